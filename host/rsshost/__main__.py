@@ -1,0 +1,5 @@
+import sys
+
+from rsshost.tools.cli import main
+
+sys.exit(main())

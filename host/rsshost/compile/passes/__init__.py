@@ -1,0 +1,1 @@
+"""Optimisations. Each keeps values, output, errors and step counts as they are."""

@@ -1,0 +1,1 @@
+"""Loading and calling policies from Python."""

@@ -1,0 +1,1 @@
+"""Source text to a tree with spans and comments, and back."""

@@ -1,0 +1,40 @@
+"""The `rss` command: picks a command module, and turns its failures into messages and exit codes."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from rsshost.tools.inputs import UsageError
+
+COMMANDS = {
+    "run": "run a policy on a context",
+    "storage": "send commands to a database, or show a session",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog="rss", description="Run and develop agent policies written in RSS.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        subparser = commands.add_parser(name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter)
+        if name in argv[:1]:
+            command = import_module(f"rsshost.tools.commands.{name}")
+            subparser.description = command.__doc__
+            command.configure(subparser)
+    args = parser.parse_args(argv)
+    try:
+        status: int = command.main(args)
+        sys.stdout.flush()
+    except UsageError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except BrokenPipeError:
+        # Python flushes stdout again on exit, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    return status
