@@ -1,5 +1,150 @@
-"""Reading the JSON that users hand to commands."""
+"""Reading the JSON that users hand to commands: one document, or JSON Lines.
+
+`rss run` imports this on every start, so it keeps to light modules.
+"""
+
+import io
+import json
+import sys
+from collections.abc import Iterator
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+MAX_SIZE = 256 * 1024 * 1024  # Of one document; a file of JSON Lines may be any size.
+MAX_DEPTH = 200  # Far below the depth at which Python's own walks over a value fail.
+MAX_DIGITS = 400  # Reading an integer takes quadratic time.
+
+_INFINITY = float("inf")
 
 
 class UsageError(Exception):
     """A wrong call or unreadable input: the command prints it and exits with 2."""
+
+
+class Document:
+    """A JSON value, and the place where it starts."""
+
+    __slots__ = ("file", "line", "value")
+
+    def __init__(self, value: "Any", file: str, line: int) -> None:
+        self.value = value
+        self.file = file
+        self.line = line
+
+    @property
+    def where(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+def read_documents(path: str) -> Iterator[Document]:
+    """Yields each document of a file ("-" is stdin) as soon as it is whole. Any fault is a `UsageError`."""
+    name = "<stdin>" if path == "-" else path
+    if path == "-" and sys.stdin is None:
+        raise UsageError("cannot read <stdin>: it is closed")
+    try:
+        with sys.stdin.buffer if path == "-" else open(path, "rb") as binary:
+            encoding = json.detect_encoding(binary.peek(4)[:4])  # type: ignore[union-attr]
+            with io.TextIOWrapper(binary, encoding) as text:
+                yield from _documents(text, name)
+    except OSError as error:
+        raise UsageError(f"cannot read {name}: {error.strerror or error}") from None
+
+
+def _documents(file: io.TextIOWrapper, name: str) -> Iterator[Document]:
+    number = 0
+    first = True
+    try:
+        while text := file.readline(MAX_SIZE + 1):
+            number += 1
+            if text.isspace():
+                continue
+            start = number
+            try:
+                value = _parse(text, name, start)
+            except json.JSONDecodeError as error:
+                # No token spans lines, so the first line of a longer document can only fail at its end.
+                if not first or error.pos < len(text):
+                    raise
+                rest = io.StringIO()
+                rest.write(text)
+                while rest.tell() <= MAX_SIZE and (text := file.readline(MAX_SIZE + 1)):
+                    number += 1
+                    rest.write(text)
+                value = _parse(rest.getvalue(), name, start)
+            first = False
+            yield Document(value, name, start)
+    except json.JSONDecodeError as error:
+        raise _broken(error, name, start) from None
+    except UnicodeDecodeError as error:
+        number += 1 + error.object[: error.start].decode(error.encoding, "replace").count("\n")
+        raise UsageError(f"{name}:{number}: not {error.encoding} text ({error.reason}); save it as UTF-8") from None
+    except UnicodeError as error:
+        raise UsageError(f"{name}: not text ({error}); save it as UTF-8") from None
+    if first:
+        raise UsageError(f"{name} is empty: expected a JSON document, or one on each line")
+
+
+def _parse(text: str, name: str, line: int) -> "Any":
+    try:
+        if len(text) <= min(2 * MAX_DEPTH, MAX_DIGITS):  # Too short to pass any limit.
+            return _decode_short(text)
+        if len(text) > MAX_SIZE:
+            raise UsageError(f"the document is larger than {MAX_SIZE >> 20} MiB")
+        try:
+            value = _decode(text)
+            too_deep = text.count("[") + text.count("{") > MAX_DEPTH and _depth(value) > MAX_DEPTH
+        except RecursionError:
+            too_deep = True
+        if too_deep:
+            raise UsageError(f"the document is nested more than {MAX_DEPTH} levels deep")
+        return value
+    except UsageError as error:
+        raise UsageError(f"{name}:{line}: {error}") from None
+
+
+def _broken(error: json.JSONDecodeError, name: str, start: int) -> UsageError:
+    cause = error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(" starting")
+    if error.msg == "Extra data":
+        cause = "more follows the document; give one document, or one on each line"
+    elif error.pos == len(error.doc):
+        cause = f"the document ends too soon ({cause})"
+        error = json.JSONDecodeError(cause, error.doc, len(error.doc.rstrip()))
+    return UsageError(f"{name}:{start + error.lineno - 1}:{error.colno}: not JSON: {cause}")
+
+
+def _depth(value: object) -> int:
+    depth = 0
+    level = [value]
+    while containers := [item for item in level if isinstance(item, (dict, list))]:
+        depth += 1
+        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
+    return depth
+
+
+def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    value = dict(pairs)
+    if len(value) < len(pairs):
+        for key, _ in pairs:
+            if key not in value:
+                raise UsageError(f"the key {json.dumps(key[:80])} appears twice in one object; keep one")
+            del value[key]
+    return value
+
+
+def _float(text: str) -> float:
+    value = float(text)
+    if -_INFINITY < value < _INFINITY:
+        return value
+    raise UsageError(f"{text[:80]} is not a finite number, and JSON holds no other")
+
+
+def _int(text: str) -> int:
+    if len(text) > MAX_DIGITS:
+        raise UsageError(f"an integer is longer than {MAX_DIGITS} digits")
+    return int(text)
+
+
+_decode_short = json.JSONDecoder(object_pairs_hook=_object, parse_float=_float, parse_constant=_float).decode
+_decode = json.JSONDecoder(object_pairs_hook=_object, parse_float=_float, parse_constant=_float, parse_int=_int).decode
