@@ -1,0 +1,72 @@
+"""What checking finds out about a program: all that the compiler and the editor tools are given."""
+
+from attrs import Factory, define
+
+from rsshost.runtime.builtins.registry import Builtin
+from rsshost.runtime.source import Source
+from rsshost.syntax import tree
+from rsshost.syntax.diagnostics import Diagnostic
+
+
+@define(eq=False)
+class Module:
+    source: Source
+    file: tree.File
+
+
+@define(eq=False)
+class Variable:
+    """A variable of one body: a file's top level, a function or a closure.
+
+    A body that uses an outer variable has a Variable of its own for it, whose `outer` belongs to the body directly
+    around it; bodies in between capture it in turn. A capture is a snapshot, or if `shared`, the very same cell.
+    """
+
+    name: str
+    declaration: tree.Binding
+    outer: "Variable | None" = None
+    shared: bool = False
+
+
+@define(eq=False)
+class Function:
+    """A `fn` with a body, or a closure. `parent` is the function in whose body it stands, if any."""
+
+    node: tree.Fn | tree.Closure
+    module: Module
+    parent: "Function | None"
+    captures: list[Variable] = Factory(list)
+
+
+@define(eq=False)
+class HostFunction:
+    """A function that the embedder supplies under `name`, such as `clock::now_ms`."""
+
+    name: str
+    declaration: tree.Fn | None
+
+
+Meaning = Variable | Function | Builtin | HostFunction
+
+
+@define(eq=False)
+class Program:
+    """The tables are whole only when no diagnostic is an error."""
+
+    diagnostics: list[Diagnostic] = Factory(list)
+    # In the order in which their top levels run, so the root is last.
+    modules: list[Module] = Factory(list)
+    # Each path that was tried, with its bytes, or None where there was no file. Nothing else on disk matters.
+    files: dict[str, bytes | None] = Factory(dict)
+    meanings: dict[tree.Name, Meaning] = Factory(dict)
+    # For each Binding but a struct's fields and the parameters of a host function.
+    variables: dict[tree.Binding, Variable] = Factory(dict)
+    functions: dict[tree.Fn | tree.Closure, Function] = Factory(dict)
+    # The static kind, as a Python type, of each expression that has one. It is declared, not proved: only a hint.
+    kinds: dict[tree.Expr, type] = Factory(dict)
+    # Operators that fail unless their operands are of this kind: Binary, Unary, Assign (`+=`), and ForRange (its test).
+    demands: dict[tree.Node, type] = Factory(dict)
+    # Reads that also write null into the member that they read.
+    takes: set[tree.Index] = Factory(set)
+    # Type arguments of a generic function used as a value without any, as its expected type gave them.
+    implied_type_arguments: dict[tree.Name, list[frozenset[type]]] = Factory(dict)

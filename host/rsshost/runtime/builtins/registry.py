@@ -1,0 +1,83 @@
+"""How a builtin is declared: as a Python function whose annotations and docstring are its signature and manual."""
+
+from collections.abc import Callable
+from functools import cached_property
+from importlib import import_module
+from types import UnionType
+
+from rsshost.runtime.values import ANY, Kinds, Value
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import TypeVar
+
+    Code = TypeVar("Code", bound=Callable[..., Value])
+
+# The module of this package that declares each namespace; "" is the global names.
+NAMESPACES = {"": "core", "bytes": "binary", "json": "json", "math": "math", "re": "regex", "runtime": "runtime"}
+
+_declared: dict[str, dict[str, "Builtin"]] = {}
+
+
+class Builtin:
+    """Compiled code checks each argument against its annotation before the call, and trusts that of the result.
+
+    `cost` is the steps of one call on small values. Work that grows with them is charged by the function itself,
+    which gets the meter if its first parameter is named `meter`. It must not change its arguments.
+    """
+
+    def __init__(self, name: str, code: Callable[..., Value], cost: int, *, by_name: bool, keeps_kind: bool) -> None:
+        self.name = name
+        self.code = code
+        self.cost = cost
+        self.by_name = by_name  # False for those that can be called only through a variable
+        self.keeps_kind = keeps_kind  # the result is an int if all arguments are, else a float
+
+    @cached_property
+    def metered(self) -> bool:
+        return "meter" in self.code.__annotations__
+
+    @cached_property
+    def parameters(self) -> dict[str, Kinds]:
+        """Without the meter, and without a `*rest`."""
+        code = self.code.__code__
+        names = code.co_varnames[self.metered : code.co_argcount]
+        return {name: kinds_of(self.code.__annotations__[name]) for name in names}
+
+    @cached_property
+    def required(self) -> int:
+        return len(self.parameters) - len(self.code.__defaults__ or ())
+
+    @cached_property
+    def result(self) -> Kinds:
+        return kinds_of(self.code.__annotations__["return"])
+
+
+def builtin(
+    name: str, cost: int = 15, *, by_name: bool = True, keeps_kind: bool = False
+) -> "Callable[[Code], Code]":
+    def declare(code: "Code") -> "Code":
+        namespace, _, member = name.rpartition("::")
+        _declared.setdefault(namespace, {})[member] = Builtin(name, code, cost, by_name=by_name, keeps_kind=keeps_kind)
+        return code
+
+    return declare
+
+
+def members(namespace: str) -> dict[str, Builtin]:
+    """A namespace's builtins by their short names. Raises ImportError, saying what to install, for a missing extra."""
+    import_module(f"rsshost.runtime.builtins.{NAMESPACES[namespace]}")
+    return _declared[namespace]
+
+
+def find(name: str) -> Builtin:
+    namespace, _, member = name.rpartition("::")
+    return members(namespace)[member]
+
+
+def kinds_of(annotation: Value) -> Kinds:
+    if annotation is Value:
+        return ANY
+    if isinstance(annotation, UnionType):
+        return frozenset().union(*map(kinds_of, annotation.__args__))
+    return frozenset({type(None) if annotation is None else getattr(annotation, "__origin__", annotation)})

@@ -1,0 +1,68 @@
+"""What one call may use, and the meter that counts it."""
+
+from collections import namedtuple
+
+from rsshost.runtime.errors import LimitError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+# A step stands for about 10 ns of work, or for this many bytes of new memory. So one budget bounds both.
+BYTES_PER_STEP = 2
+# Text that is only searched or compared passes much faster than that.
+SCANNED_PER_STEP = 16
+# Far above real data, and low enough for Python's own `==`, `json` and `pickle` to handle a result.
+MAX_NESTING = 200
+
+
+class Limits(namedtuple("Limits", ["steps", "depth", "size"])):
+    """What one call may use.
+
+    `steps` bounds its time and memory together, `depth` the RSS calls active at once, and `size` the length of a
+    string, bytes or array that it makes.
+    """
+
+    __slots__ = ()
+
+    def __new__(cls, steps: int = 200_000_000, depth: int = 1024, size: int = 32_000_000) -> "Limits":
+        for name, limit in zip(cls._fields, (steps, depth, size), strict=True):
+            if type(limit) is not int or limit < 1:
+                raise ValueError(f"the {name} limit must be a positive int, not {limit!r}")
+        return super().__new__(cls, steps, depth, size)
+
+
+class Meter:
+    """The state of one call from the host. Compiled code makes it and sets its fields, which spares a Python call."""
+
+    __slots__ = ("admitted", "cells", "limits", "owned", "steps")
+
+    limits: Limits
+    steps: int  # those that are left
+    admitted: "dict[int, tuple[object, Any]]"  # plain copies of the host's tuples and subclasses, by their ids
+    cells: "dict[object, Any]"  # the values of variables that closures share
+    owned: "dict[object, Any]"  # for each such variable, the collection that it may write in place
+
+    def charge(self, steps: int) -> None:
+        self.steps -= steps
+        if self.steps < 0:
+            self.exhausted()
+
+    def allocate(self, length: int, bytes_each: int = 1) -> None:
+        """Pay for a new value of this length. Call it before making a value that could be far larger than its parts."""
+        if length > self.limits.size:
+            raise LimitError("size_limit", f"a value of length {length:,} is over the limit of {self.limits.size:,}")
+        self.charge(length * bytes_each // BYTES_PER_STEP)
+
+    def exhausted(self) -> "NoReturn":
+        raise LimitError("step_limit", f"the call needs more than its limit of {self.limits.steps:,} steps")
+
+
+def too_nested() -> LimitError:
+    return LimitError("nesting_limit", f"a value is nested more than {MAX_NESTING} levels deep, or contains itself")
+
+
+def new_meter(limits: Limits) -> Meter:
+    meter = Meter()
+    meter.limits, meter.steps, meter.cells, meter.owned = limits, limits.steps, {}, {}
+    return meter
