@@ -8,12 +8,13 @@ import json
 import sys
 from collections.abc import Iterator
 
+from rsshost.runtime.nesting import MAX_DEPTH, TooDeepError, decode_shallow
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
 MAX_SIZE = 256 * 1024 * 1024  # Of one document; a file of JSON Lines may be any size.
-MAX_DEPTH = 200  # Far below the depth at which Python's own walks over a value fail.
 MAX_DIGITS = 400  # Reading an integer takes quadratic time.
 
 _INFINITY = float("inf")
@@ -92,14 +93,9 @@ def _parse(text: str, name: str, line: int) -> "Any":
             return _decode_short(text)
         if len(text) > MAX_SIZE:
             raise UsageError(f"the document is larger than {MAX_SIZE >> 20} MiB")
-        try:
-            value = _decode(text)
-            too_deep = text.count("[") + text.count("{") > MAX_DEPTH and _depth(value) > MAX_DEPTH
-        except RecursionError:
-            too_deep = True
-        if too_deep:
-            raise UsageError(f"the document is nested more than {MAX_DEPTH} levels deep")
-        return value
+        return decode_shallow(_decode, text)
+    except TooDeepError as error:
+        raise UsageError(f"{name}:{line}: the document is {error}") from None
     except UsageError as error:
         raise UsageError(f"{name}:{line}: {error}") from None
 
@@ -112,15 +108,6 @@ def _broken(error: json.JSONDecodeError, name: str, start: int) -> UsageError:
         cause = f"the document ends too soon ({cause})"
         error = json.JSONDecodeError(cause, error.doc, len(error.doc.rstrip()))
     return UsageError(f"{name}:{start + error.lineno - 1}:{error.colno}: not JSON: {cause}")
-
-
-def _depth(value: object) -> int:
-    depth = 0
-    level = [value]
-    while containers := [item for item in level if isinstance(item, (dict, list))]:
-        depth += 1
-        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
-    return depth
 
 
 def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:

@@ -1,0 +1,29 @@
+"""Decoding JSON within a limit on nesting that does not depend on how much of Python's stack is left."""
+
+from collections.abc import Callable
+
+MAX_DEPTH = 200  # Far below the depth at which Python's own walks over a value fail.
+
+
+class TooDeepError(ValueError):
+    def __init__(self) -> None:
+        super().__init__(f"nested more than {MAX_DEPTH} levels deep")
+
+
+def decode_shallow(decode: Callable[[str], object], text: str) -> object:
+    try:
+        value = decode(text)
+    except RecursionError:
+        raise TooDeepError from None
+    if text.count("[") + text.count("{") > MAX_DEPTH and _depth(value) > MAX_DEPTH:
+        raise TooDeepError
+    return value
+
+
+def _depth(value: object) -> int:
+    depth = 0
+    level = [value]
+    while containers := [item for item in level if isinstance(item, (dict, list))]:
+        depth += 1
+        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
+    return depth

@@ -1,0 +1,175 @@
+"""Compactions: one row for each slot (session, generation). Only a commit marks messages or moves a generation."""
+
+from apsw import Connection
+from attrs import define
+
+from rsshost.storage.commands.runs import require_status
+from rsshost.storage.envelope import Answer, Refusal, Row, count, quoted, results
+from rsshost.storage.fields import Json, NewId
+from rsshost.storage.request import Command, Settings, command
+from rsshost.storage.tables import COMPACTIONS, RUNS, SESSIONS
+
+
+@command("compaction.start", writes=True)
+@define
+class Start(Command):
+    """Records a `pending` compaction, resumes the same one, or retries a `failed` one under its id. Answers the
+    row."""
+
+    id: NewId
+    session_id: str
+    run_id: str
+    generation: int
+    source_start_ordinal: int
+    source_end_ordinal: int
+    retained_tail_ordinal: int
+    summary_json: Json
+    token_estimate: int
+    model: str
+    now_ms: int
+
+    def run(self, db: Connection, settings: Settings) -> Answer:
+        owner = RUNS.column(db, self.run_id, "session_id")
+        last_ordinal = SESSIONS.column(db, self.session_id, "last_message_seq", missing="run_not_found")
+        slot = self._slot(db)
+        if slot and slot["state"] == "pending":
+            COMPACTIONS.check_repeat(slot, self.content(), "compaction_pending_conflict")
+            return COMPACTIONS.answer(slot)
+        self._check_guards(db, owner, last_ordinal)
+        row = self.content()
+        row.update(state="pending", error_message="", created_at_ms=self.now_ms, completed_at_ms=0)
+        if slot:
+            COMPACTIONS.update(db, **row)
+        else:
+            COMPACTIONS.insert(db, row)
+        return COMPACTIONS.answer(row)
+
+    def _slot(self, db: Connection) -> Row | None:
+        """The slot's row, if it is pending or is failed under this id."""
+        slot = COMPACTIONS.find(db, session_id=self.session_id, generation=self.generation)
+        is_ours = slot and slot["id"] == self.id
+        if not is_ours and COMPACTIONS.find(db, id=self.id):
+            raise Refusal("compaction_id_conflict", f"{quoted(self.id)} is the id of another session or generation")
+        if slot and slot["state"] == "committed":
+            raise _settled(slot)
+        if slot and slot["state"] == "failed" and not is_ours:
+            raise Refusal("compaction_failed_conflict", f"retry this generation under its id, {quoted(slot['id'])}")
+        return slot
+
+    def _check_guards(self, db: Connection, owner: str, last_ordinal: int) -> None:
+        code = "compaction_start_rejected"
+        if owner != self.session_id:
+            raise Refusal(code, f"run {quoted(self.run_id)} belongs to session {quoted(owner)}")
+        _require_turn(db, self.session_id, self.run_id, self.generation, code)
+        if not self.source_start_ordinal <= self.retained_tail_ordinal <= self.source_end_ordinal:
+            raise Refusal(code, "retained_tail_ordinal must lie from source_start_ordinal to source_end_ordinal")
+        if self.source_start_ordinal < 1 or self.source_end_ordinal > last_ordinal:
+            raise Refusal(code, f"the range reaches outside the session's {last_ordinal} messages")
+
+
+@command("message.compact")
+@define
+class Compact(Command):
+    """Counts the messages of the committed compaction with exactly these ends, or 0. It changes nothing: the commit
+    marks messages."""
+
+    session_id: str
+    start_ordinal: int
+    end_ordinal: int
+
+    def run(self, db: Connection, settings: Settings) -> Answer:
+        committed = db.execute(
+            """SELECT 1 FROM compactions INDEXED BY compaction_states
+            WHERE state = 'committed' AND session_id = ? AND source_start_ordinal = ? AND source_end_ordinal = ?""",
+            (self.session_id, self.start_ordinal, self.end_ordinal),
+        ).get
+        return count(self.end_ordinal - self.start_ordinal + 1 if committed else 0)
+
+
+@command("compaction.commit", writes=True)
+@define
+class Commit(Command):
+    """Commits a pending compaction, marks its messages and advances the session's generation. `results` counts 1,
+    the messages in the range, and 1."""
+
+    id: str
+    session_id: str
+    start_ordinal: int
+    end_ordinal: int
+    generation: int
+    completed_at_ms: int
+
+    def run(self, db: Connection, settings: Settings) -> Answer:
+        row = _pending(db, self.id)
+        plan: Row = {"session_id": self.session_id, "generation": self.generation}
+        plan.update(source_start_ordinal=self.start_ordinal, source_end_ordinal=self.end_ordinal)
+        COMPACTIONS.check_repeat(row, plan, "compaction_commit_rejected")
+        _require_turn(db, self.session_id, row["run_id"], self.generation, "compaction_commit_rejected")
+        COMPACTIONS.update(db, self.id, state="committed", completed_at_ms=self.completed_at_ms)
+        db.execute(
+            """UPDATE messages INDEXED BY live_messages SET compacted = 1
+            WHERE compacted = 0 AND session_id = ? AND ordinal BETWEEN ? AND ?""",
+            (self.session_id, self.start_ordinal, self.end_ordinal),
+        )
+        SESSIONS.update(db, self.session_id, generation=self.generation, updated_at_ms=self.completed_at_ms)
+        return results(1, self.end_ordinal - self.start_ordinal + 1, 1)
+
+
+@command("compaction.fail", writes=True)
+@define
+class Fail(Command):
+    """Makes a pending compaction `failed`, and counts 1. Messages and the generation stay as they are."""
+
+    id: str
+    error_message: str
+    completed_at_ms: int
+
+    def run(self, db: Connection, settings: Settings) -> Answer:
+        _pending(db, self.id)
+        COMPACTIONS.update(db, state="failed", **self.content())
+        return count(1)
+
+
+@command("compaction.get")
+@define
+class Get(Command):
+    """One compaction, or no rows."""
+
+    compaction_id: str
+
+    def run(self, db: Connection, settings: Settings) -> Answer:
+        return COMPACTIONS.answer(COMPACTIONS.find(db, id=self.compaction_id))
+
+
+@command("compaction.latest")
+@define
+class Latest(Command):
+    """A session's compactions in any state, highest generation first, up to the limits. The summary in force is the
+    first `committed` one: the first or second row."""
+
+    session_id: str
+
+    def run(self, db: Connection, settings: Settings) -> Answer:
+        return COMPACTIONS.page(db, settings, "WHERE session_id = ? ORDER BY generation DESC", self.session_id)
+
+
+def _pending(db: Connection, id: str) -> Row:
+    row = COMPACTIONS.find(db, id=id)
+    if row is None:
+        raise COMPACTIONS.not_found(id)
+    if row["state"] != "pending":
+        raise _settled(row)
+    return row
+
+
+def _settled(row: Row) -> Refusal:
+    message = f"compaction {quoted(row['id'])} of generation {row['generation']} is already {row['state']}"
+    return Refusal(f"compaction_already_{row['state']}", message)
+
+
+def _require_turn(db: Connection, session_id: str, run_id: str, generation: int, code: str) -> None:
+    """The run is compacting, and the generation is the session's next."""
+    require_status(db, run_id, "compacting", code)
+    current = SESSIONS.column(db, session_id, "generation")
+    if generation != current + 1:
+        raise Refusal(code, f"the session is at generation {current}, so {generation} is not its next")

@@ -1,0 +1,74 @@
+"""Messages: only ever appended, with ordinals 1, 2, 3 in each session."""
+
+from typing import Annotated
+
+from apsw import Connection
+from attrs import define
+
+from rsshost.storage.envelope import Answer, Row
+from rsshost.storage.fields import Json, NewId, one_of
+from rsshost.storage.request import Command, Settings, command
+from rsshost.storage.tables import MESSAGES, SESSIONS
+
+is_role = one_of(("system", "user", "assistant", "tool"))
+
+
+@command("message.append", writes=True)
+@define
+class Append(Command):
+    """Adds a message at the session's next ordinal and answers it. An exact repeat adds nothing."""
+
+    id: NewId
+    session_id: str
+    role: Annotated[str, is_role]
+    content_json: Json
+    name: str
+    tool_call_id: str
+    parent_message_id: str
+    token_estimate: int
+    metadata_json: Json
+    run_id: str
+    finish_reason: str
+    now_ms: int
+
+    def run(self, db: Connection, settings: Settings) -> Answer:
+        return MESSAGES.answer(self.store(db)[0])
+
+    def store(self, db: Connection) -> tuple[Row, bool]:
+        """The stored row, and whether it is new."""
+        last = SESSIONS.column(db, self.session_id, "last_message_seq")
+        if row := MESSAGES.find(db, id=self.id):
+            MESSAGES.check_repeat(row, self.content(), "message_id_conflict")
+            SESSIONS.update(db, self.session_id, updated_at_ms=self.now_ms)
+            return row, False
+        row = self.content()
+        row.update(ordinal=last + 1, compacted=0, created_at_ms=self.now_ms)
+        MESSAGES.insert(db, row)
+        SESSIONS.update(db, self.session_id, last_message_seq=last + 1, updated_at_ms=self.now_ms)
+        return row, True
+
+
+@command("message.list")
+@define
+class List(Command):
+    """A page of the messages after an ordinal, compacted ones included."""
+
+    session_id: str
+    after_ordinal: int
+
+    def run(self, db: Connection, settings: Settings) -> Answer:
+        return self.page(db, settings, "WHERE")
+
+    def page(self, db: Connection, settings: Settings, where: str) -> Answer:
+        clauses = f"{where} session_id = ? AND ordinal > ? ORDER BY ordinal"
+        limits = settings.within(max_rows=settings.max_messages)
+        return MESSAGES.page(db, limits, clauses, self.session_id, self.after_ordinal, cursor="ordinal")
+
+
+@command("message.live")
+@define
+class Live(List):
+    """A page of the messages after an ordinal that are not compacted."""
+
+    def run(self, db: Connection, settings: Settings) -> Answer:
+        return self.page(db, settings, "INDEXED BY live_messages WHERE compacted = 0 AND")

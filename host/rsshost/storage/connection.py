@@ -1,0 +1,75 @@
+"""Opening a database: private if new, durable, and never someone else's."""
+
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import apsw
+
+from rsshost.storage import schema
+from rsshost.storage.envelope import Refusal
+
+MODES = ("read_write_create", "read_write", "read_only")
+PRAGMAS = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF"
+
+# Closing any descriptor of a file drops the process's locks on it, so no thread may open a file that is being made.
+_creating = threading.Lock()
+
+
+def unavailable(message: str) -> Refusal:
+    return Refusal("storage_unavailable", message)
+
+
+def connect(path: Path | None, mode: str, busy_timeout_ms: int) -> apsw.Connection:
+    if path:
+        if mode == "read_write_create":
+            with _creating, suppress(FileExistsError):
+                path.touch(0o600, exist_ok=False)  # SQLite gives its side files the same permissions.
+        _check_header(path)
+    # Without SQLITE_OPEN_URI or SQLITE_OPEN_CREATE, a path is only a path and SQLite makes no public file.
+    flags = apsw.SQLITE_OPEN_READONLY if mode == "read_only" else apsw.SQLITE_OPEN_READWRITE
+    db = apsw.Connection(str(path or ":memory:"), flags)
+    try:
+        db.set_busy_timeout(busy_timeout_ms)
+        db.execute(PRAGMAS)
+        schema.version(db)
+        if path and mode != "read_only":
+            _claim(db, busy_timeout_ms)
+    except BaseException:
+        db.close(force=True)
+        raise
+    return db
+
+
+def _check_header(path: Path) -> None:
+    """Looks before connecting, since a connection would replay a stranger's journal into their file."""
+    path.stat()
+    if not path.is_file():
+        raise unavailable(f"{path} is not a file")
+    # SQLite's own file layer knows how to close a file without dropping other connections' locks.
+    file = apsw.VFSFile("", str(path), [apsw.SQLITE_OPEN_MAIN_DB | apsw.SQLITE_OPEN_READONLY, 0])
+    try:
+        header = file.xRead(72, 0)
+    finally:
+        file.xClose()
+    if any(header) and int.from_bytes(header[68:]) != schema.APPLICATION_ID:
+        raise unavailable(f"{path} is not an rsshost database, and was left as it is")
+
+
+def _claim(db: apsw.Connection, busy_timeout_ms: int) -> None:
+    """Marks a new file as ours, and only then turns on WAL, so that the mark is in the file itself."""
+    deadline = time.monotonic() + busy_timeout_ms / 1000
+    while True:
+        try:
+            if db.pragma("application_id") != schema.APPLICATION_ID:
+                db.pragma("application_id", schema.APPLICATION_ID)
+            # Drained, because the change is committed, and may fail, after the row that names the new mode.
+            if db.execute("PRAGMA journal_mode = WAL").fetchall() != [("wal",)]:
+                raise unavailable(f"{db.filename} is on a file system that cannot hold a write-ahead log")
+            return
+        except apsw.BusyError:
+            # SQLite does not wait for the lock when two connections turn on WAL at once.
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(0.005)

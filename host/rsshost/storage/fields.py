@@ -1,0 +1,101 @@
+"""The kinds of field that a payload can have, and how an attrs class of them is read from plain data."""
+
+import json
+from collections.abc import Callable, Collection
+from typing import Annotated, Any, Generic, NoReturn, TypeVar, get_args
+
+import attrs
+
+from rsshost.runtime.nesting import decode_shallow
+from rsshost.storage.envelope import Refusal, quoted
+
+Rule = Callable[[str], object]  # Raises a ValueError that says what is wrong with a string.
+T = TypeVar("T")
+
+
+def invalid(message: str) -> Refusal:
+    return Refusal("invalid_payload", message)
+
+
+def not_empty(text: str) -> None:
+    if not text:
+        raise ValueError("must not be empty")
+
+
+def one_of(choices: Collection[str]) -> Rule:
+    def rule(text: str) -> None:
+        if text not in choices:
+            raise ValueError(f"must be one of {', '.join(choices)}, not {quoted(text)}")
+
+    return rule
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON value")
+
+
+_decode = json.JSONDecoder(parse_constant=_refuse_constant).decode
+
+
+def is_json(text: str) -> None:
+    try:
+        decode_shallow(_decode, text)
+    except ValueError as error:
+        raise ValueError(f"must be JSON text: {error}") from None
+
+
+NewId = Annotated[str, not_empty]
+Json = Annotated[str, is_json]
+
+
+def require(name: str, text: str, rule: Rule) -> None:
+    try:
+        rule(text)
+    except ValueError as error:
+        raise invalid(f"`{name}` {error}") from None
+
+
+class Reader(Generic[T]):
+    """Builds an attrs class from a dict, checking each field. A null is a missing field, as in RSS."""
+
+    def __init__(self, cls: type[T]) -> None:
+        self._cls = cls
+        self._fields = []
+        for field in attrs.fields(cls):  # type: ignore[arg-type]
+            kind, rule = get_args(field.type) or (field.type, None)
+            self._fields.append((field.name, kind, rule, field.default))
+        self.names = [name for name, *_ in self._fields]
+
+    def __call__(self, data: dict[Any, Any]) -> T:
+        values = []
+        for name, kind, rule, default in self._fields:
+            value: Any = data.get(name)
+            if type(value) is not kind:
+                value = _plain(name, kind, default if value is None else value)
+            if kind is int:
+                if not -(2**63) <= value < 2**63:
+                    raise invalid(f"`{name}` must fit in 64 bits")
+            elif not value.isascii():
+                require(name, value, _is_unicode)
+            if rule:
+                require(name, value, rule)
+            values.append(value)
+        return self._cls(*values)
+
+
+def _plain(name: str, kind: type, value: object) -> str | int:
+    """The plain value of a subclass, such as an enum's member."""
+    if value is attrs.NOTHING:
+        raise invalid(f"`{name}` is missing")
+    if kind is str and isinstance(value, str):
+        return str.__str__(value)
+    if kind is int and isinstance(value, int) and not isinstance(value, bool):
+        return int.__int__(value)
+    raise invalid(f"`{name}` must be {'an int' if kind is int else 'a string'}, not {type(value).__name__}")
+
+
+def _is_unicode(text: str) -> None:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise ValueError(f"holds a lone surrogate at character {error.start}") from None

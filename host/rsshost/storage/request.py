@@ -1,0 +1,95 @@
+"""Declaring commands, and turning a request into one. Nothing here touches a database."""
+
+from collections.abc import Callable
+from difflib import get_close_matches
+from typing import Any, ClassVar, TypeVar
+
+import attrs
+from apsw import Connection
+
+from rsshost.storage.envelope import Answer, Refusal, Row, quoted
+from rsshost.storage.fields import Reader, invalid
+from rsshost.storage.sizes import check_size
+
+
+@attrs.frozen
+class Settings:
+    request_id: str = ""
+    max_rows: int = 512
+    max_bytes: int = 2 * 1024 * 1024
+    max_messages: int = 128
+    max_events: int = 0  # Part of a request, though the commands on events carry their own.
+    now_ms: int = 0  # Dates a migration.
+
+    def within(self, **limits: int) -> "Settings":
+        """These settings, with each limit lowered to the one given."""
+        lowered: dict[str, Any] = {name: min(limit, getattr(self, name)) for name, limit in limits.items()}
+        return attrs.evolve(self, **lowered)
+
+
+class Command:
+    """A payload, as an attrs class, with what it does. The docstring is its entry in docs/storage.md."""
+
+    __slots__ = ()
+    writes: ClassVar[bool]
+    read: ClassVar[Reader["Command"]]
+    json_fields: ClassVar[list[str]]
+
+    def run(self, db: Connection, settings: Settings) -> Answer:
+        """Runs inside one transaction, which holds the write lock if the command `writes`."""
+        raise NotImplementedError
+
+    def content(self) -> Row:
+        """Every field but the time: what a repeat of the command must match."""
+        return {name: getattr(self, name) for name in self.read.names if name != "now_ms"}
+
+
+COMMANDS: dict[str, type[Command]] = {}
+C = TypeVar("C", bound=Command)
+
+
+def command(op: str, *, writes: bool = False) -> Callable[[type[C]], type[C]]:
+    def declare(cls: type[C]) -> type[C]:
+        cls.writes = writes
+        cls.read = Reader(cls)
+        cls.json_fields = [name for name in cls.read.names if name.endswith(("_json", "_payload"))]
+        COMMANDS[op] = cls
+        return cls
+
+    return declare
+
+
+def read_command(op: object, payload: object) -> Command:
+    cls = COMMANDS.get(op) if isinstance(op, str) else None
+    check_size(payload, cls.json_fields if cls else ())
+    if cls is None:
+        raise Refusal("unknown_operation", _unknown(op))
+    if payload is not None and not isinstance(payload, dict):
+        raise invalid(f"the payload must be a map, not {type(payload).__name__}")
+    return cls.read(payload or {})
+
+
+def _unknown(op: object) -> str:
+    if not isinstance(op, str):
+        return "`op` must be a string that names a command"
+    near = get_close_matches(op[:80], COMMANDS, n=1, cutoff=0.8)
+    return f"there is no command {quoted(op)}" + (f"; did you mean {near[0]}?" if near else "")
+
+
+_DEFAULTS = Settings()
+_read_settings = Reader(Settings)
+
+
+def read_settings(given: dict[Any, Any]) -> Settings:
+    """An unknown setting is refused: ignoring `db_path` or `db_mode` would write where the caller did not mean to."""
+    if not given:
+        return _DEFAULTS
+    for name in given:
+        if name not in _read_settings.names:
+            raise invalid(
+                f"there is no setting {quoted(str(name))}: a request takes {', '.join(_read_settings.names)}; "
+                "the file, mode and timeout are fixed when the storage is opened"
+            )
+    settings = _read_settings(given)
+    unset = [name for name in ("max_rows", "max_bytes", "max_messages") if getattr(settings, name) <= 0]
+    return attrs.evolve(settings, **{name: getattr(_DEFAULTS, name) for name in unset}) if unset else settings

@@ -1,0 +1,153 @@
+"""The format of a database, as the migrations that build it. A released migration is never edited: add one."""
+
+from hashlib import sha256
+
+from apsw import Connection
+
+from rsshost.storage.envelope import Refusal
+
+APPLICATION_ID = int.from_bytes(b"RSSH")
+
+# Long text comes last in each table, so that reading a counter never walks through it.
+_TABLES = """
+CREATE TABLE schema_migrations (
+    version INTEGER PRIMARY KEY,
+    name TEXT NOT NULL,
+    checksum TEXT NOT NULL,
+    applied_at_ms INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE sessions (
+    id TEXT NOT NULL UNIQUE,
+    generation INTEGER NOT NULL,
+    last_message_seq INTEGER NOT NULL,
+    created_at_ms INTEGER NOT NULL,
+    updated_at_ms INTEGER NOT NULL,
+    status TEXT NOT NULL,
+    profile TEXT NOT NULL,
+    platform TEXT NOT NULL,
+    account_id TEXT NOT NULL,
+    chat_id TEXT NOT NULL,
+    thread_id TEXT NOT NULL,
+    user_id TEXT NOT NULL,
+    model TEXT NOT NULL,
+    provider TEXT NOT NULL,
+    toolset_hash TEXT NOT NULL,
+    title TEXT NOT NULL,
+    end_reason TEXT NOT NULL,
+    metadata_json TEXT NOT NULL,
+    system_prompt TEXT NOT NULL,
+    UNIQUE (profile, platform, account_id, chat_id, thread_id)
+) STRICT;
+
+CREATE TABLE messages (
+    id TEXT NOT NULL UNIQUE,
+    session_id TEXT NOT NULL REFERENCES sessions (id),
+    ordinal INTEGER NOT NULL,
+    compacted INTEGER NOT NULL,
+    token_estimate INTEGER NOT NULL,
+    created_at_ms INTEGER NOT NULL,
+    role TEXT NOT NULL,
+    name TEXT NOT NULL,
+    tool_call_id TEXT NOT NULL,
+    parent_message_id TEXT NOT NULL,
+    run_id TEXT NOT NULL,
+    finish_reason TEXT NOT NULL,
+    metadata_json TEXT NOT NULL,
+    content_json TEXT NOT NULL,
+    UNIQUE (session_id, ordinal)
+) STRICT;
+CREATE INDEX live_messages ON messages (session_id, ordinal) WHERE compacted = 0;
+
+CREATE TABLE runs (
+    id TEXT NOT NULL UNIQUE,
+    session_id TEXT NOT NULL REFERENCES sessions (id),
+    status TEXT NOT NULL,
+    turn_count INTEGER NOT NULL,
+    input_tokens INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL,
+    created_at_ms INTEGER NOT NULL,
+    started_at_ms INTEGER NOT NULL,
+    finished_at_ms INTEGER NOT NULL,
+    updated_at_ms INTEGER NOT NULL,
+    parent_run_id TEXT NOT NULL,
+    provider TEXT NOT NULL,
+    model TEXT NOT NULL,
+    script_hash TEXT NOT NULL,
+    idempotency_scope TEXT NOT NULL,
+    idempotency_key TEXT NOT NULL,
+    error_code TEXT NOT NULL,
+    error_message TEXT NOT NULL,
+    recovery_reason TEXT NOT NULL,
+    input_json TEXT NOT NULL
+) STRICT;
+CREATE INDEX session_runs ON runs (session_id);
+CREATE INDEX active_runs ON runs (updated_at_ms, id) WHERE status NOT IN ('completed', 'failed', 'cancelled');
+
+CREATE TABLE run_events (
+    run_id TEXT NOT NULL REFERENCES runs (id),
+    seq INTEGER NOT NULL,
+    created_at_ms INTEGER NOT NULL,
+    event_id TEXT NOT NULL UNIQUE,
+    event_type TEXT NOT NULL,
+    payload_json TEXT NOT NULL,
+    UNIQUE (run_id, seq)
+) STRICT;
+
+CREATE TABLE compactions (
+    id TEXT NOT NULL UNIQUE,
+    session_id TEXT NOT NULL REFERENCES sessions (id),
+    run_id TEXT NOT NULL REFERENCES runs (id),
+    generation INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    source_start_ordinal INTEGER NOT NULL,
+    source_end_ordinal INTEGER NOT NULL,
+    retained_tail_ordinal INTEGER NOT NULL,
+    token_estimate INTEGER NOT NULL,
+    created_at_ms INTEGER NOT NULL,
+    completed_at_ms INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    error_message TEXT NOT NULL,
+    summary_json TEXT NOT NULL,
+    UNIQUE (session_id, generation)
+) STRICT;
+CREATE INDEX compaction_states ON compactions (state, session_id, source_end_ordinal);
+
+CREATE TABLE recovery_records (
+    id INTEGER PRIMARY KEY,
+    run_id TEXT NOT NULL REFERENCES runs (id),
+    recovered_at_ms INTEGER NOT NULL,
+    from_status TEXT NOT NULL,
+    to_status TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    details_json TEXT NOT NULL
+) STRICT;
+"""
+
+MIGRATIONS = [("tables", _TABLES)]
+
+
+def version(db: Connection) -> int:
+    """The database's schema version, refused if it is later than this release knows."""
+    found: int = db.execute("PRAGMA user_version").get
+    if found > len(MIGRATIONS):
+        raise Refusal(
+            "schema_too_new",
+            f"the database has schema version {found} and this release knows {len(MIGRATIONS)}: upgrade rsshost",
+        )
+    return found
+
+
+def is_current(db: Connection) -> bool:
+    return version(db) == len(MIGRATIONS)
+
+
+def apply_next(db: Connection, now_ms: int) -> None:
+    """Applies the first missing migration, if another process has left one, in the caller's transaction."""
+    applied = version(db)
+    if applied < len(MIGRATIONS):
+        name, sql = MIGRATIONS[applied]
+        db.execute(sql).fetchall()
+        checksum = sha256(sql.encode()).hexdigest()
+        db.execute("INSERT INTO schema_migrations VALUES (?, ?, ?, ?)", (applied + 1, name, checksum, now_ms))
+        db.pragma("user_version", applied + 1)

@@ -1,0 +1,98 @@
+"""Reading and writing rows. Names in SQL come from this package's source; every value is a bound parameter."""
+
+from contextlib import closing
+from operator import itemgetter
+from typing import Any
+
+from apsw import Connection
+
+from rsshost.storage import envelope
+from rsshost.storage.envelope import Answer, Refusal, Row, quoted
+from rsshost.storage.request import Settings
+from rsshost.storage.sizes import utf8_size
+
+
+class Table:
+    """A table, with its columns in the order in which commands answer them."""
+
+    def __init__(self, name: str, noun: str, columns: str) -> None:
+        self.name = name
+        self.noun = noun
+        self.columns = columns.split()
+        self._names = ", ".join(self.columns)
+        self._values = itemgetter(*self.columns)
+        self._insert = f"INSERT INTO {name} ({self._names}) VALUES ({', '.join('?' * len(self.columns))})"
+
+    def select(self, db: Connection, clauses: str, *values: Any) -> list[Row]:
+        found = db.execute(f"SELECT {self._names} FROM {self.name} {clauses}", values)
+        return [dict(zip(self.columns, row, strict=True)) for row in found]
+
+    def find(self, db: Connection, **key: Any) -> Row | None:
+        """The row with these values in a unique key."""
+        found = self.select(db, f"WHERE {' = ? AND '.join(key)} = ?", *key.values())
+        return found[0] if found else None
+
+    def column(self, db: Connection, id: str, column: str, missing: str = "") -> Any:
+        """One value of a row that must exist."""
+        value = db.execute(f"SELECT {column} FROM {self.name} WHERE id = ?", (id,)).get
+        if value is None:
+            raise self.not_found(id, missing)
+        return value
+
+    def not_found(self, id: str, code: str = "") -> Refusal:
+        return Refusal(code or f"{self.noun}_not_found", f"there is no {self.noun} {quoted(id)}")
+
+    def insert(self, db: Connection, row: Row) -> None:
+        db.execute(self._insert, self._values(row))
+
+    def update(self, db: Connection, id: str, **changes: Any) -> None:
+        db.execute(f"UPDATE {self.name} SET {' = ?, '.join(changes)} = ? WHERE id = ?", (*changes.values(), id))
+
+    def check_repeat(self, row: Row, content: Row, code: str) -> None:
+        """Refuses a command that names an existing row, unless it only repeats what the row holds."""
+        if differing := [name for name, value in content.items() if row[name] != value]:
+            raise Refusal(code, f"this {self.noun} is already stored with another {', '.join(differing)}")
+
+    def answer(self, *rows: Row | None, truncated: bool = False) -> Answer:
+        return envelope.rows(self.columns, [list(self._values(row)) for row in rows if row], truncated)
+
+    def page(self, db: Connection, limits: Settings, clauses: str, *values: Any, cursor: str = "0") -> Answer:
+        """Whole rows up to the limits, and at least one. If more remain, `next_cursor` is the last one's `cursor`."""
+        rows: list[list[Any]] = []
+        size = last = 0
+        with closing(db.execute(f"SELECT {cursor}, {self._names} FROM {self.name} {clauses}", values)) as found:
+            for position, *row in found:
+                size += sum([utf8_size(value) if type(value) is str else 8 for value in row])
+                if len(rows) == limits.max_rows or (rows and size > limits.max_bytes):
+                    return envelope.rows(self.columns, rows, truncated=True) | {"next_cursor": last}
+                rows.append(row)
+                last = position
+        return envelope.rows(self.columns, rows)
+
+
+SESSIONS = Table(
+    "sessions",
+    "session",
+    """id profile platform account_id chat_id thread_id user_id generation status system_prompt model provider
+    toolset_hash metadata_json last_message_seq created_at_ms updated_at_ms title end_reason""",
+)
+MESSAGES = Table(
+    "messages",
+    "message",
+    """id session_id ordinal role content_json name tool_call_id parent_message_id token_estimate compacted
+    metadata_json run_id finish_reason created_at_ms""",
+)
+RUNS = Table(
+    "runs",
+    "run",
+    """id session_id parent_run_id status input_json provider model script_hash idempotency_scope idempotency_key
+    turn_count input_tokens output_tokens error_code error_message recovery_reason created_at_ms started_at_ms
+    finished_at_ms updated_at_ms""",
+)
+EVENTS = Table("run_events", "event", "seq run_id event_id event_type payload_json created_at_ms")
+COMPACTIONS = Table(
+    "compactions",
+    "compaction",
+    """id session_id run_id generation source_start_ordinal source_end_ordinal retained_tail_ordinal summary_json
+    token_estimate model state error_message created_at_ms completed_at_ms""",
+)

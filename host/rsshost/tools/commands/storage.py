@@ -1,0 +1,90 @@
+"""Send commands to a database, or show a session.
+
+The input is JSON Lines, or one JSON document: commands, or decisions of compact.rss.
+Each command is answered by an envelope on one line. The database is created on first use.
+
+  echo '{"op": "session.list", "payload": {}}' | rss storage agent.db
+  rss run rss/agent/compact.rss context.json | rss storage agent.db
+  rss storage agent.db --show s1
+"""
+
+import argparse
+import json
+import sys
+from contextlib import suppress
+
+from rsshost.runtime.terminal import printable
+from rsshost.storage import Envelope, Storage
+from rsshost.tools import transcript
+from rsshost.tools.inputs import Document, UsageError, read_documents
+
+_ALL = object()
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("database", metavar="DB", help="the database file")
+    action = parser.add_mutually_exclusive_group()
+    action.add_argument("commands", metavar="FILE", nargs="?", help="the commands (default: stdin)")
+    action.add_argument(
+        "--show", metavar="SESSION", nargs="?", const=_ALL, help="print a session for reading, or list the sessions"
+    )
+
+
+def main(args: argparse.Namespace) -> int:
+    if args.show is not None:
+        return _show(args.database, args.show)
+    status = 0
+    with Storage(args.database) as store:
+        for document in read_documents(args.commands or "-"):
+            if not _send(store, document):
+                status = 1
+    return status
+
+
+def _send(store: Storage, document: Document) -> bool:
+    match document.value:
+        case {"op": _}:
+            result = store.execute(**document.value)
+            _answer(document, result)
+            if not result["ok"]:
+                _note(document, f"{result['code']}: {result['message']}")
+            return result["ok"]
+        case {"commands": _} | {"kind": "compact.skip"}:
+            outcome = store.compact(document.value)
+            _answer(document, *outcome.envelopes)
+            if not outcome.ok:
+                _note(document, f"plan {outcome.status}: {outcome.code}: {outcome.message}")
+            elif outcome.status != "committed":
+                _note(document, f"nothing to do: the compaction was {outcome.status.replace('_', ' ')}")
+            return outcome.ok
+    raise UsageError(f'{document.where}: expected a command, {{"op": ..., "payload": ...}}, or a compaction plan')
+
+
+def _answer(document: Document, *envelopes: Envelope) -> None:
+    try:
+        for envelope in envelopes:
+            print(json.dumps(envelope), flush=True)
+    except BrokenPipeError:
+        # Stopping in silence would pass for success, with the later commands never sent.
+        with suppress(BrokenPipeError):
+            sys.stdout.close()
+        raise UsageError(f"the output was closed, so no command after {document.where} was sent") from None
+
+
+def _note(document: Document, text: str) -> None:
+    print(printable(f"{document.where}: {text}"), file=sys.stderr)
+
+
+def _show(database: str, session_id: object) -> int:
+    with Storage(database, mode="read_only") as store:
+        if not isinstance(session_id, str):
+            lines = transcript.sessions(store)
+        elif found := transcript.read(store, "session.get", session_id=session_id):
+            lines = transcript.session(store, found[0])
+        else:
+            print(f"error: there is no session {session_id!r}; --show alone lists them", file=sys.stderr)
+            return 1
+        encoding = sys.stdout.encoding or "utf-8"
+        for line in lines:
+            print(line.encode(encoding, "backslashreplace").decode(encoding))
+    return 0
