@@ -1,0 +1,1 @@
+"""Holds rss.lark. Without this file, an editable install does not find the folder."""

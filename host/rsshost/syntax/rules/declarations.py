@@ -1,0 +1,79 @@
+"""Functions, structs and imports."""
+
+from rsshost.syntax import tree
+from rsshost.syntax.rules.blocks import valued
+from rsshost.syntax.rules.lists import Parts, at_least_one, comma_allowed, comma_refused, word
+from rsshost.syntax.rules.statements import lost
+from rsshost.syntax.report import error
+from rsshost.syntax.tokens import Token
+
+
+def on_binding(parts: Parts) -> tree.Binding:
+    name, _, annotation = parts
+    return tree.Binding(name.span.to(annotation.span) if annotation else name.span, word(name), annotation)
+
+
+def on_generics(parts: Parts) -> list[tree.Word]:
+    opening, names, closing = parts
+    return [word(name) for name in at_least_one(names, "a list of type parameters", opening, closing)]
+
+
+def on_signature(parts: Parts) -> tree.Fn:
+    public, keyword, name, generics, _, parameters, _, _, result = parts
+    parameters = comma_refused(parameters, "a list of parameters")
+    return tree.Fn((public or keyword).span, word(name), public is not None, generics or [], parameters, result, None)
+
+
+def _finished(function: tree.Fn, body: tree.Block | None, last: Token | tree.Node) -> tree.Fn:
+    function.body, function.span = body, function.span.to(last.span)
+    return function
+
+
+def on_fn(parts: Parts) -> tree.Fn:
+    function, body, end = parts
+    return _finished(function, valued(body, "a function"), end or body)
+
+
+def on_short_fn(parts: Parts) -> tree.Fn:
+    function, _, value, end = parts
+    return _finished(function, tree.Block(value.span, [], value), end)
+
+
+def on_host_fn(parts: Parts) -> tree.Fn:
+    return _finished(parts[0], None, parts[1])
+
+
+def on_struct(parts: Parts) -> tree.Statement:
+    keyword, name, generics, _, fields, closing = parts
+    span = keyword.span.to(closing.span)
+    untyped = [field for field in fields if not field.type]
+    for field in untyped:
+        error("missing-type", "a struct's field needs a type", field.span, f"write `{field.name.text}: int`, say")
+    return lost(span) if untyped else tree.Struct(span, word(name), generics or [], comma_allowed(fields))
+
+
+def _use(parts: Parts) -> tree.Use:
+    return tree.Use(parts[0].span.to(parts[-1].span), [word(name) for name in parts[1]])
+
+
+def on_use(parts: Parts) -> tree.Use:
+    use, alias = _use(parts), parts[3]
+    use.alias = word(alias) if alias else None
+    return use
+
+
+def on_use_all(parts: Parts) -> tree.Use:
+    use = _use(parts)
+    use.star = True
+    return use
+
+
+def on_use_items(parts: Parts) -> tree.Use:
+    use = _use(parts)
+    use.items = at_least_one(comma_allowed(parts[4]), "a list of imports", parts[3], parts[5])
+    return use
+
+
+def on_use_item(parts: Parts) -> tree.UseItem:
+    name, _, alias = parts
+    return tree.UseItem(name.span.to((alias or name).span), word(name), word(alias) if alias else None)

@@ -1,0 +1,56 @@
+"""Lists with commas between their items."""
+
+from typing import Any
+
+from rsshost.syntax import tree
+from rsshost.syntax.report import error
+from rsshost.syntax.tokens import Token
+
+Parts = list[Any]
+
+
+class WithComma(list[Any]):
+    """A list that ended in `comma`."""
+
+    comma: Token
+
+
+def on_none(parts: Parts) -> list[Any]:
+    return []
+
+
+def on_first(parts: Parts) -> list[Any]:
+    return parts
+
+
+def on_next(parts: Parts) -> list[Any]:
+    items: list[Any] = parts[0]
+    items.append(parts[2])
+    return items
+
+
+def on_trailing_comma(parts: Parts) -> WithComma:
+    items = WithComma(parts[0])
+    items.comma = parts[1]
+    return items
+
+
+def comma_allowed(items: list[Any]) -> list[Any]:
+    return list(items)
+
+
+def comma_refused(items: list[Any], what: str) -> list[Any]:
+    if type(items) is not WithComma:
+        return items
+    error("trailing-comma", f"{what} cannot end in a comma", items.comma.span, "remove the comma")
+    return list(items)
+
+
+def at_least_one(items: list[Any], what: str, opening: Token, closing: Token) -> list[Any]:
+    if not items:
+        error("empty-list", f"{what} cannot be empty", opening.span.to(closing.span))
+    return comma_refused(items, what)
+
+
+def word(token: Token) -> tree.Word:
+    return tree.Word(token.span, token.text)

@@ -1,0 +1,148 @@
+"""Variables, assignments and control flow."""
+
+from rsshost.runtime.source import Span
+from rsshost.syntax import tree
+from rsshost.syntax.rules.blocks import IF_VALUE, plain
+from rsshost.syntax.rules.lists import Parts, word
+from rsshost.syntax.report import acquit, error, mark_damaged, quoted
+from rsshost.syntax.tokens import Token
+
+
+def lost(span: Span) -> tree.Statement:
+    """Stands for a statement that was reported as wrong."""
+    mark_damaged()
+    return tree.Evaluate(span, tree.Invalid(span))
+
+
+def on_lost(parts: Parts) -> tree.Statement:
+    return lost(parts[0].span)
+
+
+def on_evaluate(parts: Parts) -> tree.Statement:
+    return tree.Evaluate(parts[0].span.to(parts[1].span), parts[0])
+
+
+def on_let(parts: Parts) -> tree.Statement:
+    keyword, mutable, binding, _, value, end = parts
+    return tree.Let(keyword.span.to(end.span), binding, mutable is not None, value)
+
+
+def on_assign(parts: Parts) -> tree.Statement:
+    target, operator, value, end = parts
+    span = target.span.to(end.span)
+    if _is_variable(target):
+        return tree.Assign(span, target, operator.text, value)
+    acquit(target)
+    if isinstance(target, tree.Method) and target.name.span.end == target.span.end:
+        target = tree.Index(target.span, target.subject, tree.Literal(target.name.span, target.name.text))
+    if not isinstance(target, tree.Index) or target.optional:
+        if not isinstance(target, tree.Invalid):
+            help = "only `name`, `name.field` and `name[key]` can be; to compare, write `==`"
+            error("invalid-target", "this cannot be assigned to", target.span, help)
+    elif not _is_variable(target.subject):
+        outer = quoted(target.subject.span)
+        step = quoted(Span(span.source, target.subject.span.end, target.span.end))
+        help = f"write `let mut inner = {outer}; inner{step} = ...; {outer} = inner;`"
+        error("nested-assignment", "an assignment reaches only one level into a variable", target.span, help)
+    elif operator.text == "+=":
+        help = f"write `{quoted(target.span)} = {quoted(target.span)} + {quoted(value.span)};`"
+        error("compound-assignment", "`+=` works only on a plain variable", operator.span, help)
+    else:
+        assert isinstance(target.subject, tree.Name)
+        return tree.Put(span, target.subject, target.key, value)
+    return lost(span)
+
+
+def _is_variable(expr: tree.Expr) -> bool:
+    return type(expr) is tree.Name and not expr.type_arguments
+
+
+def on_first_branch(parts: Parts) -> list[tree.Branch]:
+    keyword, condition, body = parts
+    return [tree.Branch(keyword.span.to(body.span), condition, body)]
+
+
+def on_next_branch(parts: Parts) -> list[tree.Branch]:
+    branches: list[tree.Branch] = parts[0]
+    branches += on_first_branch(parts[2:])
+    return branches
+
+
+def on_lost_branch(parts: Parts) -> list[tree.Branch]:
+    head, body = parts[-2:]
+    branches: list[tree.Branch] = parts[0] if len(parts) > 2 else []
+    branches += on_first_branch([head, tree.Invalid(head.span), body])
+    return branches
+
+
+def on_if(parts: Parts) -> tree.Statement:
+    branches = parts[0]
+    otherwise = parts[2] if len(parts) > 1 else None
+    blocks = [branch.body for branch in branches] + ([otherwise] if otherwise else [])
+    span = branches[0].span.to(blocks[-1].span)
+    # After a lost head, there is no telling what kind of block followed.
+    if any(branch.condition.span.start == branch.span.start for branch in branches):
+        return lost(span)
+    for block in blocks:
+        if block.value:
+            help = f"{IF_VALUE}; for a statement, add `;`"
+            error("value-in-plain-if", "a plain `if` cannot end with a value", block.value.span, help)
+            return lost(span)
+        plain(block)
+    return tree.If(span, branches, otherwise)
+
+
+def on_while(parts: Parts) -> tree.Statement:
+    keyword, condition, body = parts
+    return tree.While(keyword.span.to(body.span), condition, plain(body))
+
+
+def on_for_range(parts: Parts) -> tree.Statement:
+    keyword, mutable, name, joint, start, dots, end, body = parts
+    _expect_in(joint)
+    binding = tree.Binding(name.span, word(name))
+    span = keyword.span.to(body.span)
+    return tree.ForRange(span, binding, mutable is not None, start, end, dots.text == "..=", plain(body))
+
+
+def on_for_each(parts: Parts) -> tree.Statement:
+    keyword, _, name, _, subject, body = parts
+    items = quoted((subject.operand if isinstance(subject, tree.Unary) else subject).span, "items")
+    help = (
+        f"write `for i in 0..{items}.length {{ let {name.text} = {items}[i]; ... }}`, "
+        f"or for a map, `for (key, value) in &{items}`"
+    )
+    if isinstance(subject, tree.Call) and subject.callee.text == "range" and len(subject.arguments) in (1, 2):
+        *_, start, end = ["0", *(quoted(argument.span) for argument in subject.arguments)]
+        help = f"write `for {name.text} in {start}..{end}`"
+    if not isinstance(subject, tree.Invalid):
+        error("for-needs-range", "`for` loops over a range or a map, and nothing else", subject.span, help)
+    return lost(keyword.span.to(plain(body).span))
+
+
+def on_for_map(parts: Parts) -> tree.Statement:
+    keyword, _, key, _, value, _, joint, subject, body = parts
+    _expect_in(joint)
+    span = keyword.span.to(plain(body).span)
+    borrowed = subject.operand if isinstance(subject, tree.Unary) else subject
+    if _is_variable(borrowed):
+        if borrowed is subject or subject.operator != "&":
+            error("for-needs-borrow", "a map loop borrows its map", subject.span, f"write `&{borrowed.text}`")
+        return tree.ForMap(span, key, value, borrowed, body)
+    if not isinstance(borrowed, tree.Invalid):
+        help = f"write `let entries = {quoted(borrowed.span)};` first, and loop over `&entries`"
+        error("for-needs-borrow", "a map loop needs `&` and a variable", subject.span, help)
+    return lost(span)
+
+
+def _expect_in(token: Token) -> None:
+    if token.text != "in":
+        error("unexpected-token", f"expected `in`, found `{token.text}`", token.span, "write `in`")
+
+
+def on_break(parts: Parts) -> tree.Statement:
+    return tree.Break(parts[0].span.to(parts[1].span))
+
+
+def on_continue(parts: Parts) -> tree.Statement:
+    return tree.Continue(parts[0].span.to(parts[1].span))

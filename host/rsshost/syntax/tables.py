@@ -1,0 +1,33 @@
+"""The Lark parser for grammar/rss.lark. Building its tables is slow, so they are kept in the user's cache."""
+
+import io
+import sys
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import lark
+
+from rsshost.runtime import cache as user_cache
+from rsshost.syntax.rules import Builder
+
+OPTIONS = {"parser": "lalr", "lexer": "basic", "keep_all_tokens": True, "maybe_placeholders": True}
+
+
+def grammar() -> str:
+    return files("rsshost.grammar").joinpath("rss.lark").read_text("utf-8")
+
+
+def build(**options: Any) -> lark.Lark:
+    return lark.Lark(grammar(), transformer=Builder(), **OPTIONS, **options)
+
+
+@cache
+def load() -> lark.Lark:
+    key = f"tables {lark.__version__} {sys.version} {OPTIONS} {Builder} {grammar()}"
+    if saved := user_cache.read(key):
+        return lark.Lark.load(io.BytesIO(saved))
+    parser = build()
+    parser.save(file := io.BytesIO())
+    user_cache.write(key, file.getvalue())
+    return parser
