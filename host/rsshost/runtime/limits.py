@@ -35,13 +35,14 @@ class Limits(namedtuple("Limits", ["steps", "depth", "size"])):
 class Meter:
     """The state of one call from the host. Compiled code makes it and sets its fields, which spares a Python call."""
 
-    __slots__ = ("admitted", "cells", "limits", "owned", "steps")
+    __slots__ = ("admitted", "cells", "limits", "owned", "patterns", "steps")
 
     limits: Limits
     steps: int  # those that are left
     admitted: "dict[int, tuple[object, Any]]"  # plain copies of the host's tuples and subclasses, by their ids
     cells: "dict[object, Any]"  # the values of variables that closures share
     owned: "dict[object, Any]"  # for each such variable, the collection that it may write in place
+    patterns: "dict[tuple[str, str], Any]"  # the regular expressions that this call has paid to compile
 
     def charge(self, steps: int) -> None:
         self.steps -= steps

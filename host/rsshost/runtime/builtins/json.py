@@ -1,0 +1,162 @@
+"""The `json` namespace. Python's C codec does the work, once the input is known to be valid and affordable."""
+
+import json
+import re
+from itertools import accumulate
+from json.encoder import c_make_encoder, encode_basestring  # type: ignore[attr-defined]
+from math import inf, isfinite
+
+from rsshost.runtime.builtins.registry import builtin
+from rsshost.runtime.builtins.text import char_bytes, utf8
+from rsshost.runtime.display import FLOAT_STEPS, float_text, join_text
+from rsshost.runtime.errors import ScriptError
+from rsshost.runtime.limits import MAX_NESTING, Meter, too_nested
+from rsshost.runtime.values import MAX_INT, MIN_INT, Value, admit, describe, plain_key
+
+MAX_DECODED_NESTING = 127  # As in the Rust VM.
+MEMBER_STEPS = 25
+COLLECTION_STEPS = 50
+SAFE_LENGTH = 1_000_000  # Escapes may make this much text six times as long without harm, so they are not counted.
+
+# `JSONEncoder.encode` builds one of these on every call, which takes longer than encoding a small map.
+_encode = c_make_encoder(None, None, encode_basestring, None, ":", ",", True, False, False)
+
+_CONTROLS = bytes(range(0x20))
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+_NESTING_CHANGE = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_STRING_OR_SMALL_FLOAT = r'"(?:[^"\\]++|\\.)*+"|(\d(?:\.\d++)?)e-0(\d)'
+_SURROGATES = rb"(?i)\\ud(?:[89ab]..\\ud[c-f]|([89a-f]))"
+
+
+@builtin("json::encode", 80)
+def encode(meter: Meter, value: Value) -> str:
+    """Compact JSON with sorted keys. Fails on NaN, infinities, bytes, callables and keys that are not strings."""
+    strings, has_small_float = _survey(meter, value)
+    if sum(map(len, strings)) > SAFE_LENGTH:
+        _afford_escapes(meter, join_text(meter, strings))
+    text = "".join(_encode(value, 0))
+    if has_small_float:
+        meter.charge(MEMBER_STEPS * len(strings) + 4 * len(text))
+        text = re.sub(_STRING_OR_SMALL_FLOAT, _respell, text)
+    if not text.isascii():
+        utf8(meter, text)
+    meter.allocate(len(text), 2)
+    return text
+
+
+def _survey(meter: Meter, value: Value) -> tuple[list[str], bool]:
+    """Checks and pays for every member, a level at a time, with the common kinds first.
+
+    Returns the strings and keys, and whether there is a float that Python and Rust spell differently.
+    """
+    strings: list[str] = []
+    has_small_float = False
+    members = [value]
+    for _ in range(MAX_NESTING + 1):
+        deeper: list[Value] = []
+        for member in members:
+            kind = type(member)
+            if kind is str:
+                strings.append(member)
+            elif kind is dict or kind is list:
+                meter.steps -= COLLECTION_STEPS + len(member) * (2 * MEMBER_STEPS if kind is dict else MEMBER_STEPS)
+                if meter.steps < 0:
+                    meter.exhausted()
+                if kind is dict:
+                    for key in member:
+                        strings.append(key if type(key) is str else _string_key(meter, key))
+                    member = member.values()
+                deeper += member
+            elif (kind is int and MIN_INT <= member <= MAX_INT) or kind is bool or member is None:
+                pass
+            elif kind is float and isfinite(member):
+                meter.charge(FLOAT_STEPS)
+                has_small_float |= 0 < abs(member) < 1e-4
+            elif (plain := admit(meter, member)) is not member:
+                members.append(plain)
+            else:
+                raise ScriptError("invalid_json", f"JSON cannot hold {describe(member)}")
+        if not deeper:
+            return strings, has_small_float
+        members = deeper
+    raise too_nested()
+
+
+def _string_key(meter: Meter, key: object) -> str:
+    plain = plain_key(meter, key)
+    if type(plain) is not str:
+        raise ScriptError("invalid_json", f"a key in JSON must be a string, not {describe(plain)}")
+    return plain
+
+
+def _afford_escapes(meter: Meter, text: str) -> None:
+    data = utf8(meter, text)
+    controls = len(data) - len(data.translate(None, _CONTROLS))
+    meter.allocate(len(text) + 5 * (controls - data.count(b"\n")), char_bytes(text))
+
+
+def _respell(match: re.Match[str]) -> str:
+    """Python's 1e-05 and 1e-06 are Rust's 0.00001 and 1e-6."""
+    digits, exponent = match.groups()
+    if digits is None:
+        return match[0]
+    return float_text(float(match[0])) if exponent == "5" else f"{digits}e-{exponent}"
+
+
+@builtin("json::decode", 300)
+def decode(meter: Meter, text: str) -> Value:
+    """Reads strict JSON. Fails on a repeated key, a lone surrogate, a number too large for a float and nesting deeper
+    than 127. An integer outside 64 bits becomes a float. The `T` of `decode::<T>(text)` is not checked."""
+    meter.charge(3 * len(text))
+    data = utf8(meter, text)
+    collections = data.count(b"[") + data.count(b"{")
+    meter.charge(100 * collections + 50 * (data.count(b",") + data.count(b":")))
+    if b"\\" in data:
+        data = data.replace(b"\\\\", b"_").replace(b'\\"', b"_")
+        if any(re.findall(_SURROGATES, data)):
+            raise _invalid("it has an escape for a lone surrogate")
+    if collections > MAX_DECODED_NESTING and _nesting(meter, data) > MAX_DECODED_NESTING:
+        raise _invalid(f"it is nested more than {MAX_DECODED_NESTING} levels deep")
+    try:
+        return _decode(text)
+    except json.JSONDecodeError as error:
+        cause = error.msg.removesuffix(" at").lower()
+        raise _invalid(f"{cause} at line {error.lineno}, column {error.colno} of {describe(text)}") from None
+
+
+def _nesting(meter: Meter, data: bytes) -> int:
+    """Of JSON without escaped quotes. It is found before parsing, since Python's parser recurses on the C stack."""
+    structure = data.translate(_NESTING_CHANGE, _NOT_STRUCTURE).replace(b'""', b"")
+    meter.charge(20 * len(structure))
+    changes = b"".join(structure.split(b'"')[::2])
+    return max(accumulate(memoryview(changes).cast("b")), default=0)
+
+
+def _invalid(cause: str) -> ScriptError:
+    return ScriptError("invalid_json", f"cannot decode JSON: {cause}")
+
+
+def _map(pairs: list[tuple[str, Value]]) -> dict[str, Value]:
+    entries = dict(pairs)
+    if len(entries) < len(pairs):
+        for key, _ in pairs:
+            if key not in entries:
+                raise _invalid(f"{describe(key)} is a key twice in one object")
+            del entries[key]
+    return entries
+
+
+def _float(text: str) -> float:
+    number = float(text)
+    if -inf < number < inf:
+        return number
+    raise _invalid(f"{text[:40]} is not a finite number")
+
+
+def _int(text: str) -> float:
+    if len(text) <= 20 and text != "-0" and MIN_INT <= (number := int(text)) <= MAX_INT:
+        return number
+    return _float(text)
+
+
+_decode = json.JSONDecoder(object_pairs_hook=_map, parse_float=_float, parse_constant=_float, parse_int=_int).decode
