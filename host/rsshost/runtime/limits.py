@@ -1,6 +1,8 @@
 """What one call may use, and the meter that counts it."""
 
+import sys
 from collections import namedtuple
+from collections.abc import Callable
 
 from rsshost.runtime.errors import LimitError
 
@@ -14,6 +16,8 @@ BYTES_PER_STEP = 2
 SCANNED_PER_STEP = 16
 # Far above real data, and low enough for Python's own `==`, `json` and `pickle` to handle a result.
 MAX_NESTING = 200
+# What the checker and the compiler need for the deepest tree that the parser lets through.
+TREE_FRAMES = 12_000
 
 
 class Limits(namedtuple("Limits", ["steps", "depth", "size"])):
@@ -38,10 +42,11 @@ class Meter:
     __slots__ = ("admitted", "cells", "limits", "owned", "patterns", "steps")
 
     limits: Limits
+    write: Callable[[str], object]  # takes what the script prints
     steps: int  # those that are left
     admitted: "dict[int, tuple[object, Any]]"  # plain copies of the host's tuples and subclasses, by their ids
-    cells: "dict[object, Any]"  # the values of variables that closures share
-    owned: "dict[object, Any]"  # for each such variable, the collection that it may write in place
+    cells: "list[Any]"  # the values of variables that closures share; a cell is an index here
+    owned: set[int]  # the cells whose collection nothing else holds
     patterns: "dict[tuple[str, str], Any]"  # the regular expressions that this call has paid to compile
 
     def charge(self, steps: int) -> None:
@@ -63,7 +68,15 @@ def too_nested() -> LimitError:
     return LimitError("nesting_limit", f"a value is nested more than {MAX_NESTING} levels deep, or contains itself")
 
 
-def new_meter(limits: Limits) -> Meter:
-    meter = Meter()
-    meter.limits, meter.steps, meter.cells, meter.owned = limits, limits.steps, {}, {}
-    return meter
+def meter_class(limits: Limits, write: Callable[[str], object]) -> type[Meter]:
+    """What all calls of one policy have in common is kept in their class."""
+    return type("Meter", (Meter,), {"__slots__": (), "limits": limits, "write": staticmethod(write)})
+
+
+def make_room(frames: int = TREE_FRAMES) -> None:
+    """Raise Python's recursion limit, if need be, so that this many more frames fit."""
+    frame = sys._getframe()
+    while frame.f_back:
+        frame, frames = frame.f_back, frames + 1
+    if sys.getrecursionlimit() < frames:
+        sys.setrecursionlimit(frames + 500)

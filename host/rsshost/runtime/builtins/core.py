@@ -112,9 +112,9 @@ def get(meter: Meter, collection: str | bytes | Array | Map, key: Value) -> Valu
 
 
 @builtin("has", 35, by_name=False)
-def has(collection: bytes | Array | Map, key: Value) -> bool:
+def has(meter: Meter, collection: bytes | Array | Map, key: Value) -> bool:
     """As `collection.has(key)`."""
-    return collections.has(collection, key)
+    return collections.has(meter, collection, key)
 
 
 @builtin("keys", 50, by_name=False)

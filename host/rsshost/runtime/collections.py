@@ -1,0 +1,172 @@
+"""Reading and writing strings, bytes, arrays and maps of any kind. Compiled code comes here when it cannot tell which."""
+
+from rsshost.runtime.errors import ScriptError
+from rsshost.runtime.limits import Meter
+from rsshost.runtime.values import Value, admit, describe, plain_key, to_key
+
+# Steps for coming here rather than staying in compiled code. The next loop pass or call notices an overdraft.
+DETOUR = 15
+NUMERIC_KEY_DETOUR = 50
+SLOT_BYTES = 8
+ENTRY_BYTES = 40
+
+
+def length(collection: Value) -> int:
+    if type(collection) not in (list, str, dict, bytes):
+        raise ScriptError("type_mismatch", f"{describe(collection)} has no length")
+    return len(collection)
+
+
+def has(meter: Meter, collection: Value, key: Value) -> bool:
+    meter.steps -= DETOUR
+    if type(collection) is dict:
+        return _key(meter, key) in collection
+    if type(collection) not in (list, bytes):
+        raise ScriptError("type_mismatch", f"`.has` needs a map, an array or bytes, not {describe(collection)}")
+    return 0 <= _position(collection, key) < len(collection)
+
+
+def index(meter: Meter, collection: Value, key: Value) -> Value:
+    meter.steps -= DETOUR
+    if type(collection) is dict:
+        try:
+            return admit(meter, collection[_key(meter, key)])
+        except KeyError:
+            raise _missing(collection, key) from None
+    if type(collection) not in (list, str, bytes):
+        raise ScriptError("type_mismatch", f"cannot look up {describe(key)} in {describe(collection)}")
+    if not 0 <= _position(collection, key) < len(collection):
+        raise _outside(collection, key)
+    return admit(meter, collection[key])
+
+
+def peek(meter: Meter, collection: Value, key: Value) -> Value:
+    """`collection?.[key]`"""
+    meter.steps -= DETOUR
+    if type(collection) is dict:
+        return admit(meter, collection.get(_key(meter, key)))
+    if type(collection) in (list, str) and type(key) is int and 0 <= key < len(collection):
+        return admit(meter, collection[key])
+    return None
+
+
+def keys(meter: Meter, collection: Value) -> list[Value]:
+    if type(collection) not in (dict, list):
+        raise ScriptError("type_mismatch", f"`.keys` needs a map or an array, not {describe(collection)}")
+    meter.steps -= DETOUR
+    if type(collection) is list:
+        meter.allocate(len(collection), ENTRY_BYTES)
+        return list(range(len(collection)))
+    meter.allocate(len(collection), SLOT_BYTES)
+    if set(map(type, collection)) <= {str}:
+        return list(collection)
+    meter.charge(len(collection) * NUMERIC_KEY_DETOUR)
+    return [plain_key(meter, key) for key in collection]
+
+
+def loop_keys(meter: Meter, collection: dict[Value, Value]) -> list[str]:
+    """The keys that `for (k, v)` visits."""
+    found = keys(meter, collection)
+    for key in found:
+        if type(key) is not str:
+            raise ScriptError("invalid_key", f"a map loop needs string keys, but one is {describe(key)}")
+    return found
+
+
+def cut(meter: Meter, collection: Value, start: Value, end: Value) -> Value:
+    """`collection[start:end]`"""
+    meter.steps -= DETOUR
+    if type(collection) not in (str, list, bytes):
+        raise ScriptError("type_mismatch", f"cannot slice {describe(collection)}")
+    start, end = _position(collection, start), _position(collection, end)
+    return made(meter, collection[start:end] if start >= 0 else collection[:0])
+
+
+def made(meter: Meter, collection: Value) -> Value:
+    """Pay for a new string, bytes, array or map."""
+    meter.allocate(len(collection), _bytes_each(collection))
+    return collection
+
+
+def grown(meter: Meter, collection: Value, addition: Value) -> None:
+    """Pay for what was appended in place."""
+    meter.allocate(len(collection), 0)
+    meter.allocate(len(addition), _bytes_each(collection))
+
+
+def own(meter: Meter, collection: Value) -> Value:
+    """A collection that may be changed in place. Python itself copies a shared string when it is appended to."""
+    meter.steps -= DETOUR
+    if type(collection) is dict or type(collection) is list:
+        return made(meter, collection).copy()
+    return made(meter, collection) if type(collection) is str else collection
+
+
+def put(meter: Meter, collection: Value, key: Value, value: Value) -> None:
+    """`collection[key] = value`, in place."""
+    meter.steps -= DETOUR
+    if type(collection) is dict:
+        if value is None:
+            collection.pop(_key(meter, key), None)
+        else:
+            collection[_key(meter, key)] = value
+    elif type(collection) is not list:
+        raise ScriptError("type_mismatch", f"only a map or an array can be written to, not {describe(collection)}")
+    elif 0 <= _position(collection, key) <= len(collection):
+        collection[key : key + 1] = [value]
+    else:
+        raise _outside(collection, key)
+    if len(collection) > meter.limits.size:
+        made(meter, collection)
+
+
+def take(meter: Meter, collection: Value, key: Value) -> None:
+    """Write null where a member was just read. Strings and bytes stay whole."""
+    if type(collection) is dict or type(collection) is list:
+        put(meter, collection, key, None)
+
+
+def build_map(meter: Meter, *keys_and_values: Value) -> dict[Value, Value]:
+    built: dict[Value, Value] = {}
+    for position in range(0, len(keys_and_values), 2):
+        put(meter, built, keys_and_values[position], keys_and_values[position + 1])
+    return built
+
+
+def without_nulls(meter: Meter, record: dict[str, Value]) -> dict[str, Value]:
+    meter.steps -= DETOUR + 4 * len(record)
+    return {key: value for key, value in record.items() if value is not None}
+
+
+def _bytes_each(collection: Value) -> int:
+    if type(collection) is str:
+        return 1 if collection.isascii() else 4
+    return SLOT_BYTES if type(collection) is list else ENTRY_BYTES if type(collection) is dict else 1
+
+
+def _key(meter: Meter, key: Value) -> Value:
+    if type(key) is str:
+        return key
+    meter.steps -= NUMERIC_KEY_DETOUR
+    return to_key(key)
+
+
+def _position(collection: Value, key: Value) -> int:
+    if type(key) is not int:
+        raise ScriptError("type_mismatch", f"a position in {describe(collection)} must be an int, not {describe(key)}")
+    return key
+
+
+def _outside(collection: Value, position: int) -> ScriptError:
+    message = f"index {position} is outside {describe(collection)} of length {len(collection)}"
+    return ScriptError("index_out_of_bounds", message)
+
+
+def _missing(collection: dict[Value, Value], key: Value) -> ScriptError:
+    message = f"the map has no key {describe(key).split(' ', 2)[-1]}"
+    if type(key) is str and len(key) < 100 and len(collection) < 1000:
+        from difflib import get_close_matches
+
+        names = [name for name in collection if type(name) is str and len(name) < 100]
+        message += "".join(f'; did you mean "{name}"?' for name in get_close_matches(key, names, 1, 0.75))
+    return ScriptError("key_not_found", message)
