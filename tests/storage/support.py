@@ -1,7 +1,10 @@
 """Payloads with defaults, and the invariants that every database must hold."""
 
+from contextlib import closing
+
+import apsw
 import attrs
-from rsshost.storage import records
+from rsshost.storage import Storage, records
 from rsshost.storage.request import COMMANDS
 
 
@@ -96,4 +99,33 @@ def check_invariants(db):
     for run_id in runs:
         seqs = sorted(row["seq"] for row in tables["run_events"] if row["run_id"] == run_id)
         assert not seqs or seqs == list(range(seqs[0], seqs[-1] + 1))
+    return tables
+
+
+def check_file(path):
+    with closing(apsw.Connection(str(path))) as db:
+        return check_invariants(db)
+
+
+def generation(store):
+    return one(store, "session.get", session_id="s")["generation"]
+
+
+def check_after_crash(path, acknowledged, committed):
+    """Reopens and recovers session `s`, in which `committed` is the last generation acknowledged. Then compacts."""
+    with Storage(path) as store:
+        assert store.recover(99)["ok"]
+        tables = check_invariants(store._db)
+        stored = {row["id"]: row["content_json"] for row in tables["messages"]}
+        assert [id for id in acknowledged if stored.get(id) != message(id)["content_json"]] == [], "messages were lost"
+        assert not [row for row in tables["compactions"] if row["state"] == "pending"]
+        assert {row["status"] for row in tables["runs"]} <= {"completed", "failed"}
+        found = generation(store)
+        assert found in (committed, committed + 1), "a compaction was lost"
+
+        add_run(store, run_id := f"retry {len(tables['runs'])}")
+        retry = plan(f"c{found + 1}", run_id=run_id, generation=found + 1, end=len(stored))
+        assert [store.compact(retry).status for _ in range(2)] == ["committed", "already_committed"]
+        assert generation(store) == found + 1
+        assert done(store, "message.live", session_id="s")["data"]["rows"] == []
     return tables

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -64,7 +65,8 @@ class Storage:
         with self._lock:
             self._closed = True
             if self._db:
-                self._db.close(force=True)
+                with suppress(apsw.Error):  # If the last checkpoint fails, the log stays for the next opening.
+                    self._db.close(force=True)
                 self._db = None
 
     def __enter__(self) -> Self:
