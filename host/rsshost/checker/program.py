@@ -1,7 +1,11 @@
 """What checking finds out about a program: all that the compiler and the editor tools are given."""
 
+from typing import Literal
+
 from attrs import Factory, define
 
+from rsshost.checker.facts import Fact
+from rsshost.checker.shapes import Shape
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.source import Source
 from rsshost.syntax import tree
@@ -26,6 +30,14 @@ class Variable:
     declaration: tree.Binding
     outer: "Variable | None" = None
     shared: bool = False
+    # The capture by which the closure of `let f = |x| ...` calls `f`. It holds that closure; `outer` may be unset.
+    itself: bool = False
+    # "pattern" is a name of `for (k, v)` or `Some(name)`; a range variable is a "let".
+    role: Literal["let", "parameter", "capture", "pattern"] = "let"
+    # A capture that is read other than under `.copy()` or `&`.
+    read_plainly: bool = False
+    # Where it is named, in this body or through a capture.
+    uses: list[tree.Name] = Factory(list)
 
 
 @define(eq=False)
@@ -36,6 +48,10 @@ class Function:
     module: Module
     parent: "Function | None"
     captures: list[Variable] = Factory(list)
+    # The calls directly in its body.
+    calls: list[tree.Call] = Factory(list)
+    # It has a `+` or `+=` with an operand that mentions a parameter.
+    adds_parameter: bool = False
 
 
 @define(eq=False)
@@ -70,3 +86,9 @@ class Program:
     takes: set[tree.Index] = Factory(set)
     # Type arguments of a generic function used as a value without any, as its expected type gave them.
     implied_type_arguments: dict[tree.Name, list[frozenset[type]]] = Factory(dict)
+    # What each written type stands for.
+    shapes: dict[tree.Type, Shape] = Factory(dict)
+    # What is known of each expression and of each variable where it is declared. `str` of one is a readable type.
+    facts: dict[tree.Expr | tree.Binding, Fact] = Factory(dict)
+    # Each `let` or `for` that overwrites a variable of an outer block, with the text that block scope would give it.
+    overwrites: dict[tree.Binding, range] = Factory(dict)

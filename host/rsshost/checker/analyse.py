@@ -1,0 +1,43 @@
+"""Runs the passes of the checker over a program."""
+
+import os
+from collections.abc import Callable, Collection
+
+from rsshost.checker import modules
+from rsshost.checker.annotations import Annotations
+from rsshost.checker.findings import Findings
+from rsshost.checker.linking import Linker
+from rsshost.checker.program import Program
+from rsshost.runtime.limits import make_room
+from rsshost.syntax.diagnostics import Diagnostic
+
+
+def read_file(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def analyse(
+    path: str, *, functions: Collection[str] = (), read: Callable[[str], bytes] = read_file, lints: bool = True
+) -> Program:
+    """Checks a file and all that it imports. `functions` are the names of the host functions that will be supplied.
+
+    Raises OSError if the file itself cannot be read.
+    """
+    make_room()
+    program, findings = Program(), Findings()
+    outlines, imports = modules.load(path, read, program, findings)
+    linker, annotations = Linker(program, findings, imports, functions), Annotations(program, findings)
+    for outline in outlines:
+        linker.link(outline)
+        annotations.read(outline)
+    order = {module.source: index for index, module in enumerate(program.modules)}
+    program.diagnostics = sorted(
+        findings.found.values(), key=lambda found: (order[found.span.source], found.span.start)
+    )
+    return program
+
+
+def check(path: str | os.PathLike[str], functions: Collection[str] = ()) -> list[Diagnostic]:
+    """Every error and warning of a file and of the files that it imports. Nothing is run."""
+    return analyse(os.fspath(path), functions=functions).diagnostics

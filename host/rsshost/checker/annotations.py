@@ -1,0 +1,94 @@
+"""Turns written types into shapes, and declares structs."""
+
+from rsshost.checker import shapes
+from rsshost.checker.findings import Findings, count
+from rsshost.checker.names import Outline, TypeParameters
+from rsshost.checker.program import Program
+from rsshost.checker.shapes import FAULTY, PLAIN, Shape, Struct
+from rsshost.syntax import tree
+
+_INSTEAD = {
+    **dict.fromkeys(("i32", "i64", "u8", "u32", "u64", "usize", "isize", "integer"), "write `int`"),
+    **dict.fromkeys(("f32", "f64", "double"), "write `float`"),
+    **dict.fromkeys(("str", "String", "char"), "write `string`"),
+    **dict.fromkeys(("Vec", "list", "List"), "write `[T]`, or `array` if the elements differ"),
+    **dict.fromkeys(("HashMap", "dict", "Dict", "object"), "write `map<T>`, or `map` if the values differ"),
+    **dict.fromkeys(("Option", "Optional"), "write `T?`"),
+    **dict.fromkeys(("unknown", "any", "Any"), "no type holds every value; test a member with `type(...)` where it is"),
+    **dict.fromkeys(("void", "None"), "write `null`"),
+}
+
+
+class Annotations:
+    """A struct is one Struct in the whole program, which each file that names it must declare alike."""
+
+    def __init__(self, program: Program, findings: Findings) -> None:
+        self.program = program
+        self.findings = findings
+        self.structs: dict[str, tuple[Struct, tree.Struct]] = {}
+
+    def read(self, outline: Outline) -> None:
+        self.damaged = outline.module.file.damaged
+        self.own: dict[str, tree.Struct] = {}
+        for node in outline.structs:
+            name = node.name.text
+            if self.own.setdefault(name, node) is not node:
+                message = f"the struct `{name}` is already declared on line {self.own[name].span.line}"
+                self.findings.error("duplicate-name", message, node.name.span)
+            self.structs.setdefault(name, (Struct(name, _parameters(node)), node))
+        for written, parameters in outline.types:
+            self.program.shapes[written] = self.shape(written, parameters)
+        for name, node in self.own.items():
+            struct, first = self.structs[name]
+            fields = {field.name.text: self.program.shapes[field.type] for field in node.fields if field.type}
+            if first is node:
+                struct.fields = fields
+            elif (struct.fields, struct.parameters) != (fields, _parameters(node)):
+                message = f"the struct `{name}` is declared differently at {first.span}"
+                self.findings.error("struct-clash", message, node.name.span, "make the two alike, or rename one")
+
+    def shape(self, written: tree.Type, parameters: TypeParameters) -> Shape:
+        parts = [self.shape(part, parameters) for part in tree.children(written) if isinstance(part, tree.Type)]
+        match written:
+            case tree.NamedType():
+                return self.named(written, parts, parameters)
+            case tree.BracketType() if len(parts) > 1 and not written.repeats:
+                return shapes.make("tuple", "array", parts)
+            case tree.BracketType() | tree.ArrayType() if parts:
+                return shapes.make("list", "array", parts)
+            case tree.OptionalType():
+                return shapes.optional(parts[0])
+            case tree.FunctionType():
+                return shapes.function(parts[:-1], parts[-1])
+        return FAULTY
+
+    def named(self, written: tree.NamedType, parts: list[Shape], parameters: TypeParameters) -> Shape:
+        name, wanted = written.name.text, 0
+        if name in ("array", "map") and parts:
+            wanted, shape = 1, (shapes.array_of if name == "array" else shapes.map_of)(parts[-1])
+        elif name in PLAIN:
+            shape = PLAIN[name]
+        elif name in parameters:
+            shape = shapes.make("parameter", "unknown", names=(name,))
+        elif name in self.own and name != "unknown":
+            struct = self.structs[name][0]
+            wanted = len(self.own[name].type_parameters)
+            shape = shapes.make("struct", "map", parts, struct=struct) if wanted == len(struct.parameters) else FAULTY
+        else:
+            if name in self.structs:
+                help: str | None = "a struct is not imported: declare it again in this file, alike"
+            else:
+                help = _INSTEAD.get(name) or self.findings.guess(name, [*PLAIN, *self.own, *parameters])
+            if not self.damaged:
+                self.findings.error("unknown-type", f"there is no type `{name}` here", written.name.span, help)
+            return FAULTY
+        if len(parts) == wanted:
+            return shape
+        help = "`map<T>` gives the type of the values; keys have none" if name == "map" else None
+        message = f"`{name}` takes {count(wanted, 'type argument')}, not {len(parts)}"
+        self.findings.error("type-arguments", message, written.span, help)
+        return FAULTY
+
+
+def _parameters(node: tree.Struct) -> tuple[str, ...]:
+    return tuple(word.text for word in node.type_parameters)

@@ -1,0 +1,47 @@
+"""Collects diagnostics, and words what they have in common."""
+
+from collections.abc import Iterable
+
+from rsshost.runtime.source import Span
+from rsshost.syntax.diagnostics import Diagnostic
+
+# Each guess compares a word with every name in scope, so a file of nothing but mistakes would take quadratic time.
+MAX_GUESSES = 50
+
+
+class Findings:
+    """Keeps one diagnostic for each code and place, as loops and closures are looked at more than once."""
+
+    def __init__(self) -> None:
+        self.found: dict[object, Diagnostic] = {}
+        self.guesses = 0
+
+    def add(self, diagnostic: Diagnostic) -> None:
+        span = diagnostic.span
+        self.found.setdefault((diagnostic.code, span.source, span.start, span.end), diagnostic)
+
+    def error(self, code: str, message: str, span: Span, help: str | None = None) -> None:
+        self.add(Diagnostic(code, message, span, help))
+
+    def warn(self, code: str, message: str, span: Span, help: str | None = None) -> None:
+        self.add(Diagnostic(code, message, span, help, "warning"))
+
+    def guess(self, word: str, names: Iterable[str]) -> str | None:
+        """The help for a misspelt word."""
+        from difflib import get_close_matches
+
+        self.guesses += 1
+        if self.guesses > MAX_GUESSES or len(word) > 100:
+            return None
+        spellings = {name.lower(): name for name in sorted(names) if name != word}
+        close = get_close_matches(word.lower(), spellings, n=1, cutoff=0.7)
+        return f"did you mean `{spellings[close[0]]}`?" if close else None
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def quote(span: Span, otherwise: str = "...") -> str:
+    """Source text for a message, unless it is too long to read there."""
+    return otherwise if span.end - span.start > 48 or "\n" in span.text else span.text

@@ -1,0 +1,111 @@
+"""Reads a root file and all that it imports, each once."""
+
+import os
+from collections.abc import Callable, Iterator
+from enum import Enum
+
+from rsshost.checker.findings import Findings
+from rsshost.checker.names import Outline, outline
+from rsshost.checker.program import Module, Program
+from rsshost.syntax import tree
+from rsshost.syntax.parser import decode, parse
+
+BUILTIN_NAMESPACES = ("bytes", "io", "jit", "json", "math", "re")
+
+
+class NoFile(Enum):
+    NAMESPACE = "a builtin or host namespace"
+    FAULTY = "reported as wrong"
+
+
+Imports = dict[tree.Use, Module | NoFile]
+
+
+def load(
+    root: str, read: Callable[[str], bytes], program: Program, findings: Findings
+) -> tuple[list[Outline], Imports]:
+    """The files in the order in which they run, and what each `use` names."""
+    loader = _Loader(read, program, findings)
+    loader.open(root, read(root))
+    while loader.open_files:
+        importer, uses = loader.open_files[-1]
+        if use := next(uses, None):
+            loader.imports[use] = loader.follow(use, importer.module)
+        else:
+            loader.open_files.pop()
+            loader.unfinished.remove(importer.module)
+            loader.finished.append(importer)
+            program.modules.append(importer.module)
+    return loader.finished, loader.imports
+
+
+class _Loader:
+    def __init__(self, read: Callable[[str], bytes], program: Program, findings: Findings) -> None:
+        self.read = read
+        self.program = program
+        self.findings = findings
+        self.modules: dict[str, Module] = {}
+        self.open_files: list[tuple[Outline, Iterator[tree.Use]]] = []
+        self.unfinished: set[Module] = set()
+        self.finished: list[Outline] = []
+        self.imports: Imports = {}
+
+    def open(self, path: str, data: bytes) -> Module:
+        self.program.files[path] = data
+        source, undecodable = decode(path, data)
+        file, mistakes = parse(source)
+        file.damaged |= any(diagnostic.severity == "error" for diagnostic in undecodable)
+        for diagnostic in (*undecodable, *mistakes):
+            self.findings.add(diagnostic)
+        module = self.modules[os.path.abspath(path)] = Module(source, file)
+        outlined = outline(module, self.program, self.findings)
+        self.open_files.append((outlined, iter(outlined.uses)))
+        self.unfinished.add(module)
+        return module
+
+    def follow(self, use: tree.Use, importer: Module) -> Module | NoFile:
+        segments = [word.text for word in use.path]
+        alone = len(segments) == 1
+        if segments[0] in BUILTIN_NAMESPACES:
+            if alone and use.items is None and not use.star:
+                return NoFile.NAMESPACE
+            message = f"the builtin namespace `{segments[0]}` can only be imported whole"
+            help = (
+                f"write `use {segments[0]};` and call `{segments[0]}::name(...)`, or start a file's path with `self::`"
+            )
+            return self.refuse("import-form", message, use, help)
+
+        folders = [os.path.dirname(importer.source.path)]
+        while segments and segments[0] in ("self", "super"):
+            folders.append(os.pardir if segments.pop(0) == "super" else os.curdir)
+        if not segments or (segments[0] == "crate" and not alone):
+            help = "a path starts at the importing file: `use folder::file;`, or `use super::file;` for one folder up"
+            return self.refuse("import-form", "this path names no file", use, help)
+
+        path = os.path.normpath(os.path.join(*folders, *segments) + ".rss")
+        module = self.modules.get(os.path.abspath(path))
+        if module is importer and alone:
+            return NoFile.NAMESPACE
+        if module in self.unfinished:
+            modules = [outlined.module for outlined, _ in self.open_files]
+            cycle = " -> ".join(step.source.path for step in [*modules[modules.index(module) :], module])
+            return self.refuse(
+                "import-cycle", f"files import each other: {cycle}", use, "move what they share to a new file"
+            )
+        if module:
+            return module
+        try:
+            data = self.read(path)
+        except (FileNotFoundError, NotADirectoryError):
+            self.program.files[path] = None
+            if alone:
+                return NoFile.NAMESPACE
+            help = "a path starts at the importing file and ends in a file; for one function, write `use file::{name};`"
+            return self.refuse("missing-module", f"there is no file {path}", use, help)
+        except OSError as error:
+            return self.refuse("missing-module", f"cannot read {path}: {error.strerror or error}", use)
+        return self.open(path, data)
+
+    def refuse(self, code: str, message: str, use: tree.Use, help: str | None = None) -> NoFile:
+        self.findings.error(code, message, use.path[0].span.to(use.path[-1].span), help)
+        return NoFile.FAULTY
