@@ -1,23 +1,24 @@
 """Source text to a tree. Whatever the input, the result is a tree and diagnostics."""
 
 import codecs
+from collections.abc import Callable
 
 from lark import UnexpectedToken
 
 from rsshost.runtime.source import Source, Span
 from rsshost.syntax import report, tables, tree
 from rsshost.syntax.diagnostics import Diagnostic
-from rsshost.syntax.scanner import scan
-
-MAX_SOURCE_SIZE = 2 * 1024 * 1024
+from rsshost.syntax.limits import MAX_SOURCE_SIZE, within_limits
+from rsshost.syntax.recovery import Recovery
+from rsshost.syntax.scanner import lacks_a_quote, scan
+from rsshost.syntax.tokens import Token
 
 
 def decode(path: str, data: bytes) -> tuple[Source, list[Diagnostic]]:
     """The text of a file, without a byte order mark. After a diagnostic, the text is not worth parsing."""
     empty = Span(Source(path, ""), 0, 0)
     if len(data) > MAX_SOURCE_SIZE:
-        message = f"the file is larger than {MAX_SOURCE_SIZE >> 20} MiB"
-        return empty.source, [Diagnostic("source-too-large", message, empty, "split it into modules")]
+        return empty.source, [_too_large(empty.source)]
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\0" in data[:2]:
         message = "the file is UTF-16 or UTF-32, and RSS source is UTF-8"
         return empty.source, [Diagnostic("invalid-encoding", message, empty, "save it as UTF-8")]
@@ -31,20 +32,39 @@ def decode(path: str, data: bytes) -> tuple[Source, list[Diagnostic]]:
 
 
 def parse(source: Source) -> tuple[tree.File, list[Diagnostic]]:
+    """The tree is within the limits, and keeps the rules stated in tree.py, even where there are diagnostics."""
+    if len(source.text) > MAX_SOURCE_SIZE:
+        return tree.File(Span(source, 0, 0), [], [], damaged=True), [_too_large(source)]
+    tokens, comments = scan(source)
+    try:
+        return _attempt(source, comments, lambda: _feed(tokens))
+    except (UnexpectedToken, report.GiveUp):
+        pass
+    if lacks_a_quote(tokens):
+        tokens, comments = scan(source, single_line_strings=True)
+    return _attempt(source, comments, Recovery(tokens).run)
+
+
+def _feed(tokens: list[Token]) -> list[tree.Statement]:
+    feed = tables.start().feed_token
+    for token in tokens[:-1]:
+        feed(token)
+    statements: list[tree.Statement] = feed(tokens[-1], True)
+    return statements
+
+
+def _attempt(
+    source: Source, comments: list[Span], run: Callable[[], list[tree.Statement]]
+) -> tuple[tree.File, list[Diagnostic]]:
     findings = report.Report()
     outer = report.current.set(findings)
     try:
-        tokens, comments = scan(source)
-        state = tables.load().parse_interactive("").parser_state
-        try:
-            for token in tokens[:-1]:
-                state.feed_token(token)
-            token = tokens[-1]
-            statements = state.feed_token(token, True)
-        except UnexpectedToken:
-            report.error("unexpected-token", f"unexpected `{token.text}`", token.span)
-            statements, findings.damaged = [], True
+        statements = within_limits(run())
     finally:
         report.current.reset(outer)
-    diagnostics = sorted([*findings.diagnostics, *findings.doubts.values()], key=lambda found: found.span.start)
-    return tree.File(Span(source, 0, len(source.text)), statements, comments, findings.damaged), diagnostics
+    return tree.File(Span(source, 0, len(source.text)), statements, comments, findings.damaged), findings.diagnostics()
+
+
+def _too_large(source: Source) -> Diagnostic:
+    message = f"the file is larger than {MAX_SOURCE_SIZE >> 20} MiB"
+    return Diagnostic("source-too-large", message, Span(source, 0, 0), "split it into modules")

@@ -3,6 +3,7 @@
 One Lark parser, with one stateless builder, serves every thread; so what belongs to a parse is in a context variable.
 """
 
+import re
 from contextvars import ContextVar
 
 from attrs import Factory, define
@@ -11,21 +12,43 @@ from rsshost.runtime.source import Span
 from rsshost.syntax import tree
 from rsshost.syntax.diagnostics import Diagnostic
 
+# With more than this, the file is hardly RSS. It also bounds the time that recovery takes.
+MAX_ERRORS = 100
+
+_DECLARES = re.compile(r"\b(let|fn|for|use|struct)\b")
+
+
+class GiveUp(Exception):
+    """The rest of the file is not worth parsing, for the reason just reported."""
+
 
 @define
 class Report:
-    diagnostics: list[Diagnostic] = Factory(list)
-    damaged: bool = False
-    # Errors that stand unless the node turns out to be in the one place where it is right.
+    # By the offset at which they start: a second error in one place follows from the first.
+    errors: dict[int, Diagnostic] = Factory(dict)
+    # Errors that stand unless the node turns out to be in the one place where it is right, or is lost.
     doubts: dict[tree.Node, Diagnostic] = Factory(dict)
+    damaged: bool = False
+
+    def diagnostics(self) -> list[Diagnostic]:
+        found = {doubt.span.start: doubt for doubt in self.doubts.values()} | self.errors
+        return [found[start] for start in sorted(found)][: MAX_ERRORS + 1]
 
 
 current: ContextVar[Report] = ContextVar("report")
 
 
 def error(code: str, message: str, span: Span, help: str | None = None) -> tree.Invalid:
-    current.get().diagnostics.append(Diagnostic(code, message, span, help))
+    errors = current.get().errors
+    if len(errors) == MAX_ERRORS:
+        errors[len(span.source.text) + 1] = Diagnostic("too-many-errors", f"stopped after {MAX_ERRORS} errors", span)
+        raise GiveUp
+    errors.setdefault(span.start, Diagnostic(code, message, span, help))
     return tree.Invalid(span)
+
+
+def has_error(span: Span) -> bool:
+    return any(span.start <= start < span.end for start in current.get().errors)
 
 
 def doubt(node: tree.Node, code: str, message: str, span: Span, help: str | None = None) -> None:
@@ -36,8 +59,17 @@ def acquit(node: tree.Node) -> None:
     current.get().doubts.pop(node, None)
 
 
-def mark_damaged() -> None:
-    current.get().damaged = True
+def acquit_from(start: int) -> None:
+    doubts = current.get().doubts
+    while doubts and next(reversed(doubts.values())).span.start >= start:
+        doubts.popitem()
+
+
+def lose(span: Span, *, declares: bool = False) -> tree.Invalid:
+    """Stands for source that is left out of the tree. Only if it may declare a name is the file damaged."""
+    report = current.get()
+    report.damaged = report.damaged or declares or bool(_DECLARES.search(span.source.text, span.start, span.end))
+    return tree.Invalid(span)
 
 
 def quoted(span: Span, otherwise: str = "...") -> str:

@@ -1,20 +1,25 @@
 """Text to tokens, by the terminals of the grammar.
 
-The tokens are those of Lark's basic lexer. One pass of one pattern finds them in a third of its time, and goes on
-after a character that is no token.
+The tokens are those of Lark's basic lexer. One pass of one pattern finds them faster, and goes on after text that is
+no token.
 """
 
 import re
 from functools import cache
+from itertools import pairwise
 
 from rsshost.runtime.source import Source, Span
 from rsshost.syntax import tables
-from rsshost.syntax.tokens import Token
-
-END = "$END"
-STRAY = "STRAY"  # Text that is no token.
+from rsshost.syntax.tokens import END, STRAY, Token
 
 _JOINED = {(":", ":"): "::", ("-", ">"): "->"}
+
+# Each of these is one stray token, so that the quotes and brackets inside it mislead nobody.
+_FOREIGN = (
+    r"""/\*[\s\S]*|["'][\s\S]*|\#[^\n]*|`[^`\n]{0,500}`|[\u201c\u2018][^\n\u201d\u2019"']{0,500}[\u201d\u2019"']"""
+)
+# A string that its line does not close, less the punctuation that seems meant to follow it.
+_OPEN_STRING = r"""(?=b?(?:"(?:[^"\\\n]|\\.)*+|'(?:[^'\\\n]|\\.)*+)\\?(?:\n|\Z))b?.(?:[^\n]*[^\s;,)\]{}])?"""
 
 
 @cache
@@ -23,25 +28,33 @@ def fixed_types() -> dict[str, str]:
     return {each.pattern.value: each.name for each in tables.load().terminals if each.pattern.type == "str"}
 
 
+def make_up(text: str, span: Span) -> Token:
+    """A keyword or mark that is not in the source; or one of the terminals that only recovery feeds, by name."""
+    return Token(fixed_types().get(text, text.upper()), text, span)
+
+
 @cache
-def _pattern() -> re.Pattern[str]:
+def _pattern(single_line_strings: bool) -> re.Pattern[str]:
     terminals = {each.name: each.pattern.to_regexp() for each in tables.load().terminals}
-    marks = sorted((text for text in fixed_types() if not text.isalpha() and text != "::"), key=len, reverse=True)
-    choices = {name: terminals[name] for name in ("BYTES", "NAME", "NUMBER", "STRING", "COMMENT")}
-    choices["UNCLOSED"] = r"/\*[\s\S]*"
-    choices["MARK"] = "|".join(map(re.escape, marks))
-    choices[STRAY] = r"[\s\S]"
+    marks = {text for text in fixed_types() if not text.isalpha()} - set(_JOINED.values())
+    choices = {"OPEN": _OPEN_STRING} if single_line_strings else {}
+    choices |= {name: terminals[name] for name in ("BYTES", "NAME", "NUMBER", "STRING", "COMMENT")}
+    choices["MARK"] = r"(?!/\*)(?:" + "|".join(map(re.escape, sorted(marks, key=len, reverse=True))) + ")"
+    choices[STRAY] = rf"{_FOREIGN}|\w+|[\s\S]"
     groups = "|".join(f"(?P<{name}>{pattern})" for name, pattern in choices.items())
     return re.compile(rf"(?:{terminals['SPACE']})?+(?:{groups}|\Z)")
 
 
-def scan(source: Source) -> tuple[list[Token], list[Span]]:
-    """The tokens, of which the last is END, and the comments."""
+def scan(source: Source, *, single_line_strings: bool = False) -> tuple[list[Token], list[Span]]:
+    """The tokens, of which the last is END, and the comments.
+
+    With `single_line_strings`, a string that runs past its line is taken for one that lacks its closing quote.
+    """
     types = fixed_types()
     tokens: list[Token] = []
     comments: list[Span] = []
     previous = ""
-    for match in _pattern().finditer(source.text):
+    for match in _pattern(single_line_strings).finditer(source.text):
         kind = match.lastgroup
         if kind is None:
             break
@@ -51,7 +64,9 @@ def scan(source: Source) -> tuple[list[Token], list[Span]]:
         if kind == "COMMENT":
             comments.append(span)
             continue
-        if text in (":", ">", "mut"):
+        if kind == "OPEN":
+            kind = STRAY
+        elif text in {":", ">", "mut"}:
             if (previous, text) in _JOINED:
                 text, span = _JOINED[previous, text], tokens.pop().span.to(span)
             elif text == "mut" and previous in ("let", "for", "&"):
@@ -61,3 +76,16 @@ def scan(source: Source) -> tuple[list[Token], list[Span]]:
     end = tokens[-1].span.end if tokens else 0
     tokens.append(Token(END, "", Span(source, end, end)))
     return tokens, comments
+
+
+def lacks_a_quote(tokens: list[Token]) -> bool:
+    """After a missing quote, code reads as strings that span lines, and the words of later strings as code."""
+    return any(
+        (token.type == STRAY and token.text[0] in "\"'")
+        or (
+            "\n" in token.text
+            and following.type in ("NAME", "NUMBER", "STRING", STRAY)
+            and not token.ends_line(following)
+        )
+        for token, following in pairwise(tokens)
+    )

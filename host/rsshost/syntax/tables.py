@@ -31,3 +31,8 @@ def load() -> lark.Lark:
     parser.save(file := io.BytesIO())
     user_cache.write(key, file.getvalue())
     return parser
+
+
+def start() -> Any:
+    """A parser at the start of a file. Its `feed_token` reads only a token's `type`, so it takes our own tokens."""
+    return load().parse_interactive("").parser_state

@@ -2,8 +2,9 @@
 
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree
+from rsshost.syntax.report import error, has_error
 from rsshost.syntax.rules.lists import Parts
-from rsshost.syntax.report import error
+from rsshost.syntax.tokens import after
 
 IF_VALUE = "an `if` gives a value only as `if condition => { a } else => { b }`"
 
@@ -33,6 +34,8 @@ def valued(block: tree.Block, what: str) -> tree.Block:
         if isinstance(last, tree.Evaluate):
             block.statements.pop()
             block.value = last.value
+        elif last and has_error(last.span):
+            block.value = tree.Invalid(after(last.span))
         else:
             closing = Span(block.span.source, block.span.end - 1, block.span.end)
             help = IF_VALUE if isinstance(last, tree.If) else "end it with an expression; `null` will do"
@@ -43,8 +46,7 @@ def valued(block: tree.Block, what: str) -> tree.Block:
 def plain(block: tree.Block) -> tree.Block:
     _without_if_values(block.statements)
     if value := block.value:
-        end = Span(value.span.source, value.span.end, value.span.end)
-        error("missing-semicolon", "expected `;` after this statement", end, "add `;`")
+        error("missing-semicolon", "expected `;` after this statement", after(value.span), "add `;`")
         block.statements.append(tree.Evaluate(value.span, value))
         block.value = None
     return block

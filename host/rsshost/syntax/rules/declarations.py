@@ -1,10 +1,10 @@
 """Functions, structs and imports."""
 
 from rsshost.syntax import tree
+from rsshost.syntax.report import error
 from rsshost.syntax.rules.blocks import valued
 from rsshost.syntax.rules.lists import Parts, at_least_one, comma_allowed, comma_refused, word
 from rsshost.syntax.rules.statements import lost
-from rsshost.syntax.report import error
 from rsshost.syntax.tokens import Token
 
 

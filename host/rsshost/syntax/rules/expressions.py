@@ -1,10 +1,10 @@
 """Operators, names, calls, collections and closures."""
 
 from rsshost.syntax import tree
+from rsshost.syntax.report import acquit, doubt, error, quoted
 from rsshost.syntax.rules.blocks import valued
 from rsshost.syntax.rules.lists import Parts, at_least_one, comma_refused, word
 from rsshost.syntax.rules.literals import MIN_MAGNITUDE
-from rsshost.syntax.report import acquit, error, quoted
 from rsshost.syntax.tokens import Token
 
 _LEVELS = ["||", "&&", "== != < <= > >=", "+ -", "* / %"]
@@ -75,7 +75,9 @@ def on_path_value(parts: Parts) -> tree.Expr:
     if len(name.path) == 1:
         return name
     help = f"write `{quoted(name.span)}(...)`; to pass it on, wrap it in a closure"
-    return error("uncalled-path", "a name with `::` can only be called", name.span, help)
+    invalid = tree.Invalid(name.span)
+    doubt(invalid, "uncalled-path", "a name with `::` can only be called", name.span, help)
+    return invalid
 
 
 def on_call(parts: Parts) -> tree.Expr:

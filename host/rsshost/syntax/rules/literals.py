@@ -4,8 +4,8 @@ import re
 
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree
-from rsshost.syntax.rules.lists import Parts
 from rsshost.syntax.report import doubt, error
+from rsshost.syntax.rules.lists import Parts
 from rsshost.syntax.tokens import Token
 
 MIN_MAGNITUDE = 2**63
@@ -14,6 +14,7 @@ _WORDS = {"true": True, "false": False, "null": None}
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "0": "\0", "\\": "\\", '"': '"', "'": "'"}
 _ESCAPE = re.compile(r"\\(x[0-9A-Fa-f]{2}|u\{[0-9A-Fa-f]{1,6}\}|u[0-9A-Fa-f]{4}|.)", re.DOTALL)
 _NUMBER = re.compile(r"(?P<float>[0-9]+\.[0-9]+)|(?P<decimal>[0-9]+)|0[xX](?P<hex>[0-9A-Fa-f]+)")
+_SIGNED = re.compile(r"[+-][0-9]+")
 _RANGE = ("int-too-large", "this integer does not fit in 64 bits")
 _RANGE_HELP = "the largest is 9223372036854775807; add `.0` to make it a float"
 
@@ -70,7 +71,9 @@ def _number(token: Token) -> tree.Expr:
 
 
 def _bad_number(token: Token) -> tree.Invalid:
-    text = token.text[:60]
+    text, span = token.text[:60], token.span
+    if text[-1] in "eE" and (exponent := _SIGNED.match(span.source.text, span.end)):
+        text, span = text + exponent[0], Span(span.source, span.start, exponent.end())
     if _NUMBER.fullmatch(plain := text.replace("_", "")):
         message, help = "numbers have no `_` separators", f"write `{plain}`"
     elif re.fullmatch(r"[0-9]+(\.[0-9]+)?[eE]([+-]?[0-9]{1,2})", plain):
@@ -84,4 +87,4 @@ def _bad_number(token: Token) -> tree.Invalid:
         message, help = "numbers have no suffix", f"write `{match[1]}`"
     else:
         message, help = "this is not a number", "write one like `42`, `0xff` or `2.5`; a name cannot start with a digit"
-    return error("invalid-number", message, token.span, help)
+    return error("invalid-number", message, span, help)

@@ -4,9 +4,9 @@ from attrs import define
 
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree
+from rsshost.syntax.report import error, lose
 from rsshost.syntax.rules.lists import Parts, word
 from rsshost.syntax.rules.literals import on_literal
-from rsshost.syntax.report import error, mark_damaged
 
 KINDS = ("int", "float", "number", "bool", "string", "bytes", "array", "map")
 
@@ -23,8 +23,7 @@ def on_match(parts: Parts) -> tree.Expr:
     keyword, subject, _, arms, closing = parts
     span = keyword.span.to(closing.span)
     if any(isinstance(arm.pattern, _Wrong) for arm in arms):
-        mark_damaged()
-        return tree.Invalid(span)
+        return lose(span)
     wildcard = next((at for at, arm in enumerate(arms) if isinstance(arm.pattern, tree.Wildcard)), None)
     if wildcard is None:
         error("missing-wildcard", "a `match` must end with a `_` arm", keyword.span, "add `_ => value` as the last arm")

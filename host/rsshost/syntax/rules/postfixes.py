@@ -1,8 +1,8 @@
 """Indexes, slices, fields and the five methods."""
 
 from rsshost.syntax import tree
+from rsshost.syntax.report import doubt, error, lose, quoted
 from rsshost.syntax.rules.lists import Parts, comma_refused, word
-from rsshost.syntax.report import doubt, error, mark_damaged, quoted
 from rsshost.syntax.tokens import Token
 
 PROPERTIES = ("length", "keys")
@@ -87,7 +87,7 @@ def on_method(parts: Parts) -> tree.Expr:
     arguments = comma_refused(arguments, "a list of arguments")
     if name.text not in METHODS:
         first = quoted(arguments[0].span) if arguments else "..."
-        help = _INSTEAD.get(name.text, "call a function as `{2}({0})`, or one from a module as `{0}::{2}()`")
+        help = _INSTEAD.get(name.text, "call a function as `{2}({0})`; a module's functions follow `::`")
         help = help.format(quoted(subject.span, "value"), first, name.text)
         error("unknown-method", f"there is no method `{name.text}()`", name.span.to(closing.span), help)
     elif len(arguments) != (name.text != "copy"):
@@ -95,5 +95,4 @@ def on_method(parts: Parts) -> tree.Expr:
         error("method-arguments", message, name.span.to(closing.span), f"write `.{METHODS[name.text]}`")
     else:
         return tree.Method(span, _subject(subject), word(name), *arguments)
-    mark_damaged()
-    return tree.Invalid(span)
+    return lose(span)

@@ -1,17 +1,18 @@
 """Variables, assignments and control flow."""
 
+from typing import TypeGuard
+
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree
+from rsshost.syntax.report import acquit, error, lose, quoted
 from rsshost.syntax.rules.blocks import IF_VALUE, plain
 from rsshost.syntax.rules.lists import Parts, word
-from rsshost.syntax.report import acquit, error, mark_damaged, quoted
 from rsshost.syntax.tokens import Token
 
 
 def lost(span: Span) -> tree.Statement:
     """Stands for a statement that was reported as wrong."""
-    mark_damaged()
-    return tree.Evaluate(span, tree.Invalid(span))
+    return tree.Evaluate(span, lose(span))
 
 
 def on_lost(parts: Parts) -> tree.Statement:
@@ -48,12 +49,11 @@ def on_assign(parts: Parts) -> tree.Statement:
         help = f"write `{quoted(target.span)} = {quoted(target.span)} + {quoted(value.span)};`"
         error("compound-assignment", "`+=` works only on a plain variable", operator.span, help)
     else:
-        assert isinstance(target.subject, tree.Name)
         return tree.Put(span, target.subject, target.key, value)
     return lost(span)
 
 
-def _is_variable(expr: tree.Expr) -> bool:
+def _is_variable(expr: tree.Expr) -> TypeGuard[tree.Name]:
     return type(expr) is tree.Name and not expr.type_arguments
 
 

@@ -1,8 +1,8 @@
 """Type annotations."""
 
 from rsshost.syntax import tree
-from rsshost.syntax.rules.lists import Parts, at_least_one, comma_allowed, comma_refused, word
 from rsshost.syntax.report import error
+from rsshost.syntax.rules.lists import Parts, at_least_one, comma_allowed, comma_refused, word
 
 
 def on_named_type(parts: Parts) -> tree.Type:
