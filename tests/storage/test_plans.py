@@ -61,7 +61,7 @@ def test_a_rejected_commit_fails_the_row_and_the_slot_can_be_retried(store):
     outcome = interrupted(store, plan(), "compaction.commit", leave)
     assert ending(outcome) == ("failed", "compaction_commit_rejected", ["start", "compact", "commit", "fail"])
     assert (slot(store)["state"], slot(store)["completed_at_ms"]) == ("failed", 7)
-    assert slot(store)["error_message"].startswith("compaction_commit_rejected: run 'r' is 'running'")
+    assert slot(store)["error_message"].startswith("compaction_commit_rejected: run 'r' is running")
     add_run(store, "next")
     assert store.compact(plan(run_id="next")).status == "committed"
 

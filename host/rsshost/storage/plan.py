@@ -1,7 +1,7 @@
 """Carrying out a compaction plan.
 
-Racers that retry a failed slot share its id, so an id does not say whose row it is. Each command after the start is
-therefore guarded, in its own transaction, by a check that the row still holds this plan.
+Racers that retry a failed slot share its id, so an id does not say whose row it is. Each write after the start is
+therefore guarded, in its own transaction, by a check that the row is still as the start answered it.
 """
 
 from collections.abc import Callable
@@ -10,8 +10,7 @@ from typing import Any, Literal
 import attrs
 from apsw import Connection
 
-from rsshost.storage.commands.compactions import Start
-from rsshost.storage.envelope import Envelope, envelope, records
+from rsshost.storage.envelope import Envelope, Refusal, envelope, records
 from rsshost.storage.fields import invalid
 from rsshost.storage.tables import COMPACTIONS
 
@@ -20,6 +19,8 @@ Send = Callable[[object, object, dict[Any, Any], Guard | None], Envelope]
 Status = Literal["committed", "already_committed", "skipped", "refused", "failed"]
 
 _EFFECT = ("session_id", "generation", "source_start_ordinal", "source_end_ordinal", "summary_json")
+_TAKEN_OVER = f"""SELECT 1 FROM compactions WHERE ({", ".join(COMPACTIONS.columns)})
+    != ({", ".join("?" * len(COMPACTIONS.columns))}) AND id = ?1 AND state = 'pending'"""
 
 
 @attrs.frozen
@@ -47,10 +48,9 @@ def carry_out(plan: object, send: Send) -> PlanOutcome:
     sent: list[Envelope] = []
 
     def still_ours(db: Connection) -> None:
-        row = COMPACTIONS.find(db, id=start["id"])
-        if row and row["state"] == "pending":
-            content = {name: start[name] for name in Start.read.names if name != "now_ms"}
-            COMPACTIONS.check_repeat(row, content, "compaction_pending_conflict")
+        (started,) = sent[0]["data"]["rows"]
+        if db.execute(_TAKEN_OVER, started).get:
+            raise Refusal("compaction_pending_conflict", "the slot was failed, and started again by another caller")
 
     for command in commands:
         settings = {key: value for key, value in command.items() if key not in ("op", "payload")}

@@ -100,7 +100,7 @@ class Storage:
             # Asked every time, since a later release may migrate the file while it is open here.
             if not schema.is_current(db):
                 return None
-            if guard:
+            if guard and command.writes:
                 guard(db)
             return command.run(db, settings)
 

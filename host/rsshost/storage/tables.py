@@ -1,6 +1,7 @@
 """Reading and writing rows. Names in SQL come from this package's source; every value is a bound parameter."""
 
 from contextlib import closing
+from functools import cache
 from operator import itemgetter
 from typing import Any
 
@@ -29,12 +30,12 @@ class Table:
 
     def find(self, db: Connection, **key: Any) -> Row | None:
         """The row with these values in a unique key."""
-        found = self.select(db, f"WHERE {' = ? AND '.join(key)} = ?", *key.values())
-        return found[0] if found else None
+        found = db.execute(_find(self, *key), tuple(key.values())).get
+        return found and dict(zip(self.columns, found, strict=True))
 
     def column(self, db: Connection, id: str, column: str, missing: str = "") -> Any:
         """One value of a row that must exist."""
-        value = db.execute(f"SELECT {column} FROM {self.name} WHERE id = ?", (id,)).get
+        value = db.execute(_read(self, column), (id,)).get
         if value is None:
             raise self.not_found(id, missing)
         return value
@@ -46,11 +47,12 @@ class Table:
         db.execute(self._insert, self._values(row))
 
     def update(self, db: Connection, id: str, **changes: Any) -> None:
-        db.execute(f"UPDATE {self.name} SET {' = ?, '.join(changes)} = ? WHERE id = ?", (*changes.values(), id))
+        db.execute(_update(self, *changes), (*changes.values(), id))
 
     def check_repeat(self, row: Row, content: Row, code: str) -> None:
         """Refuses a command that names an existing row, unless it only repeats what the row holds."""
-        if differing := [name for name, value in content.items() if row[name] != value]:
+        if not content.items() <= row.items():
+            differing = [name for name, value in content.items() if row[name] != value]
             raise Refusal(code, f"this {self.noun} is already stored with another {', '.join(differing)}")
 
     def answer(self, *rows: Row | None, truncated: bool = False) -> Answer:
@@ -68,6 +70,21 @@ class Table:
                 rows.append(row)
                 last = position
         return envelope.rows(self.columns, rows)
+
+
+@cache
+def _find(table: Table, *key: str) -> str:
+    return f"SELECT {', '.join(table.columns)} FROM {table.name} WHERE {' = ? AND '.join(key)} = ?"
+
+
+@cache
+def _read(table: Table, column: str) -> str:
+    return f"SELECT {column} FROM {table.name} WHERE id = ?"
+
+
+@cache
+def _update(table: Table, *columns: str) -> str:
+    return f"UPDATE {table.name} SET {' = ?, '.join(columns)} = ? WHERE id = ?"
 
 
 SESSIONS = Table(

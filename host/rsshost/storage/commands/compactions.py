@@ -3,11 +3,12 @@
 from apsw import Connection
 from attrs import define
 
-from rsshost.storage.commands.runs import require_status
 from rsshost.storage.envelope import Answer, Refusal, Row, count, quoted, results
 from rsshost.storage.fields import Json, NewId
 from rsshost.storage.request import Command, Settings, command
 from rsshost.storage.tables import COMPACTIONS, RUNS, SESSIONS
+
+Standing = tuple[str, str, int, int]  # A run's session and status, and a session's generation and last ordinal.
 
 
 @command("compaction.start", writes=True)
@@ -29,14 +30,14 @@ class Start(Command):
     now_ms: int
 
     def run(self, db: Connection, settings: Settings) -> Answer:
-        owner = RUNS.column(db, self.run_id, "session_id")
-        last_ordinal = SESSIONS.column(db, self.session_id, "last_message_seq", missing="run_not_found")
+        standing = _standing(db, self.session_id, self.run_id)
         slot = self._slot(db)
-        if slot and slot["state"] == "pending":
-            COMPACTIONS.check_repeat(slot, self.content(), "compaction_pending_conflict")
-            return COMPACTIONS.answer(slot)
-        self._check_guards(db, owner, last_ordinal)
         row = self.content()
+        if slot and slot["state"] == "pending":
+            COMPACTIONS.check_repeat(slot, row, "compaction_pending_conflict")
+            return COMPACTIONS.answer(slot)
+        if objection := _objection(row, standing):
+            raise Refusal("compaction_start_rejected", objection)
         row.update(state="pending", error_message="", created_at_ms=self.now_ms, completed_at_ms=0)
         if slot:
             COMPACTIONS.update(db, **row)
@@ -46,25 +47,16 @@ class Start(Command):
 
     def _slot(self, db: Connection) -> Row | None:
         """The slot's row, if it is pending or is failed under this id."""
-        slot = COMPACTIONS.find(db, session_id=self.session_id, generation=self.generation)
-        is_ours = slot and slot["id"] == self.id
-        if not is_ours and COMPACTIONS.find(db, id=self.id):
-            raise Refusal("compaction_id_conflict", f"{quoted(self.id)} is the id of another session or generation")
+        clauses = "WHERE id = ? OR (session_id = ? AND generation = ?)"
+        slot = None
+        for slot in COMPACTIONS.select(db, clauses, self.id, self.session_id, self.generation):
+            if (slot["session_id"], slot["generation"]) != (self.session_id, self.generation):
+                raise Refusal("compaction_id_conflict", f"{quoted(self.id)} is the id of another session or generation")
         if slot and slot["state"] == "committed":
             raise _settled(slot)
-        if slot and slot["state"] == "failed" and not is_ours:
+        if slot and slot["state"] == "failed" and slot["id"] != self.id:
             raise Refusal("compaction_failed_conflict", f"retry this generation under its id, {quoted(slot['id'])}")
         return slot
-
-    def _check_guards(self, db: Connection, owner: str, last_ordinal: int) -> None:
-        code = "compaction_start_rejected"
-        if owner != self.session_id:
-            raise Refusal(code, f"run {quoted(self.run_id)} belongs to session {quoted(owner)}")
-        _require_turn(db, self.session_id, self.run_id, self.generation, code)
-        if not self.source_start_ordinal <= self.retained_tail_ordinal <= self.source_end_ordinal:
-            raise Refusal(code, "retained_tail_ordinal must lie from source_start_ordinal to source_end_ordinal")
-        if self.source_start_ordinal < 1 or self.source_end_ordinal > last_ordinal:
-            raise Refusal(code, f"the range reaches outside the session's {last_ordinal} messages")
 
 
 @command("message.compact")
@@ -104,7 +96,8 @@ class Commit(Command):
         plan: Row = {"session_id": self.session_id, "generation": self.generation}
         plan.update(source_start_ordinal=self.start_ordinal, source_end_ordinal=self.end_ordinal)
         COMPACTIONS.check_repeat(row, plan, "compaction_commit_rejected")
-        _require_turn(db, self.session_id, row["run_id"], self.generation, "compaction_commit_rejected")
+        if objection := _objection(row, _standing(db, self.session_id, row["run_id"])):
+            raise Refusal("compaction_commit_rejected", objection)
         COMPACTIONS.update(db, self.id, state="committed", completed_at_ms=self.completed_at_ms)
         db.execute(
             """UPDATE messages INDEXED BY live_messages SET compacted = 1
@@ -167,9 +160,29 @@ def _settled(row: Row) -> Refusal:
     return Refusal(f"compaction_already_{row['state']}", message)
 
 
-def _require_turn(db: Connection, session_id: str, run_id: str, generation: int, code: str) -> None:
-    """The run is compacting, and the generation is the session's next."""
-    require_status(db, run_id, "compacting", code)
-    current = SESSIONS.column(db, session_id, "generation")
-    if generation != current + 1:
-        raise Refusal(code, f"the session is at generation {current}, so {generation} is not its next")
+def _standing(db: Connection, session_id: str, run_id: str) -> Standing:
+    found: Standing | None = db.execute(
+        """SELECT runs.session_id, runs.status, generation, last_message_seq
+        FROM runs, sessions WHERE runs.id = ? AND sessions.id = ?""",
+        (run_id, session_id),
+    ).get
+    if found is None:
+        RUNS.column(db, run_id, "id")
+        raise SESSIONS.not_found(session_id, "run_not_found")
+    return found
+
+
+def _objection(plan: Row, standing: Standing) -> str | None:
+    """Why a plan may not start, or commit, now."""
+    owner, status, generation, last_ordinal = standing
+    if owner != plan["session_id"]:
+        return f"run {quoted(plan['run_id'])} belongs to session {quoted(owner)}"
+    if status != "compacting":
+        return f"run {quoted(plan['run_id'])} is {status}, not compacting"
+    if plan["generation"] != generation + 1:
+        return f"the session is at generation {generation}, so {plan['generation']} is not its next"
+    if not plan["source_start_ordinal"] <= plan["retained_tail_ordinal"] <= plan["source_end_ordinal"]:
+        return "retained_tail_ordinal must lie from source_start_ordinal to source_end_ordinal"
+    if plan["source_start_ordinal"] < 1 or plan["source_end_ordinal"] > last_ordinal:
+        return f"the range reaches outside the session's {last_ordinal} messages"
+    return None

@@ -24,10 +24,10 @@ is_status = one_of((*MOVES, *TERMINAL))
 is_terminal = one_of(TERMINAL)
 
 
-def require_status(db: Connection, run_id: str, expected: str, code: str, missing: str = "") -> None:
+def _require_status(db: Connection, run_id: str, expected: str, missing: str = "") -> None:
     status = RUNS.column(db, run_id, "status", missing)
     if status != expected:
-        raise Refusal(code, f"run {quoted(run_id)} is {quoted(status)}, not {quoted(expected)}")
+        raise Refusal("transition_conflict", f"run {quoted(run_id)} is {quoted(status)}, not {quoted(expected)}")
 
 
 @command("run.create", writes=True)
@@ -99,7 +99,7 @@ class Transition(Command):
     now_ms: int
 
     def run(self, db: Connection, settings: Settings) -> Answer:
-        require_status(db, self.run_id, self.from_status, "transition_conflict", missing="transition_conflict")
+        _require_status(db, self.run_id, self.from_status, missing="transition_conflict")
         if self.to_status not in MOVES.get(self.from_status, ()):
             raise Refusal("transition_conflict", f"a run cannot go from {self.from_status} to {self.to_status}")
         times = {"updated_at_ms": self.now_ms}
@@ -152,7 +152,7 @@ class Terminal(Command):
             require("message_content_json", self.message_content_json, is_json)
 
     def run(self, db: Connection, settings: Settings) -> Answer:
-        require_status(db, self.run_id, "running", "transition_conflict")
+        _require_status(db, self.run_id, "running")
         for event_id, event_type, payload_json in self._events():
             if EVENTS.find(db, event_id=event_id):
                 raise Refusal("event_id_conflict", f"the event id {quoted(event_id)} is taken")
