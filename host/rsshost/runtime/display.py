@@ -1,4 +1,4 @@
-"""Values as text: what `print` and `{}` show, and the tagged form of `{:?}`."""
+"""Values as text: what `print` and `{}` show."""
 
 from collections.abc import Sequence
 
@@ -17,12 +17,23 @@ def display(meter: Meter, value: Value) -> str:
 
 def float_text(number: float) -> str:
     """The shortest digits that round-trip, with neither an exponent nor a trailing `.0`."""
-    text = repr(number)
+    text = shortest(number)
     if "e" not in text:
         return "NaN" if text == "nan" else text.removesuffix(".0")
     mantissa, exponent = text.lstrip("-").split("e")
     digits, point = mantissa.replace(".", ""), int(exponent) + 1
     return "-" * (number < 0) + (digits.ljust(point, "0") if point > 0 else "0." + "0" * -point + digits)
+
+
+def shortest(number: float) -> str:
+    """As `repr`, but of two shortest forms that are equally near, Rust takes the larger and Python the even one."""
+    text = repr(number)
+    if len(text) > 16 and (number * 2**30).is_integer():
+        mantissa, e, exponent = text.partition("e")
+        exact = f"{number:.50e}".partition("e")[0]
+        if exact.replace(".", "").strip("-0") == mantissa.replace(".", "").lstrip("-0") + "5":
+            return f"{mantissa[:-1]}{int(mantissa[-1]) + 1}{e}{exponent}"
+    return text
 
 
 def join_text(meter: Meter, parts: Sequence[str]) -> str:
@@ -33,6 +44,8 @@ def join_text(meter: Meter, parts: Sequence[str]) -> str:
 
 class Display:
     """One walk over a value. A collection met twice is rendered once, so one that doubles at each level fails early."""
+
+    comma = ", "
 
     def __init__(self, meter: Meter) -> None:
         self.meter = meter
@@ -49,17 +62,19 @@ class Display:
         meter = self.meter
         meter.charge(COLLECTION_STEPS + len(value) * MEMBER_STEPS * (2 if kind is dict else 1))
         parts: list[str] = []
+        comma = self.comma
         if kind is list:
             for item in value:
-                parts += ", ", self.show(admit(meter, item), depth + 1)
+                parts += comma, self.show(admit(meter, item), depth + 1)
         else:
             for key, item in value.items():
-                parts += ", ", self.scalar(plain_key(meter, key)), ": ", self.show(admit(meter, item), depth + 1)
+                parts += comma, self.scalar(plain_key(meter, key)), ": ", self.show(admit(meter, item), depth + 1)
         opening, closing = "[]" if kind is list else "{}"
-        parts[:1] = opening
-        parts.append(closing)
-        text = self.shown[id(value)] = join_text(meter, parts)
+        text = self.shown[id(value)] = self.enclose(opening, parts[1:], closing)
         return text
+
+    def enclose(self, opening: str, parts: list[str], closing: str) -> str:
+        return join_text(self.meter, [opening, *parts, closing])
 
     def scalar(self, value: Value) -> str:
         kind = type(value)

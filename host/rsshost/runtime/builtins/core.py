@@ -13,7 +13,7 @@ Array = list[Value]
 Map = dict[Value, Value]
 
 
-@builtin("type", 8)
+@builtin("type")
 def type_name(value: Value) -> str:
     """One of `"null"`, `"bool"`, `"int"`, `"float"`, `"string"`, `"bytes"`, `"array"`, `"map"` and `"callable"`."""
     return KIND_NAMES[type(value)]
@@ -51,7 +51,7 @@ def _write(meter: Meter, arguments: tuple[Value, ...], end: str) -> str:
 
 def _search_steps(text: str, needle: str) -> int:
     # Python's search is linear on long texts only; on short ones it may compare the needle at every position.
-    return len(text) * (4 + min(len(needle), 100)) // 12
+    return len(text) * (4 + min(len(needle), 250)) // 12
 
 
 @builtin("string_contains", 25)
@@ -61,7 +61,7 @@ def string_contains(meter: Meter, text: str, needle: str) -> bool:
     return needle in text
 
 
-@builtin("string_replace_literal", 70)
+@builtin("string_replace_literal", 100)
 def string_replace_literal(meter: Meter, text: str, needle: str, replacement: str) -> str:
     """Replaces every match, left to right, without overlaps. An empty needle changes nothing."""
     meter.charge(_search_steps(text, needle))
@@ -90,16 +90,20 @@ def string_lower_ascii(meter: Meter, text: str) -> str:
     meter.allocate(len(text), char_bytes(text))
     if text.isascii():
         return text.lower()
-    return text.encode(errors="surrogatepass").lower().decode(errors="surrogatepass")
+    try:
+        return text.encode().lower().decode()
+    except UnicodeEncodeError:
+        meter.charge(10 * len(text))
+        return text.translate({capital: capital + 32 for capital in range(ord("A"), ord("Z") + 1)})
 
 
-@builtin("len", by_name=False)
+@builtin("len", 20, by_name=False)
 def length(collection: str | bytes | Array | Map) -> int:
     """As `collection.length`."""
     return collections.length(collection)
 
 
-@builtin("count", by_name=False)
+@builtin("count", 20, by_name=False)
 def count(collection: Array | Map) -> int:
     """As `collection.length`."""
     return collections.length(collection)
@@ -117,13 +121,13 @@ def has(meter: Meter, collection: bytes | Array | Map, key: Value) -> bool:
     return collections.has(meter, collection, key)
 
 
-@builtin("keys", 50, by_name=False)
+@builtin("keys", 70, by_name=False)
 def keys(meter: Meter, collection: Array | Map) -> Array:
     """As `collection.keys`."""
     return collections.keys(meter, collection)
 
 
-@builtin("slice", 60, by_name=False)
+@builtin("slice", 80, by_name=False)
 def slice_of(meter: Meter, sequence: str | bytes | Array, start: int, count: int) -> str | bytes | Array:
     """Up to `count` members from `start` on. Empty if either is negative."""
     end = min(start + count, len(sequence)) if start >= 0 and count > 0 else 0

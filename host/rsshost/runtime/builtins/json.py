@@ -16,6 +16,7 @@ from rsshost.runtime.values import MAX_INT, MIN_INT, Value, admit, describe, pla
 MAX_DECODED_NESTING = 127  # As in the Rust VM.
 MEMBER_STEPS = 25
 COLLECTION_STEPS = 50
+SORTING_STEPS = 120  # For each key of a large map.
 SAFE_LENGTH = 1_000_000  # Escapes may make this much text six times as long without harm, so they are not counted.
 
 # `JSONEncoder.encode` builds one of these on every call, which takes longer than encoding a small map.
@@ -28,7 +29,7 @@ _STRING_OR_SMALL_FLOAT = r'"(?:[^"\\]++|\\.)*+"|(\d(?:\.\d++)?)e-0(\d)'
 _SURROGATES = rb"(?i)\\ud(?:[89ab]..\\ud[c-f]|([89a-f]))"
 
 
-@builtin("json::encode", 80)
+@builtin("json::encode", 110)
 def encode(meter: Meter, value: Value) -> str:
     """Compact JSON with sorted keys. Fails on NaN, infinities, bytes, callables and keys that are not strings."""
     strings, has_small_float = _survey(meter, value)
@@ -63,6 +64,8 @@ def _survey(meter: Meter, value: Value) -> tuple[list[str], bool]:
                 if meter.steps < 0:
                     meter.exhausted()
                 if kind is dict:
+                    if len(member) > 1000:
+                        meter.charge(SORTING_STEPS * len(member))
                     for key in member:
                         strings.append(key if type(key) is str else _string_key(meter, key))
                     member = member.values()

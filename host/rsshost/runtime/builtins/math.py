@@ -60,7 +60,6 @@ _constant("neg_inf", -inf, "Minus infinity.")
 _constant("nan", nan, "The float that is not a number.")
 
 _real("sqrt", math.sqrt, "The square root.")
-_real("cbrt", math.cbrt, "The cube root.")
 _real("exp", math.exp, "e to the power `x`.")
 _real("exp2", math.exp2, "2 to the power `x`.")
 _real("ln", math.log, "The natural logarithm.", pole=0)
@@ -128,6 +127,17 @@ def clamp(x: Number, low: Number, high: Number) -> Number:
     return low if x < low else high if x > high else x
 
 
+@builtin("math::cbrt", 200)
+def cbrt(x: Number) -> float:
+    """The cube root."""
+    root = math.cbrt(x)
+    if not root or not isfinite(root):
+        return root
+    # C's result is often a bit off, and Rust's is not. One Newton step in exact arithmetic mends it.
+    (above, below), (x_above, x_below) = root.as_integer_ratio(), float(x).as_integer_ratio()
+    return (2 * above**3 * x_below + x_above * below**3) / (3 * above**2 * below * x_below)
+
+
 @builtin("math::copysign")
 def with_sign(x: Number, sign: Number) -> float:
     """The magnitude of `x` with the sign of `sign`."""
@@ -183,7 +193,7 @@ def powi(x: Number, n: int) -> float:
     return 1 / power if power else copysign(inf, power)
 
 
-@builtin("math::mul_add", 400)
+@builtin("math::mul_add", 500)
 def mul_add(a: Number, b: Number, c: Number) -> float:
     """`a * b + c`, rounded once."""
     a, b, c = float(a), float(b), float(c)

@@ -1,8 +1,8 @@
 """Prepares a pattern in the syntax of Rust's `regex` for rurex, and estimates what it will cost.
 
 rurex runs Rust's engine, but first refuses much that Python's `re` would: flags in mid-pattern, `a**`, and anything
-that looks like those inside a nested class. Each is rewritten to mean the same. What is simply wrong is left for the
-engine to report.
+that looks like those inside a nested class. Each is rewritten to mean the same. So is all that is not ASCII, since
+rurex can panic when it reports an error beside such a character. What is simply wrong is left for the engine to report.
 """
 
 import re
@@ -15,11 +15,11 @@ _ESCAPE = r"\\[pPxuU]\{[^{}]*\}|\\b\{[a-z-]+\}|\\x..|\\u.{4}|\\U.{8}|\\[pP].|\\.
 _TOKEN = re.compile(
     rf"""(?P<flags>\(\?[A-Za-z-]+[:)]) | (?P<open>\((?:\?:|\?P?<[^<>=!]+>)?)
     | (?P<repeat>(?:[*+?]|\{{[\d\s,]+\}})\??) | {_ESCAPE} | .""",
-    re.VERBOSE | re.DOTALL,
+    re.VERBOSE | re.DOTALL | re.ASCII,
 )
 _CLASS_TOKEN = re.compile(rf"\[:\^?[a-z]+:\]|(?P<open>\[\^?\]?)|{_ESCAPE}|.", re.DOTALL)
 _BLANK = re.compile(r"(?:[^\S\x1c-\x1f]|#.*)*")
-_WIDE = re.compile(r"\\[wWdDpPxuU]|[^\0-\x7f]")
+_WIDE = re.compile(r"\\[wWdDpPxuU]")
 
 
 class Piece:
@@ -32,7 +32,7 @@ class Piece:
 
 
 def translate(pattern: str) -> tuple[Piece, int]:
-    """The pattern for rurex, and the steps for its case folding. Raises ValueError on flags that Rust lacks."""
+    """The pattern for rurex, and the steps for its case folding. Raises ValueError on some bad patterns."""
     pieces: list[Piece] = []
     groups: list[tuple[int, set[str]]] = []  # Where each open one starts, and the flags outside it.
     flags: set[str] = set()
@@ -44,7 +44,7 @@ def translate(pattern: str) -> tuple[Piece, int]:
                 groups.append((len(pieces), flags))
             if token.lastgroup == "flags":
                 text, flags = _set_flags(text, flags)
-            pieces.append(Piece(text.replace("(?P<", "(?<")))
+            pieces.append(Piece(group_name(text.replace("(?P<", "(?<"))))
         elif text == ")" and groups:
             start, flags = groups.pop()
             pieces[start:] = [_join([*pieces[start:], Piece(")", 0.5, 2)])]
@@ -58,8 +58,21 @@ def translate(pattern: str) -> tuple[Piece, int]:
                 folding += FOLDING_STEPS * wide
             pieces.append(Piece(text, 1, WIDE_CLASS_WEIGHT * wide + 10 + len(text)))
         else:
-            pieces.append(Piece(text, 0.5, 0) if text == "|" else Piece(text, 0.125, 2))
+            pieces.append(Piece(text, 0.5, 0) if text == "|" else Piece(_ascii(text), 0.125, 2))
     return _join(pieces), folding
+
+
+def group_name(name: str) -> str:
+    """The name by which the engine knows a group."""
+    return "".join(char if char.isascii() else f"_{ord(char)}_" if char.isalnum() else "-" for char in name)
+
+
+def _ascii(token: str) -> str:
+    if token.isascii():
+        return token
+    if len(token) > 1:
+        raise ValueError(f"`{token[:40]}` is not an escape")
+    return f"\\x{{{ord(token):x}}}"
 
 
 def _next(tokens: re.Pattern[str], pattern: str, position: int, flags: set[str]) -> re.Match[str] | None:
@@ -84,7 +97,7 @@ def _read_class(pattern: str, position: int, flags: set[str]) -> tuple[str, int]
     depth = 0
     while token := _next(_CLASS_TOKEN, pattern, position, flags):
         text, position = token[0], token.end()
-        parts.append("\\" + text if text in "*+?(){}" else text)
+        parts.append("\\" + text if text in "*+?(){}" else _ascii(text))
         # A name such as `[:alpha:]` is one only inside a class.
         depth += (token.lastgroup == "open") - (text == "]")
         if depth <= 0:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from time import thread_time_ns
 
-from rsshost.runtime.builtins.pattern import translate
+from rsshost.runtime.builtins.pattern import group_name, translate
 from rsshost.runtime.builtins.registry import builtin
 from rsshost.runtime.builtins.text import STRING_BYTES, char_bytes, utf8
 from rsshost.runtime.display import join_text
@@ -20,7 +20,7 @@ except ImportError as error:
 
 COMPILE_STEPS = 50_000
 PATTERN_CHAR_STEPS = 600
-WEIGHT_STEPS = 50
+WEIGHT_STEPS = 60
 MATCH_STEPS = 120
 NS_PER_STEP = 10
 SLACK_STEPS = 100_000
@@ -102,7 +102,8 @@ def _prepare(meter: Meter, pattern: str, text: str, flags: str) -> tuple[Value, 
 
 
 def _compile(meter: Meter, pattern: str, flags: str) -> tuple[Value, float]:
-    meter.charge(COMPILE_STEPS + PATTERN_CHAR_STEPS * (len(pattern) + len(flags)))
+    length = len(pattern) + len(flags)
+    meter.charge(COMPILE_STEPS + length * (PATTERN_CHAR_STEPS + length // 100))  # Deep nesting is copied at each level.
     source = f"(?{flags}){pattern}"
     utf8(meter, source)
     try:
@@ -110,7 +111,8 @@ def _compile(meter: Meter, pattern: str, flags: str) -> tuple[Value, float]:
             raise ValueError("the flags are empty; leave the argument out")
         whole, folding = _translate(source)
         meter.charge(folding + int(WEIGHT_STEPS * whole.weight))
-        return _engine(whole.text), whole.width
+        regex = _engine(whole.text)
+        return regex, whole.width * (1 + regex.groups / 32)  # At worst, each state carries a copy of each group.
     except (ValueError, rurex.error) as error:
         cause = getattr(error, "msg", error)
         raise ScriptError("invalid_regex", f"{describe(pattern)} is not a valid pattern: {cause}") from None
@@ -152,14 +154,14 @@ def _group(meter: Meter, found: Value, index: int) -> str | None:
 
 def _parse_replacement(meter: Meter, regex: Value, replacement: str) -> list[str | int]:
     """Texts, and the numbers of groups."""
-    meter.charge(len(replacement) // 2 + replacement.count("$") * (150 + len(replacement)))
+    meter.charge(len(replacement) // 2 + replacement.count("$") * (250 + 25 * len(replacement)))
     pieces: list[str | int] = []
     position = 0
     for reference in _REFERENCE.finditer(replacement):
         pieces.append(replacement[position : reference.start()] + "$" * (reference[0] == "$$"))
         position = reference.end()
         name = reference[1] or reference[2] or ""
-        index = int(name) if re.fullmatch(r"\+?[0-9]{1,100}", name) else regex.groupindex.get(name)
+        index = int(name) if re.fullmatch(r"\+?[0-9]{1,100}", name) else regex.groupindex.get(group_name(name))
         if index is not None and index <= regex.groups:
             pieces.append(index)
     return [*pieces, replacement[position:]]

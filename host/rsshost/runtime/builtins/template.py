@@ -8,7 +8,7 @@ from itertools import count
 from math import isfinite
 
 from rsshost.runtime.builtins.text import char_bytes
-from rsshost.runtime.display import FLOAT_STEPS, Display, display, float_text
+from rsshost.runtime.display import FLOAT_STEPS, Display, display, float_text, join_text, shortest
 from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.limits import Meter
 from rsshost.runtime.values import KIND_NAMES, Value, describe
@@ -19,6 +19,13 @@ SYNTAX = "{[index][:[<^>][+][#][0][width][.precision][? x X o b e E]]}"
 _PIECE = r"\{\{|\}\}|\{[^{}]*\}|[{}]|[^{}]+"
 _FIELD = r"(?a)\{(\d{1,19})?(?::([<^>])?(\+)?(#)?(0(?!\$))?(\d{1,19}\$?)?(?:\.(\d{1,19}\$?|\*))?([?xXobeE])?)?\}"
 _ESCAPES = {"\0": r"\0", "\t": r"\t", "\n": r"\n", "\r": r"\r", '"': r"\"", "\\": r"\\"}
+# Besides its non-spacing and enclosing marks, Unicode says that these extend the character before them.
+_JOINING = (
+    "\u09be\u09d7\u0b3e\u0b57\u0bbe\u0bd7\u0cc0\u0cc2\u0cc7\u0cc8\u0cca\u0ccb\u0cd5\u0cd6\u0d3e\u0d57\u0dcf\u0ddf"
+    "\u1715\u1734\u1b35\u1b3b\u1b3d\u1b43\u1b44\u1baa\u1bf2\u1bf3\u302e\u302f\ua953\ua9c0\uff9e\uff9f"
+    "\U000111c0\U00011235\U0001133e\U0001134d\U00011357\U000114b0\U000114bd\U000115af\U000116b6\U00011930\U0001193d"
+    "\U00016ff0\U00016ff1\U0001d165\U0001d166\U0001d16d\U0001d16e\U0001d16f\U0001d170\U0001d171\U0001d172"
+)
 
 Field = namedtuple("Field", ["argument", "align", "plus", "alternate", "zero", "width", "precision", "style"])
 FromArgument = namedtuple("FromArgument", ["position"])
@@ -144,15 +151,15 @@ def _decimal(meter: Meter, number: float, precision: int | None, style: str) -> 
         return float_text(number)
     if precision is not None:
         meter.allocate(precision, 4)
-        meter.charge(8 * FLOAT_STEPS)  # The exact value has up to 767 digits.
+        meter.charge(16 * FLOAT_STEPS)  # The exact value has up to 767 digits.
     if scientific or (style and precision is None and number and not 1e-4 <= abs(number) < 1e16):
         from decimal import Decimal
 
-        exact = Decimal(repr(number) if precision is None else number)
+        exact = Decimal(shortest(number) if precision is None and type(number) is float else number)
         return _scientific(*exact.as_tuple(), precision).replace("e", "E" if style == "E" else "e")
     if precision is not None:
         return f"{number:.{precision}f}"
-    return repr(number) if style else float_text(number)
+    return shortest(number) if style else float_text(number)
 
 
 def _scientific(negative: int, places: tuple[int, ...], scale: Value, precision: int | None) -> str:
@@ -171,27 +178,39 @@ def _quote(meter: Meter, text: str) -> str:
     def escape(char: str) -> str:
         if char in _ESCAPES:
             return _ESCAPES[char]
-        return char if char.isprintable() and category(char) not in ("Mn", "Me") else f"\\u{{{ord(char):x}}}"
+        joins = category(char) in ("Mn", "Me") or char in _JOINING
+        return char if char.isprintable() and not joins else f"\\u{{{ord(char):x}}}"
 
     meter.allocate(len(text), 40 * char_bytes(text))
     return '"' + "".join(map(escape, text)) + '"'
 
 
 class _Debug(Display):
-    """A collection under `{:?}`. Each member is tagged with its type, and formatted as the field says."""
+    """A collection under `{:?}`. Members are tagged with their types, and `{:#?}` gives each a line."""
 
     def __init__(self, meter: Meter, field: Field) -> None:
         super().__init__(meter)
         self.field = field
+        self.comma = ",\n" if field.alternate else ", "
 
     def show(self, value: Value, depth: int) -> str:
         text = super().show(value, depth)
         return self.tagged(value, text) if depth and type(value) in (list, dict) else text
 
     def scalar(self, value: Value) -> str:
-        self.meter.charge(FIELD_STEPS)
+        if type(value) is bytes:
+            self.meter.allocate(len(value), 2 * FIELD_STEPS)
+            numbers = self.comma.join(_number(self.meter, self.field, byte) for byte in value)
+            return self.tagged(value, self.enclose("[", [numbers] if value else [], "]"))
         return "Null" if value is None else self.tagged(value, _scalar(self.meter, self.field, value))
 
     def tagged(self, value: Value, text: str) -> str:
-        self.meter.allocate(len(text), char_bytes(text))
-        return f"{KIND_NAMES[type(value)].title()}({text})"
+        return self.enclose(KIND_NAMES[type(value)].title() + "(", [text], ")")
+
+    def enclose(self, opening: str, parts: list[str], closing: str) -> str:
+        self.meter.charge(FIELD_STEPS)
+        if self.field.alternate and parts:
+            lines = join_text(self.meter, ["\n", *parts])
+            self.meter.allocate(len(lines) + 4 * lines.count("\n"), char_bytes(lines))
+            parts = [lines.replace("\n", "\n    "), ",\n"]
+        return super().enclose(opening, parts, closing)
