@@ -6,15 +6,13 @@ from collections.abc import Callable, Collection
 from rsshost.checker import modules
 from rsshost.checker.annotations import Annotations
 from rsshost.checker.findings import Findings
+from rsshost.checker.inference.bodies import infer_types
 from rsshost.checker.linking import Linker
+from rsshost.checker.ownership import check_ownership
 from rsshost.checker.program import Program
 from rsshost.runtime.limits import make_room
+from rsshost.runtime.source import read_file
 from rsshost.syntax.diagnostics import Diagnostic
-
-
-def read_file(path: str) -> bytes:
-    with open(path, "rb") as file:
-        return file.read()
 
 
 def analyse(
@@ -31,6 +29,8 @@ def analyse(
     for outline in outlines:
         linker.link(outline)
         annotations.read(outline)
+    infer_types(program, findings)
+    check_ownership(program, findings, lints=lints)
     order = {module.source: index for index, module in enumerate(program.modules)}
     program.diagnostics = sorted(
         findings.found.values(), key=lambda found: (order[found.span.source], found.span.start)

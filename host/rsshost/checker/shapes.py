@@ -7,7 +7,10 @@ from weakref import WeakValueDictionary
 
 from attrs import Factory, define
 
-Kind = Literal["unknown", "null", "bool", "int", "float", "number", "string", "bytes", "array", "map", "callable"]
+# A type as a set of run-time kinds, or "unknown", or "faulty": see FAULTY.
+Kind = Literal[
+    "null", "bool", "int", "float", "number", "string", "bytes", "array", "map", "callable", "unknown", "faulty"
+]
 # list: `parts` are the fixed positions and then the type of the rest. function: the parameters and then the result.
 Form = Literal["scalar", "tuple", "list", "map", "record", "struct", "function", "optional", "parameter", "faulty"]
 
@@ -67,7 +70,7 @@ SCALARS: dict[str, Shape] = {kind: make("scalar", kind) for kind in _SCALAR_KIND
 NULL = SCALARS["null"]
 UNKNOWN = make("scalar", "unknown")
 # Stands for a type that was reported as wrong. It fits everything, so that one mistake gives one error.
-FAULTY = make("faulty", "unknown")
+FAULTY = make("faulty", "faulty")
 # All that a kind alone says.
 PLAIN: dict[str, Shape] = {**SCALARS, "array": make("list", "array", [UNKNOWN]), "map": make("map", "map", [UNKNOWN])}
 
@@ -149,4 +152,6 @@ def _label(shape: Shape, room: int) -> str:
             return f"{listed}?"
         case "parameter":
             return shape.names[0]
+        case "faulty":
+            return "unknown"
     return shape.kind

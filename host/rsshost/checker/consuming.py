@@ -1,0 +1,59 @@
+"""Finds the parameters that consume their argument: those that a function hands back as its result."""
+
+from rsshost.checker.program import Function, Program, Variable
+from rsshost.syntax import tree
+
+
+def variable_of(program: Program, node: tree.Expr | None) -> Variable | None:
+    """The variable that an expression is, if it is a bare one."""
+    while type(node) is tree.Group:
+        node = node.inner
+    meaning = program.meanings.get(node) if type(node) is tree.Name else None
+    return meaning if type(meaning) is Variable else None
+
+
+def consuming_parameters(program: Program) -> set[Variable]:
+    pending = [one for function in program.functions.values() for one in _returned(program, function)]
+    if not pending:
+        return set()
+    passed_to: dict[Variable, list[Variable]] = {}
+    for function in program.functions.values():
+        for call in function.calls:
+            for parameter, argument in passed_variables(program, call):
+                if argument.role == "parameter":
+                    passed_to.setdefault(parameter, []).append(argument)
+    consuming = set()
+    while pending:
+        consuming.add(parameter := pending.pop())
+        pending += passed_to.pop(parameter, ())
+    return consuming
+
+
+def passed_variables(program: Program, call: tree.Call) -> list[tuple[Variable, Variable]]:
+    """Each parameter of a function that is called by name, with the bare variable that it is given."""
+    callee = program.meanings.get(call.callee)
+    pairs = zip(callee.node.parameters if isinstance(callee, Function) else (), call.arguments, strict=False)
+    return [(program.variables[one], given) for one, argument in pairs if (given := variable_of(program, argument))]
+
+
+def _returned(program: Program, function: Function) -> list[Variable]:
+    body = function.node.body
+    if not isinstance(body, tree.Block) or not (result := variable_of(program, body.value)):
+        return []
+    found = []
+    for statement in body.statements:
+        if isinstance(statement, tree.Let):
+            target: Variable | None = program.variables[statement.binding]
+        elif isinstance(statement, tree.Assign) and statement.operator == "=":
+            target = variable_of(program, statement.target)
+        else:
+            continue
+        source = variable_of(program, statement.value)
+        if (
+            target is result
+            and source
+            and source.role == "parameter"
+            and source.uses[-1].span.end <= statement.span.end
+        ):
+            found.append(source)
+    return found

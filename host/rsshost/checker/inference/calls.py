@@ -1,0 +1,368 @@
+"""The types of names, calls and closures. A body without a declared result is walked again for each kind of call."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import get_args
+
+from rsshost.checker import shapes
+from rsshost.checker.facts import (
+    ANYTHING,
+    NUMERIC,
+    SHAPELESS,
+    STRING,
+    Fact,
+    arithmetic,
+    of_loose_type,
+    of_type,
+)
+from rsshost.checker.findings import count
+from rsshost.checker.inference.expressions import Expressions
+from rsshost.checker.inference.fitting import solve, unencodable
+from rsshost.checker.inference.walker import Mode, annotate_help, pool
+from rsshost.checker.inference.world import Closure, Passed
+from rsshost.checker.linking import CAPABILITIES, PRINTERS
+from rsshost.checker.program import Function, HostFunction, Meaning, Variable
+from rsshost.checker.shapes import FAULTY, PLAIN, UNKNOWN, Shape
+from rsshost.runtime.builtins.registry import Builtin
+from rsshost.runtime.builtins.template import parse_template
+from rsshost.runtime.limits import make_room
+from rsshost.runtime.values import ANY, KIND_NAMES, NUMBER, Kinds
+from rsshost.syntax import tree
+
+# A call that is deeper than this, or a body that is started in more ways, is trusted. That keeps checking linear.
+MAX_CALL_DEPTH = 100
+MAX_STARTS = 24
+FRAMES_PER_BODY = 2000
+
+
+class Calls(Expressions):
+    def on_block(self, node: tree.Block) -> Fact:
+        raise NotImplementedError
+
+    def start(self, function: Function, captured: Sequence[Fact], arguments: Sequence[Fact]) -> Fact:
+        """Walks a body from its beginning."""
+        for variable, fact in zip(function.captures, captured, strict=True):
+            self.set(variable, fact)
+        for parameter, fact in zip(function.node.parameters, arguments, strict=True):
+            variable = self.program.variables[parameter]
+            self.world.annotations[variable] = self.program.shapes[parameter.type] if parameter.type else None
+            self.facts[parameter] = fact
+            self.set(variable, fact)
+        body = function.node.body
+        return self.on_block(body) if isinstance(body, tree.Block) else self.visit(body) if body else ANYTHING
+
+    def enter(
+        self, callee: Closure, arguments: Sequence[Fact], mode: Mode, type_arguments: Mapping[str, Shape]
+    ) -> Fact:
+        """The result of a body for these arguments."""
+        function, world = callee.function, self.world
+        results = (self.record.closures if mode.reports or mode.records else world.results).setdefault(function, {})
+        key = (callee, *arguments, mode, *type_arguments.values())
+        if key in results:
+            return results[key]
+        if function in world.active:
+            world.recursive.add(function)
+            return SHAPELESS
+        if len(world.active) >= MAX_CALL_DEPTH or len(results) >= MAX_STARTS:
+            world.cut_short = True
+            if not mode.records or len(results) >= 2 * MAX_STARTS:
+                return ANYTHING
+        if len(world.active) > 3:
+            make_room(FRAMES_PER_BODY)
+        world.active.append(function)
+        results[key] = type(self)(world, self.record, mode, type_arguments).start(function, callee.captured, arguments)
+        world.active.pop()
+        return results[key]
+
+    def closed(self, function: Function, captured: tuple[Fact, ...]) -> Closure:
+        return self.world.closures.setdefault((function, captured), Closure(function, captured))
+
+    def infer(self, callee: Closure, arguments: Sequence[Fact], type_arguments: Mapping[str, Shape]) -> Fact:
+        result = self.enter(callee, arguments, Mode(), type_arguments)
+        return result._replace(declared=False, callee=None)
+
+    # Functions as values
+
+    def on_name(self, node: tree.Name) -> Fact:
+        meaning = self.program.meanings.get(node)
+        if type(meaning) is Variable:
+            return self.read(meaning)
+        if meaning is None or isinstance(meaning, Variable):
+            return ANYTHING
+        declaration = _declaration(meaning)
+        arguments = self.instantiate(node, declaration)
+        if arguments is None:
+            return ANYTHING
+        shape = shapes.substitute(self.type_of(declaration), arguments) if declaration else None
+        return Fact("callable", shape, callee=meaning)
+
+    def type_of(self, node: tree.Fn) -> Shape:
+        written = [*(parameter.type for parameter in node.parameters), node.result]
+        *parameters, result = (self.program.shapes[one] if one else UNKNOWN for one in written)
+        return shapes.function(parameters, result)
+
+    def instantiate(self, name: tree.Name, declaration: tree.Fn | None) -> dict[str, Shape] | None:
+        names = [word.text for word in declaration.type_parameters] if declaration else []
+        given = [self.shape(argument) for argument in name.type_arguments] or self.world.implied.get(name, [])
+        if len(given) == len(names):
+            return dict(zip(names, given, strict=True))
+        help = f"they are never inferred: write `{name.text}::<{', '.join(names)}>` with a type for each"
+        message = f"`{name.text}` takes {count(len(names), 'type argument')}, not {len(given)}"
+        self.error("type-arguments", message, name, help if names else None)
+        return None
+
+    def expect(self, node: tree.Expr | None, wanted: Shape | None) -> None:
+        """Takes the type arguments of a generic function that is used as a value from the type wanted of it."""
+        if not node or not wanted or wanted.kind != "callable":
+            return
+        match tree.bare(node):
+            case tree.IfExpr(branches=branches, otherwise=otherwise):
+                for block in [*(branch.body for branch in branches), otherwise]:
+                    self.expect(block.value, wanted)
+            case tree.Match(arms=arms):
+                for arm in arms:
+                    self.expect(arm.value, wanted)
+            case tree.Name(type_arguments=[]) as name:
+                declaration = _declaration(self.program.meanings.get(name))
+                if (
+                    declaration
+                    and declaration.type_parameters
+                    and (self.mode.records or name not in self.world.implied)
+                ):
+                    names = [word.text for word in declaration.type_parameters]
+                    if solved := solve(self.type_of(declaration), shapes.required(wanted), names):
+                        self.world.implied[name] = solved
+
+    def on_closure(self, node: tree.Closure) -> Fact:
+        function = self.program.functions[node]
+        closure = self.closed(function, self.capture(function))
+        # One with parameters is checked where it is called, or passed for a function type.
+        mode = self.mode._replace(reports=self.mode.reports and not node.parameters, typed_sums=False)
+        if mode.reports or mode.records:
+            self.enter(closure, [SHAPELESS] * len(node.parameters), mode, self.type_arguments)
+        return Fact("callable", shapes.function([UNKNOWN] * len(node.parameters), UNKNOWN), callee=closure)
+
+    def check_closure(self, closure: Closure, arguments: Sequence[Fact], wanted: Shape) -> None:
+        body = closure.function.node.body
+        if self.mode.reports and isinstance(body, tree.Expr):
+            result = self.enter(closure, arguments, Mode(reports=True, lenient=self.mode.lenient), self.type_arguments)
+            self.pass_on(result, wanted, body, "the closure's result")
+
+    # Calls
+
+    def on_call(self, node: tree.Call) -> Fact:
+        meaning = self.program.meanings.get(node.callee)
+        if isinstance(meaning, Variable):
+            return self.call_value(node, self.visit(node.callee))
+        if declaration := _declaration(meaning):
+            return self.call_by_name(node, meaning, declaration)
+        arguments = [self.visit(argument) for argument in node.arguments]
+        if isinstance(meaning, Builtin):
+            decoding = meaning.name == "json::decode" and len(node.callee.type_arguments) == 1
+            if not decoding:
+                self.instantiate(node.callee, None)
+            result = self.call_builtin(node, meaning, arguments)
+            return of_loose_type(self.shape(node.callee.type_arguments[0]), declared=False) if decoding else result
+        if not isinstance(meaning, HostFunction) or self.instantiate(node.callee, None) is None:
+            return ANYTHING
+        if meaning.name not in CAPABILITIES:
+            return SHAPELESS
+        if self.counts_fit(node, 1, 1):
+            self.pass_on(arguments[0], PLAIN["map"], node.arguments[0], f"the argument of `{meaning.name}`")
+        return Fact("map", PLAIN["map"])
+
+    def counts_fit(self, node: tree.Call, least: int, most: int) -> bool:
+        if least <= len(node.arguments) <= most:
+            return True
+        wanted = count(most, "argument") if least == most else f"{least} or {most} arguments"
+        self.error("argument-count", f"`{node.callee.text}` takes {wanted}, not {len(node.arguments)}", node)
+        return False
+
+    def arguments(self, node: tree.Call, wanted: Sequence[Shape | None], names: Sequence[str]) -> list[Fact]:
+        """Finds the type of each argument, and checks those for which one is wanted."""
+        facts = []
+        for index, argument in enumerate(node.arguments):
+            shape = wanted[index] if index < len(wanted) else None
+            self.expect(argument, shape)
+            facts.append(fact := self.visit(argument))
+            if not shape or (shape is fact.shape and not fact.optional):
+                continue
+            self.pass_on(fact, shape, argument, f"{names[index]} of `{node.callee.text}`")
+            literal = isinstance(tree.bare(argument), tree.Closure) and shape.form == "function"
+            if (
+                literal
+                and isinstance(fact.callee, Closure)
+                and fact.shape
+                and len(fact.shape.parts) == len(shape.parts)
+            ):
+                given = [of_loose_type(part, declared=True) for part in shape.parts[:-1]]
+                self.check_closure(fact.callee, given, shape.parts[-1])
+        return facts
+
+    def call_by_name(self, node: tree.Call, callee: object, declaration: tree.Fn) -> Fact:
+        parameters = declaration.parameters
+        type_arguments = self.instantiate(node.callee, declaration)
+        by_name = self.program.meanings[node.callee] is callee
+        fits = self.counts_fit(node, len(parameters), len(parameters)) if by_name else True
+        if type_arguments is None:
+            type_arguments = dict.fromkeys((word.text for word in declaration.type_parameters), FAULTY)
+        wanted = [
+            shapes.substitute(self.program.shapes[one.type], type_arguments) if one.type else None for one in parameters
+        ]
+        arguments = self.arguments(node, wanted if fits else [], [f"`{one.name.text}`" for one in parameters])
+        if len(arguments) != len(parameters):
+            arguments = [ANYTHING] * len(parameters)
+        if isinstance(callee, Function) and not declaration.type_parameters:
+            self.world.called.add(callee)
+            for parameter, shape, argument, fact in zip(parameters, wanted, node.arguments, arguments, strict=False):
+                if not shape or shape.kind == "number":
+                    self.observe(parameter, argument, fact, node)
+
+        if declaration.result:
+            written = self.program.shapes[declaration.result]
+            result = shapes.substitute(written, type_arguments)
+            return (of_type if written.form == "optional" else of_loose_type)(result, declared=False)
+        if not isinstance(callee, Function):
+            return SHAPELESS
+        captured = self.world.captured.get(callee) or self.capture(callee)
+        given = [as_parameter(fact, shape) for fact, shape in zip(arguments, wanted, strict=True)]
+        inferred = self.infer(self.closed(callee, captured), given, type_arguments)
+        if callee in self.world.recursive and inferred.kind == "faulty":
+            self.unknown_result(declaration)
+        return inferred
+
+    def unknown_result(self, node: tree.Fn) -> None:
+        message = f"cannot tell what `{node.name.text}` returns"
+        self.error("needs-type", message, node.name, "write it after the parameters, such as `-> int`")
+
+    def observe(self, parameter: tree.Binding, argument: tree.Expr, fact: Fact, call: tree.Call) -> None:
+        passed = self.world.passed.setdefault(parameter, Passed(fact, self.statement))
+        held = passed.fact
+        kinds, pooled = (held.kind, fact.kind), pool(held, fact)
+        if "faulty" in kinds:
+            passed.fact = ANYTHING
+        elif pooled.kind == "unknown" and "unknown" not in kinds:
+            # The Rust VM lets the last kind win, unless that call is a whole statement or shares one with the last.
+            whole = isinstance(self.statement, tree.Evaluate) and self.statement.value is call
+            passed.untyped = whole or self.statement is passed.statement
+            passed.conflict = passed.conflict or argument
+            passed.fact = SHAPELESS if passed.untyped else fact
+        else:
+            passed.untyped &= pooled.kind == "unknown"
+            member = fact.member if fact.member == held.member else None
+            passed.fact = pooled._replace(member=member, callee=held.callee or fact.callee)
+        passed.statement = self.statement
+
+    def call_value(self, node: tree.Call, value: Fact) -> Fact:
+        callee, shape = value.callee, value.shape if value.shape and value.shape.form == "function" else None
+        declaration = _declaration(callee)
+        if declaration and not declaration.type_parameters:
+            return self.call_by_name(node, callee, declaration)
+        wanted = shape.parts[:-1] if shape else ()
+        arguments = self.arguments(node, wanted, [f"argument {index + 1}" for index in range(len(wanted))])
+        if isinstance(callee, Builtin):
+            return self.call_builtin(node, callee, arguments)._replace(lost=True)
+        if not shape or len(arguments) != len(wanted):
+            return ANYTHING if value.kind == "faulty" else SHAPELESS
+        result = of_loose_type(shape.parts[-1], declared=False)
+        if isinstance(callee, Closure) and len(arguments) == len(callee.function.node.parameters):
+            given = [
+                as_parameter(fact, None if one is UNKNOWN else one) for fact, one in zip(arguments, wanted, strict=True)
+            ]
+            self.check_closure(callee, given, shape.parts[-1])
+            inferred = self.infer(callee, arguments, self.type_arguments)
+            if inferred.optional:
+                return of_loose_type(shapes.optional(inferred.as_part()), declared=False)
+            if result.shape is UNKNOWN or (inferred.kind != "unknown" and not result.lost):
+                return inferred
+        return result._replace(lost=True) if declaration or callee else result
+
+    # Builtins
+
+    def call_builtin(self, node: tree.Call, builtin: Builtin, arguments: list[Fact]) -> Fact:
+        if builtin.name in PRINTERS:
+            return self.call_printer(node, builtin.name, arguments)
+        if self.counts_fit(node, builtin.required, len(builtin.parameters)):
+            for (name, kinds), argument, fact in zip(
+                builtin.parameters.items(), node.arguments, arguments, strict=False
+            ):
+                if kinds != ANY:
+                    self.accepts(fact, argument, _kind_names(kinds), f"`{name}` of `{builtin.name}` must be")
+                elif name == "key":
+                    self.accepts_key(arguments[0], fact, argument)
+                elif builtin.name == "json::encode":
+                    self.check_encodable(argument, fact)
+        if not builtin.keeps_kind:
+            return _result(builtin)
+        kind: shapes.Kind = "int"
+        for fact in arguments:
+            kind = arithmetic(kind, fact.kind)
+        wrong = kind == "faulty" or (kind == "unknown" and not self.mode.lenient)
+        return ANYTHING if wrong else Fact(kind, lost=any(fact.lost for fact in arguments))
+
+    def call_printer(self, node: tree.Call, name: str, arguments: list[Fact]) -> Fact:
+        if len(arguments) > 1:
+            template = tree.bare(node.arguments[0])
+            if isinstance(template, tree.Literal) and isinstance(template.value, str):
+                try:
+                    parse_template(template.value, len(arguments) - 1)
+                except ValueError as error:
+                    self.error("bad-template", str(error), template)
+            elif arguments[0].kind != "faulty":
+                message = f"with several arguments, the first of `{name}` must be a string literal"
+                self.error("bad-template", message, template, f'write `{name}("{{}} {{}}", a, b)`')
+        elif name == "print" and self.counts_fit(node, 1, 1):
+            value = arguments[0]
+            if value.callee:
+                return self.error("type-mismatch", "a function cannot be printed", node.arguments[0], "call it first")
+            return value._replace(optional=False, declared=False, lost=value.lost or value.optional)
+        return STRING
+
+    def check_encodable(self, node: tree.Expr, fact: Fact) -> None:
+        if self.operand(fact, node, "json::encode").kind == "faulty":
+            return
+        part = unencodable(fact.as_part()) if fact.shape or fact.kind != "map" else UNKNOWN
+        if not part:
+            return
+        if part.kind in ("bytes", "callable"):
+            help = "turn it into text with `bytes::to_base64`" if part.kind == "bytes" else None
+            self.error("not-json", f"JSON cannot hold {Fact(part.kind).described()}", node, help)
+        else:
+            help = annotate_help(node, "[map]" if fact.kind == "array" else "map")
+            self.error(
+                "not-json", f"`json::encode` needs to know every type in this, but has only `{fact}`", node, help
+            )
+
+
+def as_parameter(argument: Fact, annotation: Shape | None) -> Fact:
+    if not annotation:
+        return argument
+    fact = of_type(annotation, declared=True)
+    return fact._replace(callee=argument.callee) if argument.callee else fact
+
+
+def _declaration(callee: Meaning | Closure | None) -> tree.Fn | None:
+    node = (
+        callee.node
+        if isinstance(callee, Function)
+        else callee.declaration
+        if isinstance(callee, HostFunction)
+        else None
+    )
+    return node if isinstance(node, tree.Fn) else None
+
+
+@cache
+def _kind_names(kinds: Kinds) -> tuple[str, ...]:
+    return NUMERIC if kinds == NUMBER else tuple(name for kind, name in KIND_NAMES.items() if kind in kinds)
+
+
+@cache
+def _result(builtin: Builtin) -> Fact:
+    names = _kind_names(builtin.result)
+    if len(names) == 2 and "null" in names:
+        return of_type(shapes.optional(PLAIN[names[-1]]), declared=False)
+    if len(names) > 1:
+        return SHAPELESS
+    members = [KIND_NAMES.get(kind) for kind in get_args(builtin.code.__annotations__["return"])]
+    return Fact(PLAIN[names[0]].kind, member=members[0] if len(members) == 1 else None)

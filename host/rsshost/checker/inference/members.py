@@ -1,0 +1,58 @@
+"""The shape of a member that is read, and of a collection after a member is written."""
+
+from rsshost.checker import shapes
+from rsshost.checker.facts import Fact
+from rsshost.checker.inference.fitting import alike, common_shape
+from rsshost.checker.shapes import FAULTY, PLAIN, UNKNOWN, Shape, fields_of, item_at
+from rsshost.syntax import tree
+
+
+def literal_key(key: tree.Expr | None) -> str | int | None:
+    """A string or int written out. Any other key counts as computed."""
+    key = key and tree.bare(key)
+    return key.value if type(key) is tree.Literal and type(key.value) in (str, int) else None  # type: ignore[return-value]
+
+
+def read(shape: Shape, key: str | int | None, key_fact: Fact) -> Shape | None:
+    """None if such a value has no such member."""
+    free = key_fact.kind in ("unknown", "faulty") or key_fact.optional
+    if shape.form == "map":
+        return shape.parts[0]
+    if shape.form in ("record", "struct"):
+        if isinstance(key, str):
+            return fields_of(shape).get(key)
+        return common_shape([*fields_of(shape).values()]) if free or key_fact.kind == "string" else None
+    if shape is FAULTY or shape.form == "optional" or not (free or key_fact.kind == "int"):
+        return FAULTY if shape is FAULTY else None
+    if shape.kind == "array":
+        return (item_at(shape, key) or UNKNOWN) if isinstance(key, int) and key >= 0 else common_shape(shape.parts)
+    return {"string": PLAIN["string"], "bytes": PLAIN["int"]}.get(shape.kind)
+
+
+def written(collection: Fact, key: str | int | None, value: Shape) -> Shape:
+    shape = collection.shape
+    if shape is None:
+        if isinstance(key, str):
+            return shapes.record({key: value})
+        wrap = shapes.array_of if collection.kind == "array" else shapes.map_of
+        return wrap(UNKNOWN if key is None else value)
+    if shape.form == "record":
+        return shapes.record({**shape.fields, key: value}) if isinstance(key, str) else shapes.map_of(value)
+    if shape.form not in ("map", "list", "tuple"):
+        return shape
+    parts = list(shape.parts)
+    index = key if isinstance(key, int) and key >= 0 else None
+    if shape.form != "tuple":
+        index = len(parts) - 1 if index is None else min(index, len(parts) - 1)
+    elif index is None:
+        return shapes.array_of(_widened(common_shape(parts), value))
+    elif index > len(parts):
+        return PLAIN["array"]
+    elif index == len(parts):
+        parts.append(UNKNOWN)
+    parts[index] = _widened(parts[index], value)
+    return shapes.make(shape.form, shape.kind, parts)
+
+
+def _widened(held: Shape, value: Shape) -> Shape:
+    return value if held is UNKNOWN or value is FAULTY else held if held is FAULTY or alike(held, value) else UNKNOWN
