@@ -56,10 +56,12 @@ def test_four_processes_race_on_one_session_of_a_new_file(tmp_path):
     assert winners == [(row["generation"], json.loads(row["summary_json"])) for row in committed]
     endings = Counter((line["status"], *line["codes"]) for line in plans)
     print(endings)
-    assert endings.keys() - {
-        ("refused", "compaction_pending_conflict"),
-        ("refused", "compaction_already_committed"),
-    } == {
+    assert endings.keys() == {
         ("committed", "ok", "ok", "ok"),
         ("failed", "ok", "ok", "compaction_commit_rejected", "ok"),
+        ("refused", "compaction_pending_conflict"),
+        ("refused", "compaction_already_committed"),
     }
+    failers = {(line["generation"], line["plan"].split()[1]) for line in plans if line["status"] == "failed"}
+    won_by = {generation: name.split()[1] for generation, name in winners}
+    assert any(won_by.get(generation, racer) != racer for generation, racer in failers), "no slot changed hands"

@@ -12,8 +12,8 @@ sessions = st.sampled_from(["s", "t", "u"])
 runs = st.sampled_from(["r", "q", "p", "o"])
 ids = st.sampled_from("abcdef")
 statuses = st.sampled_from([*MOVES, *TERMINAL])
-ordinals = st.integers(0, 5)
-mostly_zero = st.sampled_from([0, 0, 0, 0, 1, -1])
+FLAWS = ["run", "session", "late", "early", "id", "past the end", "reversed"]
+ENDINGS = ["compaction.commit", "compaction.fail", "message.compact"]
 
 
 class Commands(RuleBasedStateMachine):
@@ -39,6 +39,8 @@ class Commands(RuleBasedStateMachine):
         for old, new in zip(before["messages"], after["messages"][: len(before["messages"])], strict=True):
             assert new in (old, old | {"compacted": 1})
         assert all(row in after["compactions"] for row in before["compactions"] if row["state"] == "committed")
+        if op == "compaction.commit" and result["ok"]:
+            assert [row["state"] for row in before["compactions"] if row["id"] == given["id"]] == ["pending"]
         for old, new in zip(before["runs"], after["runs"], strict=False):
             assert new["status"] in (old["status"], *MOVES.get(old["status"], ()))
         advanced = sum(row["generation"] - 1 for row in after["sessions"])
@@ -77,19 +79,31 @@ class Commands(RuleBasedStateMachine):
     def add_event(self, **given):
         self.send("event.append", **given)
 
-    @rule(id=ids, run_id=runs, slip=mostly_zero, start=ordinals, length=st.integers(-1, 3), stranger=mostly_zero)
-    def start(self, id, run_id, slip, start, length, stranger):
-        session_id = "t" if stranger else self.current("runs", run_id, "session_id", "s")
-        generation = self.current("sessions", session_id, "generation", 1) + 1 + slip
-        start = plan(id, session_id, run_id, generation, start, start + length)["commands"][0]
-        self.send(start["op"], **start["payload"])
+    @rule(
+        run_id=runs,
+        start=st.integers(1, 3),
+        length=st.integers(0, 2),
+        flaw=st.sampled_from([None] * 4 + FLAWS),
+        endings=st.lists(st.sampled_from(ENDINGS), max_size=3),
+    )
+    def compact(self, run_id, start, length, flaw, endings):
+        """A sound start or one with a single flaw, since a start of random fields is all but never accepted."""
+        session_id = self.current("runs", run_id, "session_id", "s")
+        if flaw != "run" and self.current("runs", run_id, "status", "") != "compacting":
+            add_run(self.store, run_id := f"run {len(self.tables['runs'])}", session_id)
+            self.tables = dump(self.store._db)
+        if flaw == "session":
+            session_id = "t" if session_id == "s" else "s"
+        generation = self.current("sessions", session_id, "generation", 1) + {"late": 0, "early": 2}.get(flaw, 1)
+        id = "shared" if flaw == "id" else f"{session_id}{generation}"
+        end = {"past the end": 9, "reversed": start - 1}.get(flaw, start + length)
+        fields = plan(id, session_id, run_id, generation, start, end)["commands"][0]["payload"]
+        self.send("compaction.start", **fields)
+        for op in endings:
+            self.send(op, **fields, start_ordinal=start, end_ordinal=end)
 
     @precondition(lambda self: self.tables["compactions"])
-    @rule(
-        data=st.data(),
-        op=st.sampled_from(["compaction.commit", "compaction.fail", "message.compact"]),
-        slip=mostly_zero,
-    )
+    @rule(data=st.data(), op=st.sampled_from(ENDINGS), slip=st.integers(0, 1))
     def settle(self, data, op, slip):
         row = data.draw(st.sampled_from(self.tables["compactions"][::-1]))
         self.send(op, **row, start_ordinal=row["source_start_ordinal"], end_ordinal=row["source_end_ordinal"] + slip)
@@ -103,5 +117,5 @@ class Commands(RuleBasedStateMachine):
 
 TestCommands = Commands.TestCase
 TestCommands.settings = settings(
-    max_examples=40, stateful_step_count=40, derandomize=True, deadline=None, database=None
+    max_examples=100, stateful_step_count=40, derandomize=True, deadline=None, database=None
 )

@@ -5,6 +5,7 @@ import json
 import random
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from rsshost.storage import Storage
@@ -12,8 +13,16 @@ from rsshost.storage import Storage
 from tests.storage.support import add_run, add_session, message, one, plan
 
 
+class Hesitant(Storage):
+    """Pauses before each command. Otherwise one racer keeps the lock until it is done, and nothing races."""
+
+    def _send(self, *request):
+        time.sleep(random.uniform(0, 0.002))
+        return super()._send(*request)
+
+
 def spawn(path, name, rounds):
-    """Returns once the worker has loaded. It starts work when its stdin is closed."""
+    """Returns once the worker has loaded. It starts work when its stdin is closed, and 0 `rounds` never end."""
     command = [sys.executable, "-m", "tests.storage.worker", str(path), name, str(rounds)]
     process = subprocess.Popen(command, cwd=Path(__file__).parents[2], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     assert process.stdout.readline() == b"ready\n"
@@ -50,5 +59,6 @@ def work(store, name, rounds):
 if __name__ == "__main__":
     print("ready", flush=True)
     sys.stdin.read()
-    with Storage(sys.argv[1], busy_timeout_ms=60_000) as store:
-        work(store, sys.argv[2], int(sys.argv[3]))
+    path, name, rounds = sys.argv[1], sys.argv[2], int(sys.argv[3])
+    with (Hesitant if rounds else Storage)(path, busy_timeout_ms=60_000) as store:
+        work(store, name, rounds)
