@@ -5,13 +5,16 @@ from collections.abc import Callable, Collection
 
 from rsshost.checker import modules
 from rsshost.checker.annotations import Annotations
+from rsshost.checker.differences import find_differences
 from rsshost.checker.findings import Findings
 from rsshost.checker.inference.bodies import infer_types
 from rsshost.checker.linking import Linker
+from rsshost.checker.lints import find_traps
 from rsshost.checker.ownership import check_ownership
 from rsshost.checker.program import Program
 from rsshost.runtime.limits import make_room
 from rsshost.runtime.source import read_file
+from rsshost.syntax import tree
 from rsshost.syntax.diagnostics import Diagnostic
 
 
@@ -31,6 +34,11 @@ def analyse(
         annotations.read(outline)
     infer_types(program, findings)
     check_ownership(program, findings, lints=lints)
+    for module in program.modules:
+        if lints and not module.file.damaged:
+            nodes = list(tree.walk(module.file))
+            find_traps(nodes, program, findings)
+            find_differences(module, nodes, program, findings)
     order = {module.source: index for index, module in enumerate(program.modules)}
     program.diagnostics = sorted(
         findings.found.values(), key=lambda found: (order[found.span.source], found.span.start)

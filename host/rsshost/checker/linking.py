@@ -161,8 +161,11 @@ class Linker:
     def unknown(self, name: tree.Name, call: tree.Call | None, body: Body) -> None:
         text = name.text
         variables = {variable.name: variable for variable in body.variables()}
+        homes = [module for module, declared in self.declared.items() if text in declared]
         if text in variables:
             help = f"its `let` is on line {variables[text].declaration.span.line}; a variable exists only below that"
+        elif homes:
+            help = f"{homes[0].source.path} has one; a file imports for itself each `pub fn` that it calls"
         elif text in self.namespaces or text in BUILTIN_NAMESPACES:
             help = f"call a function of a namespace as `{text}::name(...)`, below `use {text};`"
         else:
@@ -202,7 +205,11 @@ class Linker:
             return self.host_function("::".join([namespace, *(word.text for word in rest)]), name, call)
         if not self.module.file.damaged:
             help = f"write `use {first.text};` above this line"
-            if first.text not in self.namespaces:
+            if renamed := [
+                name for name, uses in self.namespaces.items() if uses[0].path[-1].text == first.text != name
+            ]:
+                help = f"it is imported as `{renamed[0]}`"
+            elif first.text not in (*self.namespaces, *BUILTIN_NAMESPACES):
                 help = self.findings.guess(first.text, [*self.namespaces, *BUILTIN_NAMESPACES]) or help
             self.findings.error("unknown-namespace", f"`{first.text}` is not imported here", first.span, help)
         return None

@@ -7,6 +7,7 @@ from enum import Enum
 from rsshost.checker.findings import Findings
 from rsshost.checker.names import Outline, outline
 from rsshost.checker.program import Module, Program
+from rsshost.runtime.source import Span
 from rsshost.syntax import tree
 from rsshost.syntax.parser import decode, parse
 
@@ -53,9 +54,8 @@ class _Loader:
     def open(self, path: str, data: bytes) -> Module:
         self.program.files[path] = data
         source, undecodable = decode(path, data)
-        file, mistakes = parse(source)
-        file.damaged |= any(diagnostic.severity == "error" for diagnostic in undecodable)
-        for diagnostic in (*undecodable, *mistakes):
+        file, mistakes = (tree.File(Span(source, 0, 0), [], [], True), undecodable) if undecodable else parse(source)
+        for diagnostic in mistakes:
             self.findings.add(diagnostic)
         module = self.modules[os.path.abspath(path)] = Module(source, file)
         outlined = outline(module, self.program, self.findings)

@@ -268,6 +268,7 @@ class _Resolver(Visitor[None]):
         around, self.body = self.body, Body(function, self.body)
         self.refuse_repeats([parameter.name for parameter in node.parameters], "parameter")
         for parameter in node.parameters:
+            self.annotation(parameter.type)
             variable = self.new_variable(parameter, "parameter")
             self.mutable.add(variable)
             self.scope_ends[variable] = node.body.span.end if node.body else 0
@@ -375,11 +376,12 @@ class _Resolver(Visitor[None]):
             message = f"`{variable.name}` is already the variable of line {variable.declaration.span.line}"
             self.findings.error("duplicate-name", message, node.name.span, "rename one of the two")
         around = self.generics(node.type_parameters)
-        for parameter in node.parameters:
-            self.annotation(parameter.type)
         self.annotation(node.result)
         if node.body:
             self.on_closure(node)
+        else:
+            for parameter in node.parameters:
+                self.annotation(parameter.type)
         self.type_parameters = around
 
     def on_struct(self, node: tree.Struct) -> None:

@@ -101,8 +101,9 @@ class _Tracker(Visitor[Form]):
         holding = self.holding(variable, place)
         if holding.moved_at and self.reachable:
             name, mover = variable.name, holding.moved_at
-            help = f"write `{name}.copy()` there, which costs nothing"
-            self.findings.error("moved-value", f"`{name}` was moved {_where(mover, place)}", place.span, help)
+            message = f"`{name}` is gone: its value was moved {_where(mover, place)}"
+            help = f"write `{name}.copy()` on line {mover.span.line}, which costs nothing"
+            self.findings.error("moved-value", message, place.span, help)
             self.flow.set(variable, holding := holding._replace(moved_at=None, form=OTHER))
         for binding in holding.overwritten_by:
             if place.span.start not in self.program.overwrites[binding] and self.reachable:
@@ -128,7 +129,8 @@ class _Tracker(Visitor[Form]):
             fixed = member.replace(variable.name, f"{variable.name}.copy()", 1)
         if variable.role == "let":
             message = f"`{member}` was moved out of `{variable.name}` {_where(mover, place)}"
-            self.findings.error("moved-member", message, place.span, f"write `{fixed}` there, which costs nothing")
+            help = f"write `{fixed}` on line {mover.span.line}, which costs nothing"
+            self.findings.error("moved-member", message, place.span, help)
         else:
             when = "the next pass of the loop" if mover.span.start >= place.span.start else f"line {place.span.line}"
             message = f"this takes the member out of `{variable.name}`, and {when} no longer finds it there"
@@ -505,4 +507,4 @@ def _copy(form: Form, node: tree.Node) -> Form:
 
 def _where(mover: tree.Node, place: tree.Node) -> str:
     later = mover.span.start >= place.span.start
-    return f"on line {mover.span.line}" + (", by the pass of the loop before" if later else "")
+    return f"on line {mover.span.line}" + (", in the loop's previous pass" if later else "")

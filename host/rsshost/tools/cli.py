@@ -1,15 +1,19 @@
 """The `rss` command: picks a command module, and turns its failures into messages and exit codes."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from rsshost.runtime.errors import CompileError, ScriptError
+from rsshost.runtime.terminal import printable
 from rsshost.tools.inputs import UsageError
 
 COMMANDS = {
     "run": "run a policy on a context",
+    "check": "report errors and warnings, without running anything",
     "storage": "send commands to a database, or show a session",
 }
 
@@ -25,16 +29,24 @@ def main(argv: Sequence[str] | None = None) -> int:
             subparser.description = command.__doc__
             command.configure(subparser)
     args = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         status: int = command.main(args)
         sys.stdout.flush()
     except UsageError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(printable(f"error: {error}"), file=sys.stderr)
         return 2
+    except (CompileError, ScriptError) as error:
+        print(error, file=sys.stderr)
+        return 1
     except BrokenPipeError:
         # Python flushes stdout again on exit, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+    except OSError as error:
+        print(printable(f"error: {error.filename or 'input or output'}: {error.strerror or error}"), file=sys.stderr)
+        return 2
     except KeyboardInterrupt:
         return 130
     return status

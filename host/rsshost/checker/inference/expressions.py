@@ -179,6 +179,9 @@ class Expressions(Walker):
             fields = shapes.fields_of(shape)
             help = self.guess(key, fields) or f"its fields are {', '.join([*fields][:20]) or 'none'}"
             return self.error("unknown-field", f"`{shape}` has no field `{key}`", node.key, help)
+        if shape.form == "parameter":
+            message = f"`{shape}` may be any type, so it has no members to read"
+            return self.error("type-mismatch", message, node.subject, annotate_help(node.subject, "map"))
         return self.error("type-mismatch", f"a value of type `{shape}` has no member with this key", node.key)
 
     def on_slice(self, node: tree.Slice) -> Fact:

@@ -1,0 +1,165 @@
+"""Warns where a program may give another answer on the Rust VM, whose defects are not kept here."""
+
+from codecs import BOM_UTF8
+
+from rsshost.checker.consuming import variable_of
+from rsshost.checker.facts import ANYTHING, NUMERIC, Fact
+from rsshost.checker.findings import Findings, quote
+from rsshost.checker.lints import calls_builtin
+from rsshost.checker.program import Function, Module, Program, Variable
+from rsshost.checker.visitor import Visitor
+from rsshost.runtime.source import Span
+from rsshost.syntax import tree
+
+
+def find_differences(module: Module, nodes: list[tree.Node], program: Program, findings: Findings) -> None:
+    finder = _Finder(program, findings)
+    if (program.files[module.source.path] or b"").startswith(BOM_UTF8):
+        finder.warn("refuses a file with a byte order mark", Span(module.source, 0, 0), "save it as plain UTF-8")
+    for node in reversed(nodes):
+        finder.note(node)
+    for node in nodes:
+        finder.visit(node)
+    if module is program.modules[-1]:
+        finder.calls_from_host(module)
+
+
+class _Finder(Visitor[None]):
+    def __init__(self, program: Program, findings: Findings) -> None:
+        self.program = program
+        self.findings = findings
+        # The expressions that can fail or print, and the variables that can hold other than their type says.
+        self.active: set[tree.Node] = set()
+        self.unproved: set[Variable | None] = set()
+        self.discarded: set[tree.Expr] = set()
+        # The nodes that run while an operand before them waits.
+        self.waited_for: set[tree.Node] = set()
+
+    def warn(self, difference: str, span: Span, help: str) -> None:
+        self.findings.warn("vm-difference", f"the Rust VM {difference}", span, help)
+
+    def fact(self, node: tree.Expr) -> Fact:
+        return self.program.facts.get(node, ANYTHING)
+
+    def note(self, node: tree.Node) -> None:
+        """Is given each node after those below it."""
+        divides = isinstance(node, tree.Binary) and node.operator in "/%"
+        if divides or isinstance(node, tree.Call) or (self.active and not self.active.isdisjoint(tree.children(node))):
+            self.active.add(node)
+        if isinstance(node, tree.Evaluate):
+            self.discarded.add(tree.bare(node.value))
+        elif isinstance(node, tree.Let) and self.is_unproved(node.value):
+            self.unproved.add(self.program.variables[node.binding])
+        elif isinstance(node, tree.Assign) and self.is_unproved(node.value):
+            self.unproved.add(variable_of(self.program, node.target))
+
+    def is_unproved(self, node: tree.Expr) -> bool:
+        node = tree.bare(node)
+        while isinstance(node, tree.Method) and node.name.text == "copy":
+            node = tree.bare(node.subject)
+        return self.fact(node).kind == "unknown" or (isinstance(node, tree.Index) and self.fact(node).declared)
+
+    def visit(self, node: tree.Node) -> None:
+        if node in self.waited_for and not isinstance(node, tree.Closure | tree.Fn):
+            self.waited_for.update(tree.children(node))
+        super().visit(node)
+
+    def on_call(self, node: tree.Call) -> None:
+        through_variable = variable_of(self.program, node.callee) is not None
+        self.waited_for.update(node.arguments[0 if through_variable else 1 :])
+        if calls_builtin(self.program, node, "assert") and node not in self.discarded:
+            self.warn("fails where the value of `assert` is used", node.span, "make it a statement of its own")
+        if not calls_builtin(self.program, node, "type") or len(node.arguments) != 1:
+            return
+        operand = tree.bare(node.arguments[0])
+        fact, variable = self.fact(operand), variable_of(self.program, operand)
+        if fact.optional or fact.lost or fact.kind in ("unknown", "faulty") or isinstance(operand, tree.Call):
+            return
+        if fact.kind == "number" or self.is_unproved(operand) or (variable and variable in self.unproved):
+            help = "test the member of the plain map where it is, or `match` on it with `Some(int)` and the like"
+            self.warn(f'always answers "{fact.kind}" here, from the declared type', node.span, help)
+        elif operand in self.active:
+            self.warn("does not run this operand", operand.span, "put it in a variable first")
+
+    def on_method(self, node: tree.Method) -> None:
+        subject = tree.bare(node.subject)
+        if node.name.text == "has" and node.argument:
+            self.key(node.argument)
+        elif node.name.text == "length" and isinstance(subject, tree.Map) and subject.entries:
+            self.warn("gives 0 for the length of a map literal", node.span, "put the map in a variable first")
+        elif node.name.text == "length" and isinstance(subject, tree.Array) and subject in self.active:
+            self.warn("counts these elements without running them", node.span, "put the array in a variable first")
+
+    def on_binary(self, node: tree.Binary) -> None:
+        if node.operator in ("<=", ">="):
+            self.comparison(node.left, node.right, node.span)
+        elif node.operator not in ("&&", "||"):
+            self.waited_for.add(node.right)
+        if node.operator == "*":
+            for factor, other in ((tree.bare(node.right), node.left), (tree.bare(node.left), node.right)):
+                value = factor.value if isinstance(factor, tree.Literal) else None
+                if type(value) is int and value.bit_count() == 1 and self.fact(other).kind in ("float", "number"):
+                    self.warn(f"fails to multiply a float by the int {value}", node.span, f"write `{value}.0`")
+
+    def on_for_range(self, node: tree.ForRange) -> None:
+        if node.inclusive:
+            self.comparison(node.start, node.end, node.start.span.to(node.end.span))
+
+    def comparison(self, left: tree.Expr, right: tree.Expr, span: Span) -> None:
+        kinds = {self.fact(left).kind, self.fact(right).kind}
+        literals = [side.value for side in map(tree.bare, (left, right)) if isinstance(side, tree.Literal)]
+        fractional = any(isinstance(value, float) and not value.is_integer() for value in literals)
+        if kinds <= set(NUMERIC) and kinds not in ({"int"}, {"float"}) and not fractional:
+            help = "use `<` or `>`, as in `!(a > b)`, or multiply the int by `1.0`"
+            self.warn("finds this false for an int and a float of the same value", span, help)
+
+    def on_index(self, node: tree.Index) -> None:
+        self.key(node.key)
+        if node in self.program.takes and self.fact(node.subject).kind in ("string", "bytes"):
+            help = f"write `{quote(node.span)}.copy()`"
+            self.warn("fails here, as it tries to take the element out", node.span, help)
+
+    def on_entry(self, node: tree.Entry | tree.Put) -> None:
+        self.waited_for.add(node.value)
+        if node.key:
+            self.key(node.key)
+
+    on_put = on_entry
+
+    def key(self, node: tree.Expr) -> None:
+        self.waited_for.add(node)
+        if self.fact(node).kind in ("array", "map"):
+            help = "make a string of it, such as with `json::encode`"
+            self.warn("matches an array or map as a key by identity; here it fails", node.span, help)
+
+    def on_array(self, node: tree.Array) -> None:
+        self.waited_for.update(node.items)
+
+    def on_assign(self, node: tree.Assign) -> None:
+        if node.operator == "+=":
+            self.waited_for.add(node.value)
+
+    def on_evaluate(self, node: tree.Evaluate) -> None:
+        if node in self.waited_for and not calls_builtin(self.program, tree.bare(node.value), "assert"):
+            help = "bind the whole `if` with `let` first, or bind this value: `let unused = ...;`"
+            self.warn("puts this value in place of an operand that waits for the `if`", node.span, help)
+
+    def calls_from_host(self, root: Module) -> None:
+        functions = self.program.functions.values()
+        pending = [one for one in functions if one.module is root and isinstance(one.node, tree.Fn) and one.node.public]
+        seen = set(pending)
+        while pending:
+            caller = pending.pop()
+            for call in caller.calls:
+                callee = self.program.meanings.get(call.callee)
+                if not isinstance(callee, Function):
+                    continue
+                if callee.captures and not callee.parent and callee is not caller:
+                    name = callee.captures[0].name
+                    message = (
+                        f"fails here under a call from the host, as `{call.callee.text}` uses the top-level `{name}`"
+                    )
+                    self.warn(message, call.callee.span, f"pass `{name}` as an argument, or make it a function")
+                if callee not in seen:
+                    seen.add(callee)
+                    pending.append(callee)

@@ -1,0 +1,61 @@
+"""Warns of code that runs, but not as it reads. The two traps that depend on paths are found in `ownership`."""
+
+from rsshost.checker import shapes
+from rsshost.checker.consuming import variable_of
+from rsshost.checker.findings import Findings, quote
+from rsshost.checker.inference.members import literal_key
+from rsshost.checker.program import Program, Variable
+from rsshost.runtime.builtins.registry import Builtin
+from rsshost.syntax import tree
+
+_HIDING = ("length", "keys")
+
+
+def find_traps(nodes: list[tree.Node], program: Program, findings: Findings) -> None:
+    """`nodes` are all those of one file."""
+    _nulls_in_maps(nodes, findings)
+    _hidden_fields(nodes, program, findings)
+
+
+def calls_builtin(program: Program, node: tree.Node, name: str) -> bool:
+    callee = program.meanings.get(node.callee) if isinstance(node, tree.Call) else None
+    return isinstance(callee, Builtin) and callee.name == name
+
+
+def _nulls_in_maps(nodes: list[tree.Node], findings: Findings) -> None:
+    # A literal must spell out a struct's optional field, so there `null` is the way to leave it out.
+    fields = [field for node in nodes if isinstance(node, tree.Struct) for field in node.fields]
+    optional = {field.name.text for field in fields if isinstance(field.type, tree.OptionalType)}
+    for entry in (node for node in nodes if isinstance(node, tree.Entry)):
+        value = tree.bare(entry.value)
+        if isinstance(value, tree.Literal) and value.value is None and literal_key(entry.key) not in optional:
+            message = "a map never stores `null`, so this key will be absent"
+            findings.warn("null-in-map", message, entry.span, "remove the entry, or give it a value")
+
+
+def _hidden_fields(nodes: list[tree.Node], program: Program, findings: Findings) -> None:
+    """`m.length` and `m.keys`, where there is a sign that `m` has a field of that name."""
+    signs: set[tuple[Variable | None, object]] = set()
+    type_tested = set()
+    for node in nodes:
+        match node:
+            case (
+                tree.Method(name=tree.Word(text="has"), subject=subject, argument=key)
+                | tree.Put(target=subject, key=key)
+            ):
+                signs.add((variable_of(program, subject), literal_key(key)))
+            case tree.Let(value=tree.Map(entries=entries)):
+                signs.update((program.variables[node.binding], literal_key(entry.key)) for entry in entries)
+            case tree.Call(arguments=[argument]) if calls_builtin(program, node, "type"):
+                type_tested.add(tree.bare(argument))
+    for node in nodes:
+        if not isinstance(node, tree.Method) or (name := node.name.text) not in _HIDING:
+            continue
+        subject, variable = program.facts.get(node.subject), variable_of(program, node.subject)
+        if not subject or subject.kind != "map":
+            continue
+        declared = subject.shape is not None and name in shapes.fields_of(subject.shape)
+        if declared or node in type_tested or (variable and (variable, name) in signs):
+            meaning = "the number of entries" if name == "length" else "the list of keys"
+            message = f"`.{name}` gives {meaning}, not the field `{name}`"
+            findings.warn("hidden-field", message, node.name.span, f'write `{quote(node.subject.span)}["{name}"]`')

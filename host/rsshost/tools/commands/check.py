@@ -1,0 +1,99 @@
+"""Report the errors and warnings of policies and of the files that they import, without running them.
+
+A folder stands for every .rss file below it. The exit status is 1 if there is an error.
+
+  rss check rss/
+  rss check main.rss --function clock::now_ms --strict
+  rss check rss/ --json
+"""
+
+import argparse
+import json
+import os
+from collections.abc import Collection, Iterator
+
+from rsshost.checker.analyse import analyse
+from rsshost.checker.findings import count
+from rsshost.runtime.terminal import printable
+from rsshost.syntax.diagnostics import Diagnostic
+from rsshost.tools.inputs import UsageError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", metavar="PATH", nargs="+", help="a policy, or a folder of them")
+    parser.add_argument("--json", action="store_true", help="print the diagnostics as a JSON array")
+    parser.add_argument("--strict", action="store_true", help="also fail on warnings")
+    parser.add_argument(
+        "--function",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="a host function that the embedder will supply; may be repeated",
+    )
+
+
+def main(args: argparse.Namespace) -> int:
+    try:
+        diagnostics, checked = _check([file for path in args.paths for file in _files(path)], args.function)
+    except OSError as error:
+        raise UsageError(f"cannot read {printable(str(error.filename))}: {error.strerror}") from None
+    errors = sum(diagnostic.severity == "error" for diagnostic in diagnostics)
+    if args.json:
+        print(json.dumps([_as_data(diagnostic) for diagnostic in diagnostics], indent=2))
+    else:
+        for diagnostic in diagnostics:
+            print(diagnostic, end="\n\n")
+        print(f"{count(checked, 'file')}: {count(errors, 'error')}, {count(len(diagnostics) - errors, 'warning')}")
+    return 1 if errors or (args.strict and diagnostics) else 0
+
+
+def _files(path: str) -> Iterator[str]:
+    if not os.path.isdir(path):
+        yield path
+        return
+    found = []
+    for folder, folders, names in os.walk(path, onerror=_raise):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [os.path.join(folder, name) for name in names if name.endswith(".rss") and not name.startswith(".")]
+    if not found:
+        raise UsageError(f"there is no .rss file in {printable(path)}")
+    yield from sorted(map(os.path.normpath, found))
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def _check(paths: list[str], functions: Collection[str]) -> tuple[list[Diagnostic], int]:
+    """A file that another imports is judged as part of that one, whose calls may give its parameters their types."""
+    by_root: dict[str, list[Diagnostic]] = {}
+    checked: set[str] = set()
+    for path in paths:
+        if os.path.abspath(path) not in checked:
+            program = analyse(path, functions=functions)
+            for module in program.modules:
+                checked.add(os.path.abspath(module.source.path))
+                by_root.pop(os.path.abspath(module.source.path), None)
+            by_root[os.path.abspath(path)] = program.diagnostics
+    distinct = {
+        (os.path.abspath(found.span.path), found.span.start, found.span.end, found.code): found
+        for diagnostics in by_root.values()
+        for found in diagnostics
+    }
+    return [distinct[key] for key in sorted(distinct)], len(checked)
+
+
+def _as_data(diagnostic: Diagnostic) -> dict[str, object]:
+    span = diagnostic.span
+    end_line, end_column = span.source.position(span.end)
+    return {
+        "path": span.path,
+        "line": span.line,
+        "column": span.column,
+        "end_line": end_line,
+        "end_column": end_column,
+        "severity": diagnostic.severity,
+        "code": diagnostic.code,
+        "message": diagnostic.message,
+        "help": diagnostic.help,
+    }
