@@ -41,7 +41,7 @@ def within_limits(statements: list[tree.Statement]) -> list[tree.Statement]:
 
 
 def check_stack(height: int, span: Span) -> None:
-    """Recovery copies the parser's stack, so it must not try one that is certainly too deep."""
+    """Stops early when the parser's stack is higher than any source within the limits could make it."""
     if height > MAX_NESTING * _STACK_PER_LEVEL:
         code, message, help = _TOO_DEEP
         error(code, message, span, help)

@@ -8,10 +8,12 @@ from lark import UnexpectedToken
 from rsshost.runtime.source import Source, Span
 from rsshost.syntax import report, tables, tree
 from rsshost.syntax.diagnostics import Diagnostic
-from rsshost.syntax.limits import MAX_SOURCE_SIZE, within_limits
+from rsshost.syntax.limits import MAX_SOURCE_SIZE, check_stack, within_limits
 from rsshost.syntax.recovery import Recovery
 from rsshost.syntax.scanner import lacks_a_quote, scan
 from rsshost.syntax.tokens import Token
+
+_TOKENS_PER_CHECK = 1000
 
 
 def decode(path: str, data: bytes) -> tuple[Source, list[Diagnostic]]:
@@ -46,9 +48,12 @@ def parse(source: Source) -> tuple[tree.File, list[Diagnostic]]:
 
 
 def _feed(tokens: list[Token]) -> list[tree.Statement]:
-    feed = tables.start().feed_token
-    for token in tokens[:-1]:
-        feed(token)
+    state = tables.start()
+    feed, last = state.feed_token, len(tokens) - 1
+    for start in range(0, last, _TOKENS_PER_CHECK):
+        check_stack(len(state.state_stack), tokens[start].span)
+        for token in tokens[start : min(start + _TOKENS_PER_CHECK, last)]:
+            feed(token)
     statements: list[tree.Statement] = feed(tokens[-1], True)
     return statements
 

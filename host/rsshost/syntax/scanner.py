@@ -15,7 +15,15 @@ from rsshost.syntax.tokens import END, STRAY, Token
 _JOINED = {(":", ":"): "::", ("-", ">"): "->"}
 
 # Each of these is one stray token, so that the quotes and brackets inside it mislead nobody.
-_FOREIGN = (
+_FOREIGN = "|".join(
+    (
+        r"/\*[\s\S]*",
+        r"""["'][\s\S]*""",
+        r"#[^\n]*",
+        r"`[^`\n]{0,500}`",
+        r"""[\u201c\u2018][^\n\u201d\u2019"']{0,500}[\u201d\u2019"']""",
+    )
+)
     r"""/\*[\s\S]*|["'][\s\S]*|\#[^\n]*|`[^`\n]{0,500}`|[\u201c\u2018][^\n\u201d\u2019"']{0,500}[\u201d\u2019"']"""
 )
 # A string that its line does not close, less the punctuation that seems meant to follow it.

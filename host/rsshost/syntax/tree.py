@@ -385,7 +385,8 @@ def bare(expr: Expr) -> Expr:
 def children(node: Node) -> list[Node]:
     """In text order."""
     found: list[Node] = []
-    for name in _part_names(node.__class__):
+    node_class: type = node.__class__
+    for name in _part_names(node_class):
         part = getattr(node, name)
         if isinstance(part, Node):
             found.append(part)

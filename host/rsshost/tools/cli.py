@@ -14,6 +14,9 @@ from rsshost.tools.inputs import UsageError
 COMMANDS = {
     "run": "run a policy on a context",
     "check": "report errors and warnings, without running anything",
+    "fmt": "rewrite policies in the one style",
+    "repl": "try RSS a line at a time",
+    "lsp": "serve an editor: diagnostics, hover, completion",
     "storage": "send commands to a database, or show a session",
 }
 

@@ -2,7 +2,7 @@
 
 from rsshost.syntax import tree
 from rsshost.syntax.report import acquit, doubt, error, quoted
-from rsshost.syntax.rules.blocks import valued
+from rsshost.syntax.rules.blocks import leftmost, valued
 from rsshost.syntax.rules.lists import Parts, at_least_one, comma_refused, word
 from rsshost.syntax.rules.literals import MIN_MAGNITUDE
 from rsshost.syntax.tokens import Token
@@ -104,8 +104,16 @@ def on_braces(parts: Parts) -> tree.Expr:
 def on_entry(parts: Parts) -> tree.Entry:
     key, _, value = parts
     if key is None:
+        if isinstance(first := leftmost(value), tree.Call | tree.Name) and _has_colons(first):
+            help = "put it in parentheses, or for an array, write `[ ]`"
+            error("needs-parentheses", "in braces, a name before `::` reads as a key", first.span, help)
         return tree.Entry(value.span, None, value)
     return tree.Entry(key.span.to(value.span), _key(key), value)
+
+
+def _has_colons(expr: tree.Call | tree.Name) -> bool:
+    name = expr.callee if isinstance(expr, tree.Call) else expr
+    return len(name.path) > 1 or bool(name.type_arguments)
 
 
 def _key(key: tree.Expr) -> tree.Expr:

@@ -43,8 +43,6 @@ def on_arm(parts: Parts) -> tree.Arm:
 def on_group_pattern(parts: Parts) -> tree.Pattern:
     pattern: tree.Pattern = parts[1]
     pattern.span = parts[0].span.to(parts[2].span)
-    if isinstance(pattern, tree.Wildcard):
-        return _wrong("`_` takes no parentheses", pattern.span, "write `_`")
     return pattern
 
 

@@ -48,6 +48,8 @@ def on_assign(parts: Parts) -> tree.Statement:
     elif operator.text == "+=":
         help = f"write `{quoted(target.span)} = {quoted(target.span)} + {quoted(value.span)};`"
         error("compound-assignment", "`+=` works only on a plain variable", operator.span, help)
+    elif target.key.span.text == "match":
+        error("reserved-word", "`match` is a reserved word", target.key.span, 'write `["match"]`')
     else:
         return tree.Put(span, target.subject, target.key, value)
     return lost(span)
@@ -124,9 +126,10 @@ def on_for_map(parts: Parts) -> tree.Statement:
     keyword, _, key, _, value, _, joint, subject, body = parts
     _expect_in(joint)
     span = keyword.span.to(plain(body).span)
-    borrowed = subject.operand if isinstance(subject, tree.Unary) else subject
+    borrow = tree.bare(subject)
+    borrowed = tree.bare(borrow.operand) if isinstance(borrow, tree.Unary) else borrow
     if _is_variable(borrowed):
-        if borrowed is subject or subject.operator != "&":
+        if not isinstance(borrow, tree.Unary) or borrow.operator != "&":
             error("for-needs-borrow", "a map loop borrows its map", subject.span, f"write `&{borrowed.text}`")
         return tree.ForMap(span, key, value, borrowed, body)
     if not isinstance(borrowed, tree.Invalid):

@@ -1,8 +1,11 @@
 """Type annotations."""
 
+from rsshost.runtime.source import Span
 from rsshost.syntax import tree
-from rsshost.syntax.report import error
+from rsshost.syntax.limits import MAX_NESTING
+from rsshost.syntax.report import acquit, doubt, error
 from rsshost.syntax.rules.lists import Parts, at_least_one, comma_allowed, comma_refused, word
+from rsshost.syntax.tokens import Token
 
 
 def on_named_type(parts: Parts) -> tree.Type:
@@ -30,18 +33,36 @@ def on_repeating_type(parts: Parts) -> tree.Type:
 
 def on_array_type(parts: Parts) -> tree.Type:
     item, opening, closing = parts
+    array = tree.ArrayType(item.span.to(closing.span), item)
     if isinstance(item, tree.OptionalType):
-        error("invalid-type", "`[]` cannot follow `?`", opening.span.to(closing.span), "write `[T?]` for `T?[]`")
-    return tree.ArrayType(item.span.to(closing.span), item)
+        doubt(array, "invalid-type", "`[]` cannot follow `?`", opening.span.to(closing.span), "write `[T?]` for `T?[]`")
+    return array
 
 
 def on_optional_type(parts: Parts) -> tree.Type:
     inner, mark = parts
+    optional = tree.OptionalType(inner.span.to(mark.span), inner)
     if isinstance(inner, tree.OptionalType):
-        error("invalid-type", "this type is already optional", mark.span, "remove the second `?`")
-    return tree.OptionalType(inner.span.to(mark.span), inner)
+        doubt(optional, "invalid-type", "this type is already optional", mark.span, "remove the second `?`")
+    return optional
 
 
 def on_function_type(parts: Parts) -> tree.Type:
     keyword, _, parameters, _, _, result = parts
-    return tree.FunctionType(keyword.span.to(result.span), comma_refused(parameters, "a list of parameters"), result)
+    # The first `?` ends the result, so any suffixes after it belong to the function type.
+    suffixes: list[tree.Type] = []
+    own, inner = 0, result
+    while isinstance(inner, tree.ArrayType | tree.OptionalType) and len(suffixes) < MAX_NESTING:
+        if isinstance(inner, tree.OptionalType):
+            own, result = len(suffixes), inner
+        suffixes.append(inner)
+        inner = inner.item if isinstance(inner, tree.ArrayType) else inner.inner
+    parameters = comma_refused(parameters, "a list of parameters")
+    whole: tree.Type = tree.FunctionType(keyword.span.to(result.span), parameters, result)
+    for suffix in reversed(suffixes[:own]):
+        acquit(suffix)
+        end = Token("", "", Span(suffix.span.source, suffix.span.end - 1, suffix.span.end))
+        whole = (
+            on_array_type([whole, end, end]) if isinstance(suffix, tree.ArrayType) else on_optional_type([whole, end])
+        )
+    return whole

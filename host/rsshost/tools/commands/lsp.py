@@ -1,0 +1,29 @@
+"""Serve an editor over stdin and stdout: diagnostics, hover, go to definition, completion and formatting.
+
+It needs the `lsp` extra. docs/editor.md has the set-up for Neovim, Helix and VS Code.
+
+examples:
+  rss lsp
+  rss lsp --function clock::now_ms
+"""
+
+import argparse
+
+from rsshost.tools.inputs import UsageError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    help = "a host function that the embedder supplies; may be repeated"
+    parser.add_argument("--function", metavar="NAME", action="append", default=[], help=help)
+    parser.add_argument("--stdio", action="store_true", help="changes nothing; some editors pass it")
+
+
+def main(args: argparse.Namespace) -> int:
+    try:
+        import pygls.lsp.server  # noqa: F401
+    except ImportError:
+        raise UsageError("the language server needs pygls: install rsshost with its `lsp` extra") from None
+    from rsshost.tools.lsp.server import serve
+
+    serve(args.function)
+    return 0

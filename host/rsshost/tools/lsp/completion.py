@@ -1,0 +1,130 @@
+"""What may be typed at an offset. The text before the cursor picks the kind, since the statement there is unfinished."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from rsshost.checker.program import Program, Variable
+from rsshost.checker.shapes import PLAIN, Shape, fields_of, required
+from rsshost.runtime.builtins.registry import NAMESPACES, members
+from rsshost.syntax import tree
+from rsshost.syntax.scanner import fixed_types, scan
+from rsshost.tools.lsp import imports, symbols
+from rsshost.tools.lsp.symbols import Symbol
+
+Kind = Literal["Variable", "Function", "Module", "Field", "Method", "Struct", "Keyword", "Folder"]
+Choice = tuple[str, Kind, Symbol | None]
+
+_LOOK_BACK = 500
+_IMPORT = re.compile(r"\buse\s+((?:\w+::)*)(\{[\w\s,]*)?\w*\Z")
+_MEMBER = re.compile(r"\b(\w+)::\w*\Z")
+_FIELD = re.compile(r"(?:\b(\w+(?:\??\.\w+)*)|[)\]}])\??\.\w*\Z")
+
+
+def choices(program: Program, offset: int) -> list[Choice]:
+    root = program.modules[-1]
+    before = root.source.text[max(0, offset - _LOOK_BACK) : offset]
+    if _is_in_text(program, offset) or (before.endswith(":") and not before.endswith("::")):
+        return []
+    if match := _IMPORT.search(before):
+        found = _importable(program, match[1].split("::")[:-1], in_list=bool(match[2]))
+    elif match := _MEMBER.search(before):
+        found = _members(program, match[1])
+    elif match := _FIELD.search(before):
+        found = _fields(program, offset, re.findall(r"\w+", match[1] or ""))
+    else:
+        found = _in_scope(program, offset)
+    # The first of each name hides the others.
+    return list({choice[0]: choice for choice in reversed(list(found))}.values())[::-1]
+
+
+def _is_in_text(program: Program, offset: int) -> bool:
+    tokens, comments = scan(program.modules[-1].source)
+    strings = [token.span for token in tokens if token.type in ("STRING", "BYTES")]
+    return any(span.start < offset < span.end + span.text.startswith("//") for span in (*comments, *strings))
+
+
+def _importable(program: Program, segments: list[str], *, in_list: bool) -> Iterator[Choice]:
+    place = Path(imports.place_of(segments, program))
+    if in_list:
+        module = next((each for each in program.modules if Path(each.source.path) == place.with_suffix(".rss")), None)
+        yield from _functions(imports.exports(module), program)
+        return
+    if not segments:
+        yield from ((name, "Module", None) for name in ("self", "super", *NAMESPACES) if name)
+    with suppress(OSError):
+        for entry in sorted(place.iterdir()):
+            if entry.stem.isidentifier() and (entry.suffix == ".rss" or entry.is_dir()):
+                yield entry.stem, "Folder" if entry.is_dir() else "Module", None
+
+
+def _functions(functions: dict[str, tree.Fn], program: Program) -> Iterator[Choice]:
+    return ((name, "Function", symbols.of_declaration(node, program)) for name, node in functions.items())
+
+
+def _builtins(namespace: str) -> Iterator[Choice]:
+    with suppress(ImportError):
+        for name, builtin in members(namespace).items():
+            if builtin.by_name:
+                yield name, "Function", symbols.of_builtin(builtin)
+
+
+def _members(program: Program, namespace: str) -> Iterator[Choice]:
+    for use in imports.namespaces(program).get(namespace, []):
+        if module := imports.module_of(use, program):
+            yield from _functions(imports.exports(module), program)
+        elif use.path[-1].text in NAMESPACES:
+            yield from _builtins(use.path[-1].text)
+
+
+def _fields(program: Program, offset: int, names: list[str]) -> Iterator[Choice]:
+    if names and names[0].isdigit():
+        return
+    shape: Shape | None = None
+    for binding, variable in _variables(program, offset):
+        if variable.name in names[:1]:
+            fact = program.facts.get(binding)
+            shape = program.shapes.get(binding.type) if binding.type else fact.shape if fact else None
+            break
+    for name in names[1:]:
+        shape = shape and fields_of(required(shape)).get(name)
+    for name, field in fields_of(required(shape)).items() if shape else ():
+        if name.isidentifier():
+            yield name, "Field", Symbol(f"{name}: {field}")
+    yield from ((name, "Method", Symbol(*description)) for name, description in symbols.METHODS.items())
+
+
+def _variables(program: Program, offset: int) -> Iterator[tuple[tree.Binding, Variable]]:
+    """Those that the offset can see, the latest first."""
+    visible = []
+    pending: list[tree.Node] = [program.modules[-1].file]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, tree.Binding) and node in program.variables and node.span.end < offset:
+            visible.append(node)
+        has_ended = node.span.end < offset
+        if has_ended and isinstance(node, tree.ForMap):
+            pending.append(node.body)
+        elif node.span.start < offset and not (has_ended and isinstance(node, tree.Fn | tree.Closure | tree.Arm)):
+            pending += reversed(tree.children(node))
+    return ((binding, program.variables[binding]) for binding in reversed(visible))
+
+
+def _in_scope(program: Program, offset: int) -> Iterator[Choice]:
+    file = program.modules[-1].file
+    for _, variable in _variables(program, offset):
+        yield variable.name, "Variable", symbols.of_meaning(variable, program)
+    yield from _functions({node.name.text: node for node in imports.declared(file, tree.Fn)}, program)
+    for use in imports.declared(file, tree.Use):
+        functions = imports.exports(imports.module_of(use, program))
+        if use.items is None:
+            yield (use.alias or use.path[-1]).text, "Module", None
+        else:
+            items = (item for item in use.items if item.name.text in functions)
+            functions = {(item.alias or item.name).text: functions[item.name.text] for item in items}
+        yield from _functions(functions, program)
+    yield from _builtins("")
+    yield from ((name, "Struct", symbols.of_declaration(node, program)) for name, node in imports.structs(file).items())
+    yield from ((word, "Keyword", None) for word in (*sorted(filter(str.isalpha, fixed_types())), "mut", "in", *PLAIN))

@@ -1,0 +1,173 @@
+"""The protocol: keeps a checked program for each open file, and answers from it."""
+
+import asyncio
+import os
+from collections.abc import Collection
+from importlib.metadata import version
+
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+from pygls.uris import from_fs_path
+from pygls.workspace import TextDocument
+
+from rsshost.checker.analyse import analyse
+from rsshost.checker.program import Program
+from rsshost.runtime.errors import CompileError
+from rsshost.runtime.source import Source, Span, read_file
+from rsshost.syntax.diagnostics import Diagnostic
+from rsshost.syntax.formatter import format_source
+from rsshost.tools.lsp.completion import choices
+from rsshost.tools.lsp.imports import import_of
+from rsshost.tools.lsp.positions import Positions
+from rsshost.tools.lsp.symbols import Symbol, symbol_at
+
+# Seconds without a keystroke before a check starts, so that a burst of them costs one.
+PAUSE = 0.03
+
+_SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.DiagnosticSeverity.Warning}
+
+
+class Server(LanguageServer):
+    def __init__(self, functions: Collection[str]) -> None:
+        # Whole texts, since pygls applies a partial change by Python's idea of a line, which is not the protocol's.
+        super().__init__("rss", version("rsshost"), types.TextDocumentSyncKind.Full)
+        self._functions = functions
+        self._programs: dict[str, Program] = {}
+        self._unpublished: set[str] = set()
+        self._timer: asyncio.TimerHandle | None = None
+
+    def changed(self, uri: str | None) -> None:
+        """Checks again, soon, each open file that is this one or imports it; with no URI, all."""
+        path = uri and _path(self.workspace.get_text_document(uri))
+        for each in self.workspace.text_documents:
+            program = self._programs.get(each)
+            if not path or not program or path in program.files:
+                self._programs.pop(each, None)
+                self._unpublished.add(each)
+        if self._timer:
+            self._timer.cancel()
+        self._timer = asyncio.get_running_loop().call_later(PAUSE, self._publish)
+
+    def closed(self, uri: str) -> None:
+        self._programs.pop(uri, None)
+        self._unpublished.discard(uri)
+        self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
+        self.changed(uri)
+
+    def program(self, uri: str) -> Program:
+        if uri in self._programs:
+            return self._programs[uri]
+        program = analyse(_path(self.workspace.get_text_document(uri)), functions=self._functions, read=self._read)
+        if uri in self.workspace.text_documents:
+            self._programs[uri] = program
+        return program
+
+    def positions(self, source: Source) -> Positions:
+        return Positions(source.text, self.workspace.position_codec)
+
+    def locate(self, params: types.TextDocumentPositionParams) -> tuple[Program, int]:
+        program = self.program(params.text_document.uri)
+        return program, self.positions(program.modules[-1].source).offset(params.position)
+
+    def location(self, span: Span) -> types.Location:
+        uris = (uri for uri, document in self.workspace.text_documents.items() if _path(document) == span.path)
+        return types.Location(next(uris, from_fs_path(span.path) or ""), self.positions(span.source).range(span))
+
+    def _read(self, path: str) -> bytes:
+        for document in self.workspace.text_documents.values():
+            if _path(document) == path:
+                # The editor counts a byte order mark that it sends as a column, so a space stands in for it.
+                text = document.source
+                return (" " + text[1:] if text.startswith("\ufeff") else text).encode(errors="replace")
+        return read_file(path)
+
+    def _publish(self) -> None:
+        while self._unpublished:
+            document = self.workspace.get_text_document(self._unpublished.pop())
+            diagnostics = self._diagnostics(self.program(document.uri))
+            params = types.PublishDiagnosticsParams(document.uri, diagnostics, document.version)
+            self.text_document_publish_diagnostics(params)
+
+    def _diagnostics(self, program: Program) -> list[types.Diagnostic]:
+        root = program.modules[-1].source
+        positions = self.positions(root)
+        shown = [
+            _converted(found, positions.range(found.span)) for found in program.diagnostics if found.span.source is root
+        ]
+        # An import with an error stops this file from loading too, so the first of each is shown here.
+        errors = [found for found in program.diagnostics if found.severity == "error" and found.span.source is not root]
+        for found in {found.span.source: found for found in reversed(errors)}.values():
+            diagnostic = _converted(found, positions.range(import_of(found.span.source, program)))
+            diagnostic.message = f"{os.path.basename(found.span.path)}:{found.span.line}: {diagnostic.message}"
+            diagnostic.related_information = [
+                types.DiagnosticRelatedInformation(self.location(found.span), found.message)
+            ]
+            shown.append(diagnostic)
+        return shown
+
+
+def _path(document: TextDocument) -> str:
+    return os.path.abspath(document.path)
+
+
+def _converted(found: Diagnostic, where: types.Range) -> types.Diagnostic:
+    message = f"{found.message}\nhelp: {found.help}" if found.help else found.message
+    return types.Diagnostic(where, message, _SEVERITIES[found.severity], found.code, source="rss")
+
+
+def _markdown(symbol: Symbol) -> types.MarkupContent:
+    """Source text stays text: it can close no fence, and comments bring no HTML, links or images."""
+    fence = "`" * (3 + symbol.code.count("`"))
+    manual = symbol.manual.replace("](", "] (").replace("]:", "] :").replace("<", "<\u200b")
+    return types.MarkupContent(types.MarkupKind.Markdown, f"{fence}rust\n{symbol.code}\n{fence}\n{manual}".rstrip())
+
+
+def hover(server: Server, params: types.HoverParams) -> types.Hover | None:
+    found = symbol_at(*server.locate(params))
+    return types.Hover(_markdown(found[1]), server.location(found[0]).range) if found else None
+
+
+def definition(server: Server, params: types.DefinitionParams) -> types.Location | None:
+    found = symbol_at(*server.locate(params))
+    return server.location(found[1].definition) if found and found[1].definition else None
+
+
+def completion(server: Server, params: types.CompletionParams) -> list[types.CompletionItem]:
+    return [
+        types.CompletionItem(
+            name,
+            kind=types.CompletionItemKind[kind],
+            detail=symbol.code if symbol else None,
+            documentation=symbol.manual or None if symbol else None,
+        )
+        for name, kind, symbol in choices(*server.locate(params))
+    ]
+
+
+def formatting(server: Server, params: types.DocumentFormattingParams) -> list[types.TextEdit] | None:
+    text = server.workspace.get_text_document(params.text_document.uri).source
+    start = int(text.startswith("\ufeff"))
+    try:
+        formatted = format_source(Source("", text[start:]))
+    except CompileError:
+        return None  # The diagnostics already say why.
+    whole = Span(Source("", text), start, len(text))
+    return [] if formatted == whole.text else [types.TextEdit(server.positions(whole.source).range(whole), formatted)]
+
+
+def serve(functions: Collection[str]) -> None:
+    server = Server(functions)
+    handlers = {
+        types.TEXT_DOCUMENT_DID_OPEN: lambda ls, params: ls.changed(params.text_document.uri),
+        types.TEXT_DOCUMENT_DID_CHANGE: lambda ls, params: ls.changed(params.text_document.uri),
+        types.TEXT_DOCUMENT_DID_SAVE: lambda ls, params: ls.changed(None),
+        types.WORKSPACE_DID_CHANGE_WATCHED_FILES: lambda ls, params: ls.changed(None),
+        types.TEXT_DOCUMENT_DID_CLOSE: lambda ls, params: ls.closed(params.text_document.uri),
+        types.TEXT_DOCUMENT_HOVER: hover,
+        types.TEXT_DOCUMENT_DEFINITION: definition,
+        types.TEXT_DOCUMENT_FORMATTING: formatting,
+    }
+    for method, handler in handlers.items():
+        server.feature(method)(handler)
+    server.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=[".", ":"]))(completion)
+    server.start_io()

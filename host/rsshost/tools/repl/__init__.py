@@ -1,0 +1,1 @@
+"""The evaluator behind `rss repl`."""
