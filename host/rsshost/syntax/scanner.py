@@ -24,8 +24,6 @@ _FOREIGN = "|".join(
         r"""[\u201c\u2018][^\n\u201d\u2019"']{0,500}[\u201d\u2019"']""",
     )
 )
-    r"""/\*[\s\S]*|["'][\s\S]*|\#[^\n]*|`[^`\n]{0,500}`|[\u201c\u2018][^\n\u201d\u2019"']{0,500}[\u201d\u2019"']"""
-)
 # A string that its line does not close, less the punctuation that seems meant to follow it.
 _OPEN_STRING = r"""(?=b?(?:"(?:[^"\\\n]|\\.)*+|'(?:[^'\\\n]|\\.)*+)\\?(?:\n|\Z))b?.(?:[^\n]*[^\s;,)\]{}])?"""
 
