@@ -6,12 +6,38 @@ TYPE_CHECKING = False  # Spares the import of `typing` at start-up; type checker
 
 # Each name is imported on first use, so that running a cached policy loads neither Lark, attrs nor SQLite.
 _HOMES = {
+    "CompileError": "runtime.errors",
+    "LimitError": "runtime.errors",
+    "ScriptError": "runtime.errors",
+    "Limits": "runtime.limits",
+    "Diagnostic": "syntax.diagnostics",
+    "check": "checker.analyse",
+    "bundled": "embed.loading",
+    "load": "embed.loading",
+    "Policy": "embed.policy",
     "Storage": "storage",
 }
-__all__ = ["Storage"]
+__all__ = [
+    "CompileError",
+    "LimitError",
+    "ScriptError",
+    "Limits",
+    "Diagnostic",
+    "check",
+    "bundled",
+    "load",
+    "Policy",
+    "Storage",
+]
 
 if TYPE_CHECKING:
+    from rsshost.checker.analyse import check
+    from rsshost.embed.loading import bundled, load
+    from rsshost.embed.policy import Policy
+    from rsshost.runtime.errors import CompileError, LimitError, ScriptError
+    from rsshost.runtime.limits import Limits
     from rsshost.storage import Storage
+    from rsshost.syntax.diagnostics import Diagnostic
 else:
 
     def __getattr__(name):

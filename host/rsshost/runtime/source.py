@@ -9,6 +9,11 @@ from rsshost.runtime.terminal import printable
 EXCERPT_WIDTH = 120
 
 
+def read_file(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
+
+
 class Source:
     """The text of one file, under the path by which messages name it."""
 

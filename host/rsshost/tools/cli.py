@@ -12,11 +12,15 @@ from rsshost.runtime.terminal import printable
 from rsshost.tools.inputs import UsageError
 
 COMMANDS = {
+    "init": "copy the shipped policies and starter cases into a folder",
     "run": "run a policy on a context",
     "check": "report errors and warnings, without running anything",
     "fmt": "rewrite policies in the one style",
     "repl": "try RSS a line at a time",
     "lsp": "serve an editor: diagnostics, hover, completion",
+    "test": "compare a policy's decisions with its cases, and measure coverage",
+    "explain": "show why a policy makes a decision",
+    "diff": "replay cases on two versions of a policy",
     "storage": "send commands to a database, or show a session",
 }
 

@@ -1,0 +1,46 @@
+"""The pipeline from a checked program to code."""
+
+import ast
+from collections.abc import Collection, Sequence
+
+from rsshost.checker.program import Program
+from rsshost.compile import metering, ownership
+from rsshost.compile.emit import Emitter
+from rsshost.compile.lower.program import Linker
+from rsshost.compile.optimise import PASSES, optimise
+from rsshost.runtime.compiled import Compiled
+from rsshost.runtime.limits import Limits, make_room
+from rsshost.syntax import tree
+
+
+def compile_program(
+    program: Program, limits: Limits, passes: Collection[str] | None = None, probed: Sequence[tree.Node] = ()
+) -> Compiled:
+    """`passes` names the optimisations to apply, by default all. A probe reports its node by its index in `probed`."""
+    module, details = translate(program, limits, passes, probed)
+    return details._replace(code=compile(module, "<rss>", "exec"))
+
+
+def translate(
+    program: Program, limits: Limits, passes: Collection[str] | None = None, probed: Sequence[tree.Node] = ()
+) -> tuple[ast.Module, Compiled]:
+    make_room()
+    linker = Linker(program, limits, probed)
+    roots = [linker.top_level, *linker.entries.values()]
+    metering.meter(metering.callees_first(roots), limits)
+    functions = optimise(roots, PASSES if passes is None else passes)
+    for function in functions:
+        ownership.own(function)
+    emitter = Emitter()
+    module = emitter.module(functions)
+    sources = {each.source: index for index, each in enumerate(program.modules)}
+    return module, Compiled(
+        code=None,
+        top_level=emitter.name_of(linker.top_level),
+        entries={name: (emitter.name_of(entry), len(entry.parameters)) for name, entry in linker.entries.items()},
+        builtins={name: builtin.name for builtin, name in emitter.builtins.items()},
+        statics=len(linker.statics),
+        sites=[[(name, sources[span.source], span.start, span.end) for name, span in site] for site in emitter.sites],
+        sources=[(source.path, source.text) for source in sources],
+        files=program.files,
+    )

@@ -1,0 +1,234 @@
+"""The intermediate form to Python `ast`.
+
+Script text reaches Python only as constants: every name is made here or stands in an op's template. A node's line
+number is the index of its site, so a Python traceback gives the RSS call stack at no cost to a call that succeeds.
+"""
+
+import ast
+from collections import Counter
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+from attrs import Factory, define
+
+from rsshost.compile import ops
+from rsshost.compile.ir import (
+    BREAK,
+    Atom,
+    Block,
+    Const,
+    Function,
+    FunctionValue,
+    If,
+    Jump,
+    Let,
+    Loop,
+    Site,
+    Static,
+    Var,
+    count_uses,
+)
+from rsshost.runtime.builtins.registry import Builtin
+
+HOLES = ("a", "b", "c", "d")
+# How many pure expressions may be nested into one.
+MAX_MERGED = 24
+
+LOAD, STORE = ast.Load(), ast.Store()
+Place = dict[str, Any]
+# Makes one node of a template from the target's name, the operands and the place.
+Builder = Callable[[str, list[ast.expr], Place], Any]
+
+
+class Template(NamedTuple):
+    statements: list[Builder]
+    # If the whole template is `t = expression`.
+    expression: Builder | None
+    # The operands that it names more or less than once.
+    repeated: set[int]
+    # The operands that must be variables, since Python warns of a literal beside `is` or before `[`.
+    named: set[int]
+    # It names an operand after it has set the target.
+    reads_late: bool
+
+
+@cache
+def _template(text: str) -> Template:
+    module = ast.parse(text)
+    names = Counter(node.id for node in ast.walk(module) if isinstance(node, ast.Name))
+    fixed = max((position + 1 for position, hole in enumerate(HOLES) if names[hole]), default=0)
+    suspect: list[ast.expr] = []
+    for node in ast.walk(module):
+        if isinstance(node, ast.Subscript):
+            suspect.append(node.value)
+        elif isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Is | ast.IsNot):
+            suspect += [node.left, *node.comparators]
+    first = module.body[0]
+    is_expression = len(module.body) == names["t"] == 1 and text.startswith("t = ") and isinstance(first, ast.Assign)
+    return Template(
+        [_builder(statement, fixed) for statement in module.body],
+        _builder(first.value, fixed) if is_expression else None,  # type: ignore[attr-defined]
+        {position for position in range(len(HOLES) if not names["rest"] else fixed) if names[HOLES[position]] != 1},
+        {HOLES.index(node.id) for node in suspect if isinstance(node, ast.Name) and node.id in HOLES},
+        any(isinstance(node, ast.Name) and node.id in HOLES and node.lineno > 1 for node in ast.walk(module)),
+    )
+
+
+def _builder(node: Any, fixed: int) -> Builder:
+    match node:
+        case ast.Name(id="t"):
+            return lambda target, operands, place: ast.Name(target, node.ctx, **place)
+        case ast.Name(id="a" | "b" | "c" | "d"):
+            position = HOLES.index(node.id)
+            return lambda target, operands, place: operands[position]
+        case ast.Dict(keys=[None]):
+            return lambda target, operands, place: ast.Dict(list(operands[::2]), operands[1::2], **place)
+        case [*first, ast.Starred(value=ast.Name(id="rest"))]:
+            leading = _builder(first, fixed)
+            return lambda target, operands, place: leading(target, operands, place) + operands[fixed:]
+        case list():
+            items = [_builder(item, fixed) for item in node]
+            return lambda target, operands, place: [item(target, operands, place) for item in items]
+        case ast.expr() | ast.stmt():
+            kind, parts = type(node), _builder([getattr(node, name) for name in node._fields], fixed)
+            return lambda target, operands, place: kind(*parts(target, operands, place), **place)
+    return lambda target, operands, place: node
+
+
+class Pending(NamedTuple):
+    """A pure expression that is read once. It is written where it is read, if nothing else comes between."""
+
+    node: ast.expr
+    reads: set[Atom]
+    merged: int
+
+
+@define
+class Emitter:
+    sites: dict[Site, int] = Factory(lambda: {(): 1})
+    builtins: dict[Builtin, str] = Factory(dict)
+    _functions: dict[Function, str] = Factory(dict)
+    _values: dict[FunctionValue, str] = Factory(dict)
+    _locals: dict[Atom, str] = Factory(dict)
+    _single: set[Atom] = Factory(set)
+    _pending: dict[Atom, Pending] = Factory(dict)
+    _place: Place = Factory(dict)
+
+    def module(self, functions: list[Function]) -> ast.Module:
+        body: list[ast.stmt] = [self._function(function) for function in functions]
+        for value in self._values:
+            header = Const(value.name), Const(value.function), Const(value.arity)
+            body += self._fill(_template(str(ops.CLOSURE.template)), self._values[value], [*map(self._operand, header)])
+        return ast.Module(body, [])
+
+    def name_of(self, function: Function) -> str:
+        return self._functions.setdefault(function, f"function_{len(self._functions)}")
+
+    def _function(self, function: Function) -> ast.stmt:
+        reads, writes = count_uses(function)
+        self._locals, self._single = {}, {var for var, count in reads.items() if count == writes[var] == 1}
+        self._move_to(())
+        definition: Any = ast.parse("def f(): pass").body[0]
+        names = ["meter"] * (not function.is_root) + [*map(self._local, function.parameters)]
+        definition.name, definition.args.args = self.name_of(function), [ast.arg(name, **self._place) for name in names]
+        definition.body = self._statements(function.body)
+        result = self._consume(function.result, definition.body)
+        definition.body.append(ast.Return(result, **self._place))
+        return definition  # type: ignore[no-any-return]
+
+    def _block(self, block: Block) -> list[ast.stmt]:
+        body = self._statements(block)
+        self._flush(body)
+        return body or [ast.Pass(**self._place)]
+
+    def _statements(self, block: Block) -> list[ast.stmt]:
+        body: list[ast.stmt] = []
+        for statement in block:
+            match statement:
+                case Let():
+                    self._let(statement, body)
+                case If(then=then, otherwise=otherwise):
+                    test, place = self._consume(statement.test, body), self._place
+                    if not then:
+                        test, then, otherwise = ast.UnaryOp(ast.Not(), test, **place), otherwise, then
+                    body.append(ast.If(test, self._block(then), self._block(otherwise) if otherwise else [], **place))
+                case Loop(each=(item, items)):
+                    source, place = self._consume(items, body), self._place
+                    target = ast.Name(self._local(item), STORE, **place)
+                    body.append(ast.For(target, source, self._block(statement.body), [], **place))
+                case Loop():
+                    # CPython 3.11 warms up a function by the jump that ends `while True`, but not `while test`.
+                    forever, place = self._consume(Const(True), body), self._place
+                    body.append(ast.While(forever, self._block(statement.body), [], **place))
+                case Jump():
+                    self._flush(body)
+                    body.append((ast.Break if statement is BREAK else ast.Continue)(**self._place))
+        return body
+
+    def _let(self, let: Let, body: list[ast.stmt]) -> None:
+        text = let.op.template
+        template = _template(text if isinstance(text, str) else text(let))
+        waiting = []
+        for position, arg in enumerate(let.args):
+            if arg in self._pending:
+                if (
+                    position in template.repeated
+                    or position in template.named
+                    or self._pending[arg].merged > MAX_MERGED
+                ):
+                    self._store(arg, body)
+                else:
+                    waiting.append(self._pending[arg])
+        self._move_to(let.site)
+        operands = [self._pending.pop(arg).node if arg in self._pending else self._operand(arg) for arg in let.args]
+        for position in template.named:
+            if isinstance(operands[position], ast.Constant):
+                body += self._fill(_template("t = a"), name := self._local(Var()), [operands[position]])
+                operands[position] = ast.Name(name, LOAD, **self._place)
+        reads = set(let.args).union(*(each.reads for each in waiting))
+        if let.op.pure and template.expression and let.target in self._single:
+            node = template.expression("", operands, self._place)
+            self._pending[let.target] = Pending(node, reads, 1 + sum(each.merged for each in waiting))
+            return
+        self._flush(body)
+        target = self._local(let.target) if let.target else "_"
+        if let.target in reads and template.reads_late and not let.op.in_place:
+            body += self._fill(template, "_", operands)
+            operands, template = [ast.Name("_", LOAD, **self._place)], _template("t = a")
+        body += self._fill(template, target, operands)
+
+    def _fill(self, template: Template, target: str, operands: list[ast.expr]) -> list[ast.stmt]:
+        return [build(target, operands, self._place) for build in template.statements]
+
+    def _consume(self, atom: Atom, body: list[ast.stmt]) -> ast.expr:
+        node = self._pending.pop(atom).node if atom in self._pending else self._operand(atom)
+        self._flush(body)
+        return node
+
+    def _flush(self, body: list[ast.stmt]) -> None:
+        for var in list(self._pending):
+            self._store(var, body)
+
+    def _store(self, var: Atom, body: list[ast.stmt]) -> None:
+        body += self._fill(_template("t = a"), self._local(var), [self._pending.pop(var).node])
+
+    def _move_to(self, site: Site) -> None:
+        self._place = {"lineno": self.sites.setdefault(site, len(self.sites) + 1), "col_offset": 0}
+
+    def _local(self, var: Atom) -> str:
+        return self._locals.setdefault(var, f"v{len(self._locals)}")
+
+    def _operand(self, atom: Atom) -> ast.expr:
+        if isinstance(atom, Var):
+            return ast.Name(self._local(atom), LOAD, **self._place)
+        match value := atom.value:
+            case Function():
+                name = self.name_of(value)
+            case FunctionValue():
+                name = self._values.setdefault(value, f"value_{len(self._values)}")
+            case Builtin():
+                name = self.builtins.setdefault(value, f"builtin_{len(self.builtins)}")
+            case _:
+                return ast.Constant(value.index if isinstance(value, Static) else value, **self._place)
+        return ast.Name(name, LOAD, **self._place)

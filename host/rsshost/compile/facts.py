@@ -1,0 +1,69 @@
+"""What is proved of a value. A declared type proves nothing: only literals, checks and tests do."""
+
+from typing import Any, NamedTuple
+
+from rsshost.runtime.values import ANY, MAX_INT, MIN_INT, Kinds
+
+# A member as it lies in a collection may also be an object of the host's, until it is admitted.
+RAW: Kinds = ANY | {object}
+NOTHING: Kinds = frozenset()
+NULL = frozenset({type(None)})
+BOOL, INT, FLOAT, STRING = frozenset({bool}), frozenset({int}), frozenset({float}), frozenset({str})
+ARRAY, MAP = frozenset({list}), frozenset({dict})
+SCALAR = NULL | BOOL | INT | FLOAT | STRING | {bytes}
+
+# No collection in memory is longer.
+MAX_LENGTH = 2**40
+# A bound that moves in a loop jumps to the next of these, so that the search for it ends.
+_LOWS = (0, -MAX_LENGTH * 256, MIN_INT)
+_HIGHS = (MAX_LENGTH * 256, MAX_INT)
+
+
+class Fact(NamedTuple):
+    """`low` and `high` bound it if it is an int, and `members` are the kinds within if it is an array or a map."""
+
+    kinds: Kinds
+    low: int = MIN_INT
+    high: int = MAX_INT
+    members: Kinds = RAW
+    # Its value, as the one item, if it is a known null, bool or string.
+    known: tuple[Any, ...] = ()
+
+    def join(self, other: "Fact") -> "Fact":
+        """What holds of a value that is one or the other."""
+        if self == other or not other.kinds:
+            return self
+        if not self.kinds:
+            return other
+        ints = [fact for fact in (self, other) if int in fact.kinds] or [UNKNOWN]
+        collections = [fact for fact in (self, other) if fact.kinds - SCALAR] or [UNKNOWN]
+        return Fact(
+            self.kinds | other.kinds,
+            min(ints[0].low, ints[-1].low),
+            max(ints[0].high, ints[-1].high),
+            collections[0].members | collections[-1].members,
+        )
+
+    def widen(self, other: "Fact") -> "Fact":
+        joined = self.join(other)
+        low = next((bound for bound in _LOWS if bound <= joined.low), MIN_INT)
+        high = next((bound for bound in _HIGHS if bound >= joined.high), MAX_INT)
+        return joined._replace(
+            low=low if joined.low < self.low else joined.low, high=high if joined.high > self.high else joined.high
+        )
+
+    def only(self, kinds: Kinds) -> "Fact":
+        return Fact(self.kinds & kinds, self.low, self.high, self.members, self.known)
+
+
+UNKNOWN = Fact(ANY)
+IMPOSSIBLE = Fact(NOTHING)
+LENGTH = Fact(INT, 0, MAX_LENGTH)
+
+
+def fact_of(value: object) -> Fact:
+    if type(value) is int:
+        return Fact(INT, value, value)
+    if value is None or type(value) in (bool, str):
+        return Fact(frozenset({type(value)}), known=(value,))
+    return Fact(frozenset({type(value)})) if type(value) in ANY else UNKNOWN

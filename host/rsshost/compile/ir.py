@@ -1,0 +1,237 @@
+"""The intermediate form: structured statements whose operands are variables and constants.
+
+Collections are still values here. Only `ownership`, the last step, turns writes into changes in place. Statements are
+never changed once made, so passes may share them.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from attrs import Factory, define, field
+
+from rsshost.compile.facts import UNKNOWN, Fact, fact_of
+from rsshost.runtime.errors import Frame
+from rsshost.runtime.values import ANY, Kinds
+
+# A place in the source, then the places of the calls that were inlined to bring it here.
+Site = tuple[Frame, ...]
+
+
+@define(eq=False)
+class Var:
+    """`guess` is the kind that the source declares for it. It only picks which test comes first."""
+
+    guess: type | None = None
+
+
+@define(eq=False)
+class Const:
+    """A scalar; or for the ops that say so, kinds, a Function, a FunctionValue, a Builtin or a Static."""
+
+    value: Any
+
+    @property
+    def identity(self) -> tuple[type, object]:
+        return type(self.value), repr(self.value) if type(self.value) is float else self.value
+
+
+Atom = Var | Const
+NULL, TRUE, FALSE, ZERO, ONE = Const(None), Const(True), Const(False), Const(0), Const(1)
+
+
+@define(eq=False)
+class Op:
+    """One kind of operation. `template` is its Python, with `t` for the target, `a` to `d` for operands, then `*rest`."""
+
+    template: "str | Callable[[Let], str]"
+    cost: int = 0
+    result: Kinds = ANY
+    # It neither fails nor acts, so it may be dropped, shared or put off. Meeting a foreign value does not count.
+    pure: bool = False
+    # The first operand from which on its result, or the program's state, may hold on to them.
+    keeps: int | None = None
+    # Its result is a collection that nothing else holds.
+    fresh: bool = False
+    # Its target is also its first operand.
+    in_place: bool = False
+
+
+@define(eq=False)
+class Let:
+    target: Var | None
+    op: Op
+    args: tuple[Atom, ...]
+    site: Site
+    # What `prove` found out about the operands and the result.
+    proved: tuple[Fact, ...] = ()
+    fact: Fact | None = None
+    # The operands that `prune` found to be dead afterwards.
+    dying: tuple[Var, ...] = ()
+
+    def operand(self, position: int) -> Fact:
+        if self.proved:
+            return self.proved[position]
+        return fact_of(arg.value) if isinstance(arg := self.args[position], Const) else UNKNOWN
+
+
+@define(eq=False)
+class Jump:
+    word: str
+
+
+BREAK, CONTINUE = Jump("break"), Jump("continue")
+
+
+class Summary(NamedTuple):
+    """Of some statements and all within them. `jumps` are those that belong to a loop outside."""
+
+    reads: set[Var]
+    writes: set[Var]
+    jumps: set[Jump]
+    size: int
+    nesting: int
+    loops: int
+
+
+@define(eq=False)
+class If:
+    """`test` is a bool. `needs` are the variables that `prune` found live at the start of each branch."""
+
+    test: Atom
+    then: "Block"
+    otherwise: "Block"
+    needs: tuple[Iterable[Var], Iterable[Var]] | None = None
+
+    @cached_property
+    def summary(self) -> Summary:
+        inner = summarise(self.then + self.otherwise)
+        if isinstance(self.test, Var):
+            inner.reads.add(self.test)
+        return inner._replace(size=inner.size + 1, nesting=inner.nesting + 1)
+
+
+@define(eq=False)
+class Loop:
+    """Runs until a break or, with `each`, once for each item of a range or list. `needs` are live after it."""
+
+    body: "Block"
+    each: tuple[Var, Var] | None = None
+    needs: Iterable[Var] | None = None
+
+    @cached_property
+    def summary(self) -> Summary:
+        inner = summarise(self.body)
+        if self.each:
+            inner.writes.add(self.each[0])
+            inner.reads.add(self.each[1])
+        return Summary(inner.reads, inner.writes, set(), inner.size + 1, inner.nesting + 1, inner.loops + 1)
+
+
+Statement = Let | If | Loop | Jump
+Block = list[Statement]
+
+
+@define(eq=False)
+class Function:
+    """Its result is in `result` when the body ends. Callers have checked that the arguments fit `parameters`."""
+
+    parameters: dict[Var, Fact] = Factory(dict)
+    body: Block = field(factory=list, repr=False)
+    result: Var = Factory(Var)
+    fact: Fact = UNKNOWN
+    # The host calls it, so it makes the meter rather than taking one.
+    is_root: bool = False
+    # The positions of the arguments that it may hold on to, once `ownership` has looked.
+    kept: set[int] | None = None
+
+
+@define(eq=False)
+class FunctionValue:
+    """A callable that captures nothing, and so is made once."""
+
+    name: str
+    function: Function
+    arity: int
+
+
+@define(eq=False)
+class Static:
+    """A value that the top level sets once, for functions to read."""
+
+    index: int
+    fact: Fact = UNKNOWN
+
+
+def summarise(block: Block) -> Summary:
+    reads: set[Any] = set()
+    writes: set[Any] = set()
+    jumps: set[Jump] = set()
+    size = nesting = loops = 0
+    for statement in block:
+        if isinstance(statement, Let):
+            reads.update([arg for arg in statement.args if type(arg) is Var])
+            writes.add(statement.target)
+            size += 1
+        elif isinstance(statement, Jump):
+            jumps.add(statement)
+        else:
+            inner = statement.summary
+            reads |= inner.reads
+            writes |= inner.writes
+            jumps |= inner.jumps
+            size, nesting, loops = size + inner.size, max(nesting, inner.nesting), max(loops, inner.loops)
+    writes.discard(None)
+    return Summary(reads, writes, jumps, size, nesting, loops)
+
+
+def flatten(block: Block) -> Block:
+    """Every statement, however deep, in order."""
+    found: Block = []
+    pending = block[::-1]
+    while pending:
+        found.append(statement := pending.pop())
+        if isinstance(statement, If):
+            pending += statement.otherwise[::-1] + statement.then[::-1]
+        elif isinstance(statement, Loop):
+            pending += statement.body[::-1]
+    return found
+
+
+def lets(block: Block) -> list[Let]:
+    return [statement for statement in flatten(block) if isinstance(statement, Let)]
+
+
+def rewrite(block: Block, change: Callable[[Block], Block]) -> Block:
+    """Apply `change` to every block, inner ones first."""
+    rebuilt: Block = []
+    for each in block:
+        if isinstance(each, If):
+            each = If(each.test, rewrite(each.then, change), rewrite(each.otherwise, change), each.needs)
+        elif isinstance(each, Loop):
+            each = Loop(rewrite(each.body, change), each.each, each.needs)
+        rebuilt.append(each)
+    return change(rebuilt)
+
+
+def count_uses(function: Function) -> tuple[Counter[Atom], Counter[Atom | None]]:
+    """How many places read each variable, and how many write it."""
+    reads: list[Atom] = [function.result]
+    writes: list[Atom | None] = [*function.parameters]
+    for statement in flatten(function.body):
+        if isinstance(statement, Let):
+            reads += statement.args
+            writes.append(statement.target)
+        elif isinstance(statement, If):
+            reads.append(statement.test)
+        elif isinstance(statement, Loop) and statement.each:
+            writes.append(statement.each[0])
+            reads.append(statement.each[1])
+    return Counter(reads), Counter(writes)
+
+
+def constant(atom: Atom) -> Any:
+    """The value of an operand that its op requires to be a constant."""
+    assert isinstance(atom, Const)
+    return atom.value

@@ -1,0 +1,1 @@
+"""A checked program to the intermediate form, word for word."""

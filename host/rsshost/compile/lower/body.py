@@ -1,0 +1,233 @@
+"""The state of lowering one function, and the steps that expressions and statements have in common."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import singledispatch
+from typing import TYPE_CHECKING
+
+from attrs import Factory, define
+
+from rsshost.checker import program as checked
+from rsshost.compile import ops
+from rsshost.compile.ir import Atom, Block, Const, If, Jump, Let, Op, Site, Var
+from rsshost.runtime.errors import Frame
+from rsshost.runtime.values import ANY, KIND_NAMES, NUMBER, Kinds, name_kinds
+from rsshost.runtime.values import Callable as RssCallable
+from rsshost.syntax import tree
+
+if TYPE_CHECKING:
+    from rsshost.compile.lower.program import Linker
+
+KINDS_BY_NAME = {name: frozenset({kind}) for kind, name in KIND_NAMES.items()} | {"number": NUMBER}
+
+# Steps for storing a value in a collection. They pay for the memory that it keeps alive, which making it did not.
+_STORAGE_COST = {bool: 2, type(None): 2, int: 8, float: 8, str: 20, bytes: 20}
+_COLLECTION_STORAGE_COST = 100
+
+
+@singledispatch
+def evaluate(expr: tree.Expr, body: "Body") -> Atom:
+    raise NotImplementedError(expr)
+
+
+@singledispatch
+def execute(statement: tree.Statement, body: "Body") -> None:
+    raise NotImplementedError(statement)
+
+
+@define(eq=False)
+class Body:
+    linker: "Linker"
+    name: str
+    depth: Atom
+    function: checked.Function | None = None
+    # The callable that this function runs as, if it was called as one or holds captures.
+    itself: Var | None = None
+    # At a top level, outside any expression: where an expression statement leaves its value.
+    program_value: Var | None = None
+    block: Block = Factory(list)
+    # What holds each variable's value, or its cell; and each nested function's latest callable.
+    locals: dict[checked.Variable | checked.Function, Var] = Factory(dict)
+    # Statements that must come first in the function, though found to be needed later.
+    prologue: Block = Factory(list)
+    # For each loop around, how to break or continue it.
+    loops: list[Callable[[Jump], None]] = Factory(list)
+    nesting: int = 0
+    assignments: int = 0
+    _temporary: Var | None = None
+
+    @property
+    def program(self) -> checked.Program:
+        return self.linker.program
+
+    # Emitting
+
+    def emit(self, op: Op, node: tree.Node, *args: Atom) -> Var:
+        self._temporary = Var()
+        self.emit_into(self._temporary, op, node, *args)
+        return self._temporary
+
+    def emit_into(self, target: Var | None, op: Op, node: tree.Node, *args: Atom) -> None:
+        self.block.append(Let(target, op, args, self.site(node)))
+
+    def site(self, node: tree.Node) -> Site:
+        return (Frame(self.name, node.span),)
+
+    def move(self, target: Var, value: Atom, node: tree.Node) -> None:
+        last = self.block[-1] if self.block else None
+        if isinstance(last, Let) and last.target is value is self._temporary and not last.op.in_place:
+            target.guess = target.guess or self._temporary.guess
+            self.block[-1] = Let(target, last.op, last.args, last.site)
+        else:
+            self.emit_into(target, ops.MOVE, node, value)
+
+    @contextmanager
+    def inside(self, block: Block) -> Iterator[Block]:
+        outer, self.block = self.block, block
+        self.nesting += 1
+        yield block
+        self.block = outer
+        self.nesting -= 1
+
+    @contextmanager
+    def when(self, test: Atom) -> Iterator[None]:
+        with self.inside([]) as then:
+            yield
+        self.block.append(If(test, then, []))
+
+    def check(self, value: Atom, kinds: Kinds, node: tree.Node, subject: str) -> None:
+        if kinds != ANY:
+            guess(value, kinds)
+            self.emit_into(None, ops.CHECK, node, value, Const(kinds), Const(f"{subject} must be {name_kinds(kinds)}"))
+
+    def cost(self, steps: int, node: tree.Node) -> None:
+        self.emit_into(None, ops.COST, node, Const(steps))
+
+    def storage_cost(self, expr: tree.Expr) -> int:
+        kind = bool if isinstance(expr, tree.Literal) else self.program.kinds.get(expr, object)
+        return _STORAGE_COST.get(kind, _COLLECTION_STORAGE_COST)
+
+    def probe(self, node: tree.Node, *values: Atom, op: Op = ops.PROBE) -> None:
+        if node in self.linker.probes:
+            self.emit_into(None, op, node, Const(self.linker.probes[node]), *(values or [Const(None)]))
+
+    # Expressions and statements
+
+    def value(self, expr: tree.Expr) -> Atom:
+        value = evaluate(expr, self)
+        if isinstance(value, Var) and value.guess is None:
+            value.guess = self.program.kinds.get(expr)
+        self.probe(expr, value)
+        return value
+
+    def values(self, exprs: Sequence[tree.Expr], *earlier: Atom) -> list[Atom]:
+        """Left to right. A variable is set aside first if a later operand, being an if-expression, assigns any."""
+        found = [(value, len(self.block), self.assignments) for value in earlier]
+        for expr in exprs:
+            found.append((self.value(expr), len(self.block), self.assignments))
+        values = []
+        for value, position, assignments in reversed(found):
+            if assignments != self.assignments and isinstance(value, Var):
+                self.block.insert(position, Let(kept := Var(value.guess), ops.MOVE, (value,), ()))
+                value = kept
+            values.append(value)
+        return values[::-1]
+
+    def run(self, block: tree.Block) -> None:
+        self.probe(block)
+        self.run_all(block.statements)
+
+    def run_all(self, statements: list[tree.Statement]) -> None:
+        for statement in statements:
+            self.probe(statement)
+            execute(statement, self)
+
+    def block_value(self, block: tree.Block) -> Atom:
+        assert block.value
+        program_value, self.program_value = self.program_value, None
+        self.run(block)
+        self.program_value = program_value
+        return self.value(block.value)
+
+    # Variables
+
+    def local(self, variable: checked.Variable) -> Var:
+        """The variable itself or, if closures share it, its cell."""
+        if variable not in self.locals:
+            self.locals[variable] = Var()
+            if variable in self.linker.cells:
+                with self.inside(self.prologue):
+                    self.emit_into(self.locals[variable], ops.NEW_CELL, variable.declaration, Const(None))
+        return self.locals[variable]
+
+    def read(self, variable: checked.Variable, node: tree.Node) -> Var:
+        local = self.local(variable)
+        return self.emit(ops.LOAD, node, local) if variable in self.linker.cells else local
+
+    def assign(self, variable: checked.Variable, value: Atom, node: tree.Node) -> None:
+        self.assignments += 1
+        if variable in self.linker.cells:
+            self.emit_into(None, ops.STORE, node, self.local(variable), value)
+        else:
+            self.move(self.local(variable), value, node)
+
+    def bind(self, binding: tree.Binding, value: Atom) -> None:
+        variable = self.program.variables[binding]
+        if variable not in self.linker.cells:
+            guess(self.local(variable), self.kinds(binding.type))
+        self.assign(variable, value, binding)
+
+    def change(self, variable: checked.Variable, op: Op, node: tree.Node, *args: Atom) -> None:
+        """Apply an in-place op to a variable's collection."""
+        self.assignments += 1
+        local = self.local(variable)
+        if variable in self.linker.cells:
+            collection = self.emit(ops.WITHDRAW, node, local)
+            self.emit_into(collection, op, node, collection, *args)
+            self.emit_into(None, ops.RESTORE, node, local, collection)
+            return
+        args = tuple(self.emit(ops.MOVE, node, arg) if arg is local else arg for arg in args)
+        original = self.emit(ops.IDENTITY, node, local) if node in self.linker.probes else local
+        self.emit_into(local, op, node, local, *args)
+        self.probe(node, original, local, op=ops.PROBE_COPY)
+
+    def variable(self, name: tree.Expr) -> checked.Variable:
+        return variable_named(self.program, name)
+
+    def kinds(self, annotation: tree.Type | None) -> Kinds:
+        return annotated_kinds(annotation, self.function, {})
+
+
+def variable_named(program: checked.Program, expr: tree.Expr) -> checked.Variable:
+    name = tree.bare(expr)
+    assert isinstance(name, tree.Name)
+    meaning = program.meanings[name]
+    assert isinstance(meaning, checked.Variable)
+    return meaning
+
+
+def guess(value: Atom, kinds: Kinds) -> None:
+    likely = kinds - {type(None)}
+    if isinstance(value, Var) and value.guess is None and len(likely) == 1:
+        (value.guess,) = likely
+
+
+def annotated_kinds(
+    annotation: tree.Type | None, within: checked.Function | None, arguments: dict[str, Kinds]
+) -> Kinds:
+    """The outer kinds that a type allows. A type parameter allows those of its argument, or any."""
+    match annotation:
+        case None:
+            return ANY
+        case tree.OptionalType():
+            return annotated_kinds(annotation.inner, within, arguments) | {type(None)}
+        case tree.FunctionType():
+            return frozenset({RssCallable})
+        case tree.NamedType(name=tree.Word(text=name)):
+            while within:
+                if isinstance(within.node, tree.Fn) and any(word.text == name for word in within.node.type_parameters):
+                    return arguments.get(name, ANY)
+                within = within.parent
+            # Any other name is a struct's, and `callable` is no type.
+            return KINDS_BY_NAME["map" if name == "callable" or name not in KINDS_BY_NAME else name]
+    return KINDS_BY_NAME["array"]

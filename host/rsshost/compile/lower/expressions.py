@@ -1,0 +1,160 @@
+"""Lowering literals, operators and reads."""
+
+from collections.abc import Callable
+
+from rsshost.compile import ops
+from rsshost.compile.facts import BOOL, NULL
+from rsshost.compile.ir import ZERO, Atom, Const, If, Var
+from rsshost.compile.lower.body import Body, evaluate
+from rsshost.compile.lower.branching import logical
+from rsshost.runtime.values import MAX_INT
+from rsshost.syntax import tree
+
+OPERATORS = {
+    **{"+": ops.ADD, "-": ops.SUBTRACT, "*": ops.MULTIPLY, "/": ops.DIVIDE, "%": ops.REMAINDER},
+    **{"<": ops.LESS, "<=": ops.AT_MOST, ">": ops.GREATER, ">=": ops.AT_LEAST, "==": ops.EQUAL, "!=": ops.EQUAL},
+}
+SIZED = frozenset({str, bytes, list, dict})
+JOIN_COST = 12
+# The cost of storing a literal covers this many members; each further one pays for its own room.
+COVERED_MEMBERS = 5
+MEMBER_COST = 20
+
+
+@evaluate.register
+def _literal(expr: tree.Literal, body: Body) -> Atom:
+    return Const(expr.value)
+
+
+@evaluate.register
+def _group(expr: tree.Group, body: Body) -> Atom:
+    return body.value(expr.inner)
+
+
+@evaluate.register
+def _array(expr: tree.Array, body: Body) -> Atom:
+    items = body.values(expr.items)
+    _pay_for_members(body, expr, expr.items)
+    return body.emit(ops.BUILD_ARRAY, expr, *items)
+
+
+@evaluate.register
+def _map(expr: tree.Map, body: Body) -> Atom:
+    positions = iter(range(len(expr.entries)))
+    pairs = [(entry.key or tree.Literal(entry.span, next(positions)), entry.value) for entry in expr.entries]
+    keys_and_values = body.values([part for pair in pairs for part in pair])
+    _pay_for_members(body, expr, [entry.value for entry in expr.entries])
+    return body.emit(ops.BUILD_MAP, expr, *keys_and_values)
+
+
+def _pay_for_members(body: Body, expr: tree.Expr, members: list[tree.Expr]) -> None:
+    body.cost(sum(map(body.storage_cost, members)) + MEMBER_COST * len(members[COVERED_MEMBERS:]), expr)
+
+
+@evaluate.register
+def _unary(expr: tree.Unary, body: Body) -> Atom:
+    operand = body.value(expr.operand)
+    if expr.operator == "!":
+        body.check(operand, BOOL, expr.operand, "the operand of `!`")
+        return body.emit(ops.NOT, expr, operand)
+    if expr.operator == "-":
+        _demand(body, expr, "-", operand, expr.operand)
+        return body.emit(ops.NEGATE, expr, operand)
+    return operand
+
+
+@evaluate.register
+def _binary(expr: tree.Binary, body: Body) -> Atom:
+    if expr.operator in ("&&", "||"):
+        return logical(body, expr)
+    left, right = body.values([expr.left, expr.right])
+    if expr.operator == "+" and body.program.kinds.get(expr) not in (int, float):
+        body.cost(JOIN_COST, expr)
+        if _is_literal_text(expr.left) or _is_literal_text(expr.right):
+            left, right = body.emit(ops.NUMBER_TEXT, expr, left), body.emit(ops.NUMBER_TEXT, expr, right)
+    return operate(body, expr, expr.operator, (left, expr.left), (right, expr.right))
+
+
+def operate(body: Body, node: tree.Node, operator: str, *operands: tuple[Atom, tree.Node]) -> Var:
+    for operand, source in operands:
+        _demand(body, node, operator, operand, source)
+    result = body.emit(OPERATORS[operator], node, *(operand for operand, _ in operands))
+    return body.emit(ops.NOT, node, result) if operator == "!=" else result
+
+
+def _demand(body: Body, node: tree.Node, operator: str, operand: Atom, source: tree.Node) -> None:
+    kind = body.program.demands.get(node)
+    if kind and not isinstance(source, tree.Literal):
+        body.check(operand, frozenset({kind}), source, f"by its declared type, this operand of `{operator}`")
+
+
+def _is_literal_text(expr: tree.Expr) -> bool:
+    """Only beside such a string does `+` turn a number into text."""
+    return _literal_kind(expr) is str
+
+
+def _literal_kind(expr: tree.Expr) -> type | None:
+    match tree.bare(expr):
+        case tree.Literal(value=value):
+            return type(value) if type(value) in (str, int) else None
+        case tree.Unary(operator="-", operand=inner):
+            return int if _literal_kind(inner) is int else None
+        case tree.Unary(operator="&", operand=inner) | tree.Method(name=tree.Word(text="copy"), subject=inner):
+            return _literal_kind(inner)
+        case tree.Binary(operator="+" | "-" | "*" | "/" as operator, left=left, right=right):
+            if (last := _literal_kind(right)) and (first := _literal_kind(left)):
+                return int if first is last is int else str if operator == "+" else None
+    return None
+
+
+def _read_from(body: Body, subject: tree.Expr, others: list[tree.Expr], read: Callable[..., Var]) -> Var:
+    """Reading part of a shared variable's collection must not make its next write copy it."""
+    name = tree.bare(subject)
+    while isinstance(name, tree.Unary) and name.operator.startswith("&"):
+        name = tree.bare(name.operand)
+    meaning = body.program.meanings.get(name) if isinstance(name, tree.Name) else None
+    if meaning in body.linker.cells and subject not in body.linker.probes and body.linker.are_quiet(others):
+        operands, cell = body.values(others), body.local(body.variable(name))
+        return body.emit(ops.SETTLE, subject, read(body.emit(ops.BORROW, subject, cell), *operands))
+    return read(*body.values([subject, *others]))
+
+
+@evaluate.register
+def _index(expr: tree.Index, body: Body) -> Atom:
+    def read(subject: Atom, key: Atom) -> Var:
+        return body.emit(ops.ADMIT, expr, body.emit(ops.PEEK if expr.optional else ops.INDEX, expr, subject, key))
+
+    member = _read_from(body, expr.subject, [expr.key], read)
+    if expr in body.program.takes:
+        body.change(body.variable(expr.subject), ops.TAKE, expr, evaluate(expr.key, body))
+    return member
+
+
+@evaluate.register
+def _slice(expr: tree.Slice, body: Body) -> Atom:
+    def read(subject: Atom, *bounds: Atom) -> Var:
+        start, end = bounds[0] if expr.start else ZERO, bounds[-1] if expr.end else Const(MAX_INT)
+        return body.emit(ops.SLICE, expr, subject, start, end)
+
+    return _read_from(body, expr.subject, [bound for bound in (expr.start, expr.end) if bound], read)
+
+
+@evaluate.register
+def _method(expr: tree.Method, body: Body) -> Atom:
+    def read(subject: Atom, *key: Atom) -> Var:
+        if expr.name.text == "length":
+            body.check(subject, SIZED, expr.subject, "to have a length, this")
+        return body.emit({"length": ops.LENGTH, "keys": ops.KEYS, "has": ops.HAS}[expr.name.text], expr, subject, *key)
+
+    if expr.name.text == "copy":
+        return body.value(expr.subject)
+    if expr.name.text != "unwrap_or":
+        return _read_from(body, expr.subject, [expr.argument] if expr.argument else [], read)
+    assert expr.argument
+    subject, result = body.value(expr.subject), Var()
+    with body.inside([]) as absent:
+        body.move(result, body.value(expr.argument), expr)
+    with body.inside([]) as present:
+        body.move(result, subject, expr)
+    body.block.append(If(body.emit(ops.IS, expr, subject, Const(NULL)), absent, present))
+    return result

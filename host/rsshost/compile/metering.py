@@ -1,0 +1,103 @@
+"""Fixes what each loop pass and each call costs, and where depth needs checking, before anything is optimised.
+
+A block costs what its dearest path does. A small function's cost is added to that of its callers, so that most calls
+charge nothing at run time; loops, recursion, callables and large functions charge for themselves.
+"""
+
+import math
+from collections.abc import Iterator
+
+from rsshost.compile import ops
+from rsshost.compile.ir import Block, Const, Function, FunctionValue, If, Let, Loop, constant, lets
+from rsshost.runtime.limits import MAX_NESTING, Limits
+
+CALL_COST = 14
+ABSORBED_COST = 400
+# A call through a variable takes two Python frames; a walk over a value takes up to three for each level.
+FRAMES_PER_CALL = 2
+WALK_FRAMES = 3 * MAX_NESTING
+# Python's default recursion limit has room for this many calls.
+SHALLOW = 50
+
+
+def references(function: Function) -> Iterator[tuple[Function, Let]]:
+    """The functions that it calls or makes values of, each with the statement that does so."""
+    for let in lets(function.body):
+        for arg in let.args:
+            if type(arg) is Const and isinstance(arg.value, Function | FunctionValue):
+                yield arg.value if isinstance(arg.value, Function) else arg.value.function, let
+
+
+def callees_first(roots: list[Function]) -> list[Function]:
+    """All that the roots can reach. A function comes after those that it refers to, except around a cycle."""
+    ordered, seen = [], set(roots)
+    path = [(root, references(root)) for root in reversed(roots)]
+    while path:
+        callee = next((callee for callee, _ in path[-1][1] if callee not in seen), None)
+        if callee:
+            seen.add(callee)
+            path.append((callee, references(callee)))
+        else:
+            ordered.append(path.pop()[0])
+    return ordered
+
+
+def meter(functions: list[Function], limits: Limits) -> None:
+    """`functions` are in the order of `callees_first`."""
+    referred = {function: list(references(function)) for function in functions}
+    rank = {function: position for position, function in enumerate(functions)}
+    unbounded = {
+        callee
+        for caller in functions
+        for callee, let in referred[caller]
+        if rank[callee] >= rank[caller] or not _calls(let, callee)
+    }
+    depths = {function: math.inf if function in unbounded else 0 for function in functions}
+    for caller in reversed(functions):
+        for callee, _ in referred[caller]:
+            depths[callee] = max(depths[callee], depths[caller] + 1)
+    deepest = min(max(depths.values()), limits.depth, limits.steps // CALL_COST)
+
+    absorbed: dict[Function, int] = {}
+    for function in functions:
+        body, cost = _metered(function.body, absorbed, checks_depth=depths[function] >= limits.depth)
+        site = next((let.site for let in lets(function.body) if let.site), ())
+        if function.is_root or function in unbounded or cost > ABSORBED_COST:
+            body.insert(0, Let(None, ops.CHARGE, (Const(CALL_COST + cost),), site))
+        else:
+            absorbed[function] = cost
+        if function.is_root:
+            body.insert(0, Let(None, ops.START, (Const(limits.steps),), site))
+            if deepest > SHALLOW:
+                body.insert(0, Let(None, ops.MAKE_ROOM, (Const(FRAMES_PER_CALL * int(deepest) + WALK_FRAMES),), site))
+        function.body = body
+
+
+def _calls(let: Let, function: Function) -> bool:
+    return let.op is ops.CALL and constant(let.args[0]) is function
+
+
+def _metered(block: Block, absorbed: dict[Function, int], checks_depth: bool) -> tuple[Block, int]:
+    metered: Block = []
+    cost = 0
+    for statement in block:
+        if isinstance(statement, Let):
+            op = statement.op
+            if op is ops.COST:
+                cost += constant(statement.args[0])
+                continue
+            if op is ops.DESCEND and not checks_depth:
+                continue
+            cost += op.cost + (absorbed.get(constant(statement.args[0]), 0) if op is ops.CALL else 0)
+        elif isinstance(statement, If):
+            then, then_cost = _metered(statement.then, absorbed, checks_depth)
+            otherwise, otherwise_cost = _metered(statement.otherwise, absorbed, checks_depth)
+            statement = If(statement.test, then, otherwise)
+            cost += max(then_cost, otherwise_cost)
+        elif isinstance(statement, Loop):
+            body, pass_cost = _metered(statement.body, absorbed, checks_depth)
+            marker = statement.body[0]  # Each loop starts with the cost of a pass, which has the loop's site.
+            assert isinstance(marker, Let)
+            statement = Loop([Let(None, ops.CHARGE, (Const(pass_cost),), marker.site), *body])
+        metered.append(statement)
+    return metered, cost

@@ -1,0 +1,89 @@
+"""From a path to a Policy. With a warm cache, this imports neither Lark nor the compiler."""
+
+import os
+from collections.abc import Callable, Collection, Mapping
+from functools import cache
+
+from rsshost.embed import code_cache
+from rsshost.embed.host import Host
+from rsshost.embed.policy import Policy
+from rsshost.runtime.errors import CompileError
+from rsshost.runtime.limits import Limits
+from rsshost.runtime.source import read_file
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from rsshost.checker.program import Program
+    from rsshost.embed.host import Store
+
+
+def load(
+    path: str | os.PathLike[str],
+    *,
+    limits: Limits | None = None,
+    functions: Mapping[str, Callable[..., object]] | None = None,
+    storage: "Store | None" = None,
+    on_print: Callable[[str], object] | None = None,
+    passes: Collection[str] | None = None,
+    read: Callable[[str], bytes] = read_file,
+) -> Policy:
+    """Compiles an RSS file with its imports, and runs its top level.
+
+    The script gets the host `functions` by their full names, and `storage` as `storage::execute`. What it prints goes
+    to `on_print`, or else to stderr. `read` fetches sources that are not on disk, raising FileNotFoundError for one that
+    does not exist. `passes` is for tests: it names the only optimisations to apply.
+
+    Raises OSError if the file cannot be read, CompileError if it is not valid, and ScriptError if its top level fails.
+    """
+    return _load(os.fspath(path), limits or Limits(), Host(functions, storage, on_print), passes, read)
+
+
+def restore(path: str, files: Mapping[str, bytes | None], limits: Limits, host: Host) -> Policy:
+    """Unpickles a Policy from its sources, which need not be on this machine."""
+
+    def read(name: str) -> bytes:
+        if (data := files.get(name)) is None:
+            raise FileNotFoundError(name)
+        return data
+
+    return _load(path, limits, host, None, read)
+
+
+def _load(
+    path: str, limits: Limits, host: Host, passes: Collection[str] | None, read: Callable[[str], bytes]
+) -> Policy:
+    read = cache(read)  # A pipe can be read only once.
+    key = code_cache.key(
+        path, read(path), tuple(limits), sorted(host.supplied), None if passes is None else sorted(passes)
+    )
+    compiled = code_cache.find(key, read)
+    if compiled is None:
+        from rsshost.compile.compiler import compile_program
+
+        compiled = compile_program(checked(path, host.supplied, read), limits, passes)
+        code_cache.keep(key, compiled)
+    return Policy(compiled, limits, host)
+
+
+def checked(path: str, functions: Collection[str] = (), read: Callable[[str], bytes] = read_file) -> "Program":
+    from rsshost.checker.analyse import analyse
+
+    program = analyse(path, functions=functions, read=read, lints=False)
+    if errors := [found for found in program.diagnostics if found.severity == "error"]:
+        raise CompileError(errors)
+    return program
+
+
+def bundled(name: str) -> "Path":
+    """The path of a file that ships with the package, such as "agent/main.rss"."""
+    from pathlib import Path
+
+    from rsshost import rss
+
+    folder = Path(rss.__file__).parent
+    if not (folder / name).exists():
+        names = ", ".join(sorted(f"agent/{path.name}" for path in folder.glob("agent/*.rss")))
+        raise FileNotFoundError(f"no bundled file is named {name!r}; the policies are {names}")
+    return folder / name

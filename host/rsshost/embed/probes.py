@@ -1,0 +1,37 @@
+"""Policies that report what they do, for coverage and explanations."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+
+from rsshost.checker.program import Program
+from rsshost.compile.compiler import compile_program
+from rsshost.embed.host import Host
+from rsshost.embed.loading import checked
+from rsshost.embed.policy import Policy
+from rsshost.runtime.limits import Limits
+from rsshost.runtime.namespace import Copied
+from rsshost.runtime.values import Value
+from rsshost.syntax import tree
+
+__all__ = ["Copied", "load_probed"]
+
+
+def load_probed(
+    path: str | os.PathLike[str],
+    choose: Callable[[Program], Iterable[tree.Node]],
+    observe: Callable[[tree.Node, Value], object],
+    *,
+    limits: Limits | None = None,
+    functions: Mapping[str, Callable[..., object]] | None = None,
+    on_print: Callable[[str], object] | None = None,
+) -> Policy:
+    """Like `load`, but `observe(node, value)` is called for each node that `choose` picks.
+
+    An expression is reported with its value once it has one; a statement, block or arm with None as it starts. A chosen
+    write or take that must first copy its collection also reports a `Copied`. The values are live: the script may go
+    on to change a collection in place.
+    """
+    host, limits = Host(functions, None, on_print), limits or Limits()
+    program = checked(os.fspath(path), host.supplied)
+    nodes = list(choose(program))
+    return Policy(compile_program(program, limits, probed=nodes), limits, host, observe=observe, nodes=nodes)

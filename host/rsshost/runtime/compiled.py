@@ -1,0 +1,17 @@
+"""A compiled program: all that is needed to run it without the compiler."""
+
+from collections import namedtuple
+
+Compiled = namedtuple(
+    "Compiled",
+    [
+        "code",  # defines the functions
+        "top_level",  # the name of the function that runs the top level
+        "entries",  # for each `pub fn` of the root: the name of its Python function, and its count of parameters
+        "builtins",  # for each name by which the code calls a builtin, that builtin's own
+        "statics",  # how many the code uses
+        "sites",  # for each line of the code, from 1: (function, source index, start, end) of each RSS frame
+        "sources",  # (path, text), the root last
+        "files",  # each path that was tried, with its bytes or None
+    ],
+)

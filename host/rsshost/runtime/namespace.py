@@ -1,0 +1,70 @@
+"""All that generated code can name. It has no Python builtins beyond these."""
+
+from collections import namedtuple
+
+from rsshost.runtime import boundary, collections, operators, values
+from rsshost.runtime.errors import LimitError, ScriptError
+from rsshost.runtime.limits import SCANNED_PER_STEP, Meter, make_room
+from rsshost.runtime.values import Callable, Value, admit, describe
+
+# A string or array up to this long is paid for by the fixed cost of making it, or of storing it.
+SMALL = 32
+
+Copied = namedtuple("Copied", ["original", "copy"])
+Copied.__doc__ = "What a probe reports when a write replaces a variable's collection with a shallow copy."
+
+
+def narrow(meter: Meter, raw: object, kind: type) -> Value:
+    meter.steps -= collections.DETOUR
+    value = admit(meter, raw)
+    return value if type(value) is kind else None
+
+
+def scanned(meter: Meter, left: str, right: str) -> bool:
+    """Pay for comparing two long strings, unless their lengths already tell them apart."""
+    meter.steps -= collections.DETOUR + (len(left) // SCANNED_PER_STEP if len(left) == len(right) else 0)
+    return True
+
+
+def mismatch(value: Value, expected: str) -> None:
+    raise ScriptError("type_mismatch", f"{expected}, but it is {describe(value)}")
+
+
+def miscalled(callee: Value, name: str, count: int) -> None:
+    if type(callee) is not Callable:
+        raise ScriptError("not_callable", f"`{name}` is {describe(callee)}, which cannot be called")
+    raise wrong_count(name, callee.arity, count)
+
+
+def wrong_count(name: str, arity: int, count: int) -> ScriptError:
+    return ScriptError("argument_count", f"`{name}` takes {arity} argument{'s' * (arity != 1)}, but got {count}")
+
+
+def undefined(name: str) -> None:
+    raise ScriptError(
+        "undefined_function", f"`{name}` captures variables, so it works only after its definition has run"
+    )
+
+
+def too_deep(limit: int) -> None:
+    raise LimitError("depth_limit", f"more than {limit:,} calls would be active at once")
+
+
+_NAMED = [
+    *(type, len, range, set, bool, int, float, str, bytes, list, dict, Callable, Copied),
+    *(narrow, scanned, mismatch, miscalled, undefined, too_deep, make_room, admit, values.wrap),
+    *(boundary.export, boundary.call_host),
+    *(collections.has, collections.index, collections.peek, collections.keys, collections.loop_keys, collections.cut),
+    *(collections.made, collections.grown, collections.own, collections.put, collections.take),
+    *(collections.build_map, collections.without_nulls),
+    *(operators.add, operators.negate, operators.equal, operators.number_text),
+]
+_NUMERIC = ("subtract", "multiply", "divide", "remainder", "less", "at_most", "greater", "at_least")
+
+NAMESPACE: dict[str, Value] = {
+    "__builtins__": {},
+    "KIND_NAMES": values.KIND_NAMES,
+    "PLAIN": values.ANY - {int},
+    **{each.__name__: each for each in _NAMED},  # type: ignore[attr-defined]
+    **{name: getattr(operators, name) for name in _NUMERIC},
+}

@@ -1,0 +1,57 @@
+"""Run a policy's `run` function on a context, and print its decision as JSON.
+
+The context is one JSON object, or one on each line, which gives a decision on each line.
+
+examples:
+  rss run rss/agent/main.rss fixtures/agent/loop_context.json
+  echo '{"phase": "start"}' | rss run rss/agent/main.rss
+"""
+
+import argparse
+import json
+import sys
+
+from rsshost.embed.loading import load
+from rsshost.embed.policy import Policy
+from rsshost.runtime.builtins.json import encode
+from rsshost.runtime.errors import ScriptError
+from rsshost.runtime.limits import meter_class
+from rsshost.runtime.terminal import printable
+from rsshost.tools.inputs import UsageError, read_documents
+
+JSON_KINDS = {list: "an array", str: "a string", bool: "a bool", type(None): "null"}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("policy", metavar="POLICY", help="the .rss file")
+    parser.add_argument("context", metavar="CONTEXT", nargs="?", help="a JSON or JSON Lines file (default: stdin)")
+
+
+def main(args: argparse.Namespace) -> int:
+    if args.context is None and sys.stdin and sys.stdin.isatty():
+        raise UsageError("no context: name a JSON file, pipe one in, or give - to type one")
+    policy = load(args.policy)
+    for context in read_documents(args.context or "-"):
+        if type(context.value) is not dict:
+            found = JSON_KINDS.get(type(context.value), "a number")
+            raise UsageError(f"{context.where}: a context must be a JSON object, but this is {found}")
+        try:
+            decision = policy.run(context.value)
+            text = _as_json(policy, decision)
+        except ScriptError as error:
+            print(error, printable(f"  on the context at {context.where}"), sep="\n", file=sys.stderr)
+            return 1
+        if sys.stdout.isatty():
+            text = printable(json.dumps(decision, ensure_ascii=False, indent=2))
+        print(text, flush=True)
+    return 0
+
+
+def _as_json(policy: Policy, decision: object) -> str:
+    """By the script's own encoder, which keeps to the limits and refuses what JSON cannot hold."""
+    meter = meter_class(policy.limits, print)()
+    meter.steps = policy.limits.steps
+    try:
+        return encode(meter, decision)
+    except ScriptError as error:
+        raise ScriptError(error.code, f"the decision of {policy.path} cannot be printed: {error.message}") from None

@@ -1,0 +1,1 @@
+"""The policies that ship with rsshost. Reach them through `rsshost.bundled`."""
