@@ -47,7 +47,8 @@ class Host:
     def _execute(self, command: dict[Value, Value]) -> Value:
         if self.storage is None:
             return {"ok": False, "code": "capability_blocked"}
-        return self.storage.execute(command.pop("op", None), command.pop("payload", None), **command)
+        settings = {str(name): value for name, value in command.items()}
+        return self.storage.execute(settings.pop("op", None), settings.pop("payload", None), **settings)
 
 
 def _blocked(capability: str, request: object) -> dict[str, object]:

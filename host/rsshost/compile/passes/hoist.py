@@ -1,0 +1,44 @@
+"""Moves work that is the same on every pass out of its loop."""
+
+from collections import Counter
+
+from rsshost.compile.ir import Atom, Block, Function, If, Let, Loop, Var, count_uses, rewrite
+
+
+def hoist(function: Function) -> None:
+    _, writes = count_uses(function)
+
+    def change(block: Block) -> Block:
+        result: Block = []
+        for statement in block:
+            hoisted, rest = _split(statement, writes) if isinstance(statement, Loop) else ([], [])
+            if not hoisted or not isinstance(statement, Loop):
+                result.append(statement)
+                continue
+            hoisted.append(Loop(rest, statement.each, statement.needs))
+            # What no pass would have read must not be read.
+            result += [If(statement.each[1], hoisted, [])] if statement.each else hoisted
+        return result
+
+    function.body = rewrite(function.body, change)
+
+
+def _split(loop: Loop, writes: Counter[Atom | None]) -> tuple[Block, Block]:
+    """Looks only at what every pass runs, up to the first test that a later op may count on."""
+    varying: set[Atom | None] = set(loop.summary.writes)
+    hoisted: Block = []
+    rest: Block = []
+    for position, statement in enumerate(loop.body):
+        if isinstance(statement, Let):
+            op, steady = statement.op, [arg not in varying for arg in statement.args if isinstance(arg, Var)]
+            if op.pure and not op.fresh and all(steady) and writes[statement.target] == 1:
+                varying.discard(statement.target)
+                hoisted.append(statement)
+                continue
+            stops = not op.pure and any(steady)
+        else:
+            stops = not isinstance(statement, If) or bool(statement.summary.jumps)
+        if stops:
+            return hoisted, rest + loop.body[position:]
+        rest.append(statement)
+    return hoisted, rest

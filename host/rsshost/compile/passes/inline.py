@@ -1,0 +1,88 @@
+"""Replaces calls by the bodies of their functions. Each statement keeps its site, with the call's added to it."""
+
+from collections import Counter
+from collections.abc import Container
+from typing import Any
+
+from rsshost.compile import ops
+from rsshost.compile.ir import Atom, Block, Function, If, Let, Loop, Var, constant, summarise
+from rsshost.compile.ownership import growing
+
+SMALL_SIZE = 60
+# A function that is called once moves to its caller; one that writes to an argument would copy it on every call.
+LARGE_SIZE = 600
+MAX_CALLER_SIZE = 3000
+# CPython's limit, and a safe distance from the next one.
+MAX_LOOPS = 20
+MAX_NESTING = 100
+
+
+def inline(caller: Function, ready: Container[Function], calls: Counter[Function]) -> bool:
+    """Says whether it inlined anything. `calls` counts the places that call each function."""
+    size = original_size = summarise(caller.body).size
+
+    def expanded(block: Block, nesting: int, loops: int) -> Block:
+        nonlocal size
+        result: Block = []
+        for each in block:
+            if isinstance(each, If):
+                each = If(
+                    each.test, expanded(each.then, nesting + 1, loops), expanded(each.otherwise, nesting + 1, loops)
+                )
+            elif isinstance(each, Loop):
+                each = Loop(expanded(each.body, nesting + 1, loops + 1))
+            elif isinstance(each, Let) and each.op is ops.CALL and (callee := constant(each.args[0])) in ready:
+                shape = summarise(callee.body)
+                fits = (
+                    size < MAX_CALLER_SIZE
+                    and nesting + shape.nesting < MAX_NESTING
+                    and loops + shape.loops <= MAX_LOOPS
+                )
+                if fits and _pays(callee, shape.size, calls[callee], loops):
+                    size += shape.size + 1
+                    result += _body_for(each, callee, shape.writes)
+                    continue
+            result.append(each)
+        return result
+
+    caller.body = expanded(caller.body, 0, 0)
+    return size > original_size
+
+
+def _pays(callee: Function, size: int, calls: int, loops: int) -> bool:
+    if size <= SMALL_SIZE or size > LARGE_SIZE:
+        return size <= SMALL_SIZE
+    return calls == 1 or (loops > 0 and not growing(callee.body).isdisjoint(callee.parameters))
+
+
+def _body_for(call: Let, callee: Function, written: set[Var]) -> Block:
+    renamed: dict[Atom | None, Any] = {None: None}
+
+    def rename(atom: Atom | None) -> Any:
+        if atom not in renamed:
+            renamed[atom] = Var(atom.guess) if isinstance(atom, Var) else atom
+        return renamed[atom]
+
+    def copy(block: Block) -> Block:
+        copied: Block = []
+        for each in block:
+            if isinstance(each, Let):
+                args = tuple([rename(arg) for arg in each.args])
+                each = Let(rename(each.target), each.op, args, each.site + call.site, each.proved, each.fact)
+            elif isinstance(each, If):
+                each = If(rename(each.test), copy(each.then), copy(each.otherwise))
+            elif isinstance(each, Loop):
+                each = Loop(copy(each.body))
+            copied.append(each)
+        return copied
+
+    body: Block = []
+    for parameter, argument in zip(callee.parameters, call.args[1:], strict=True):
+        if parameter in written:
+            body.append(Let(rename(parameter), ops.MOVE, (argument,), call.site))
+        else:
+            renamed[parameter] = argument
+    if call.target in call.args:
+        return [*body, *copy(callee.body), Let(call.target, ops.MOVE, (rename(callee.result),), call.site)]
+    renamed[callee.result] = call.target
+    return body + copy(callee.body)

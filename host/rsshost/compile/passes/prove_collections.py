@@ -1,0 +1,176 @@
+"""The rules for reading, making and writing collections."""
+
+from collections.abc import Iterable
+
+from rsshost.compile import ops
+from rsshost.compile.facts import ARRAY, INT, LENGTH, MAP, NULL, RAW, STRING, Fact
+from rsshost.compile.passes.prover import RULES, Prover, Value, registered
+from rsshost.runtime.values import Kinds
+
+_SEQUENCES = (ARRAY, STRING, frozenset({bytes}))
+
+
+def _by_name(collection: Value, key: Value) -> bool:
+    return collection.fact.kinds == MAP and key.fact.kinds == STRING
+
+
+def _by_position(collection: Value, key: Value) -> bool:
+    return collection.fact.kinds in _SEQUENCES and key.fact.kinds == INT
+
+
+def _member(collection: Value, or_else: Kinds = frozenset()) -> Fact:
+    kinds = collection.fact.kinds
+    members = (
+        STRING
+        if kinds == STRING
+        else INT
+        if kinds == {bytes}
+        else RAW
+        if kinds - ARRAY - MAP
+        else collection.fact.members
+    )
+    return Fact(members | or_else)
+
+
+def _kinds(values: Iterable[Value]) -> Kinds:
+    return frozenset().union(*(value.fact.kinds for value in values))
+
+
+def _fields(record: Value, key: Value) -> dict[Value, Value] | None:
+    """Those of a map literal, if they can settle a read of this key."""
+    return (
+        dict(zip(record.args[::2], record.args[1::2], strict=True))
+        if record.op is ops.RECORD and key.fact.known
+        else None
+    )
+
+
+def _is_present(p: Prover, collection: Value, key: Value) -> bool:
+    if collection.fact.kinds == MAP:
+        return p.is_true(ops.HAS_KEY, collection, key) or key in (_fields(collection, key) or ())
+    is_below = key.fact.low >= 0 and p.is_true(ops.BELOW, key, p.recall(ops.LENGTH, collection))
+    return is_below or p.is_true(ops.HAS_POSITION, collection, key)
+
+
+def was_found(p: Prover, raw: Value) -> None:
+    """Learn from a member's not being null."""
+    if raw.op is ops.GET:
+        p.remember(p.constant(True), ops.HAS_KEY, *raw.args)
+    elif raw.op is ops.AT_OR_NULL:
+        p.remember(p.constant(True), ops.HAS_POSITION, *raw.args)
+        p.remember(raw, ops.AT, *raw.args)
+
+
+@registered(RULES, ops.LENGTH)
+def _length(p: Prover, collection: Value) -> Value:
+    return p.emit(ops.LENGTH, collection, fact=LENGTH)
+
+
+@registered(RULES, ops.HAS, ops.HAS_KEY, ops.HAS_POSITION)
+def _has(p: Prover, collection: Value, key: Value) -> Value | None:
+    if _by_name(collection, key) or (_by_position(collection, key) and collection.fact.kinds != STRING):
+        if (present := _is_present(p, collection, key)) or _fields(collection, key) is not None:
+            return p.constant(present)
+        return p.emit(ops.HAS_KEY if collection.fact.kinds == MAP else ops.HAS_POSITION, collection, key)
+    if key.fact.kinds != STRING:
+        return None
+    found = p.emit(ops.HAS, collection, key)
+    # With a string for a key, anything but a map would have failed.
+    p.refine(collection, collection.fact.only(MAP))
+    p.remember(found, ops.HAS_KEY, collection, key)
+    return found
+
+
+@registered(RULES, ops.INDEX)
+def _index(p: Prover, collection: Value, key: Value) -> Value:
+    if (_by_name(collection, key) or _by_position(collection, key)) and _is_present(p, collection, key):
+        return p.apply(ops.GET if collection.fact.kinds == MAP else ops.AT, collection, key)
+    if earlier := p.find(ops.INDEX, collection, key):
+        return earlier
+    member = p.emit(ops.INDEX, collection, key, fact=_member(collection))
+    p.remember(member, ops.INDEX, collection, key)
+    if key.fact.kinds == STRING:
+        p.refine(collection, collection.fact.only(MAP))
+        p.remember(member, ops.GET, collection, key)
+        p.remember(p.constant(True), ops.HAS_KEY, collection, key)
+    return member
+
+
+@registered(RULES, ops.PEEK)
+def _peek(p: Prover, collection: Value, key: Value) -> Value | None:
+    if _by_name(collection, key):
+        return p.apply(ops.GET, collection, key)
+    if _by_position(collection, key) and collection.fact.kinds != {bytes}:
+        return p.apply(ops.AT_OR_NULL, collection, key)
+    return p.constant(None) if collection.fact.kinds == NULL else None
+
+
+@registered(RULES, ops.GET)
+def _get(p: Prover, collection: Value, key: Value) -> Value:
+    fields = _fields(collection, key)
+    if fields is not None and p.reachable(member := fields.get(key) or p.constant(None)):
+        return member
+    return p.emit(
+        ops.GET, collection, key, fact=_member(collection, frozenset() if _is_present(p, collection, key) else NULL)
+    )
+
+
+@registered(RULES, ops.AT)
+def _at(p: Prover, collection: Value, position: Value) -> Value:
+    return p.emit(ops.AT, collection, position, fact=_member(collection))
+
+
+@registered(RULES, ops.AT_OR_NULL)
+def _at_or_null(p: Prover, collection: Value, position: Value) -> Value:
+    if _is_present(p, collection, position):
+        return p.apply(ops.AT, collection, position)
+    return p.emit(ops.AT_OR_NULL, collection, position, fact=_member(collection, NULL))
+
+
+@registered(RULES, ops.LOOP_KEYS)
+def _loop_keys(p: Prover, collection: Value) -> Value:
+    return p.emit(ops.LOOP_KEYS, collection, fact=Fact(ARRAY, members=STRING))
+
+
+@registered(RULES, ops.SLICE)
+def _slice(p: Prover, collection: Value, start: Value, end: Value) -> Value:
+    fact = Fact(collection.fact.kinds & ops.SLICE.result, members=collection.fact.members)
+    direct = _by_position(collection, start) and start.fact.low >= 0 and end.fact.kinds == INT
+    return p.emit(ops.CUT if direct else ops.SLICE, collection, start, end, fact=fact)
+
+
+@registered(RULES, ops.BUILD_ARRAY)
+def _build_array(p: Prover, *items: Value) -> Value:
+    return p.emit(ops.BUILD_ARRAY, *items, fact=Fact(ARRAY, members=_kinds(items)))
+
+
+@registered(RULES, ops.BUILD_MAP, ops.RECORD, ops.SPARSE_RECORD)
+def _build_map(p: Prover, *parts: Value) -> Value:
+    keys, members = parts[::2], _kinds(parts[1::2])
+    op = ops.SPARSE_RECORD if members & NULL else ops.RECORD
+    if len(set(keys)) < len(keys) or not all(key.fact.known and key.fact.kinds == STRING for key in keys):
+        op = ops.BUILD_MAP
+    return p.emit(op, *parts, fact=Fact(MAP, members=members - NULL))
+
+
+def _with(collection: Value, members: Kinds) -> Fact:
+    return Fact(collection.fact.kinds, members=collection.fact.members | members)
+
+
+@registered(RULES, ops.PUT, ops.SET_KEY)
+def _put(p: Prover, collection: Value, key: Value, value: Value) -> Value:
+    fact = _with(collection, value.fact.kinds)
+    if collection.fact.kinds == ARRAY and key is p.recall(ops.LENGTH, collection):
+        return p.emit(ops.APPEND, collection, value, fact=fact)
+    direct = _by_name(collection, key) and not value.fact.kinds & NULL
+    return p.emit(ops.SET_KEY if direct else ops.PUT, collection, key, value, fact=fact.only(ARRAY | MAP))
+
+
+@registered(RULES, ops.APPEND)
+def _append(p: Prover, collection: Value, value: Value) -> Value:
+    return p.emit(ops.APPEND, collection, value, fact=_with(collection, value.fact.kinds))
+
+
+@registered(RULES, ops.TAKE)
+def _take(p: Prover, collection: Value, key: Value) -> Value:
+    return p.emit(ops.TAKE, collection, key, fact=_with(collection, NULL))

@@ -1,0 +1,264 @@
+"""Walks a function forwards with what is known of each value, and rewrites it by the rules of the `prove_*` modules.
+
+Facts belong to values rather than to variables, so an assignment makes none of them stale. Whatever a branch learns
+goes on a trail, and is undone when the branch ends.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from attrs import define
+
+from rsshost.compile import ops
+from rsshost.compile.facts import INT, LENGTH, SCALAR, STRING, UNKNOWN, Fact, fact_of
+from rsshost.compile.ir import BREAK, CONTINUE, Atom, Block, Const, Function, If, Jump, Let, Loop, Op, Site, Var
+from rsshost.compile.ownership import growing
+
+_UNSHAREABLE = SCALAR - STRING
+
+
+@define(eq=False)
+class Value:
+    """`home` is where to find it, as long as that variable still holds it. `op` and `args` say how it came about."""
+
+    fact: Fact
+    home: Atom
+    op: Op | None = None
+    args: "tuple[Value, ...]" = ()
+    site: Site = ()
+
+
+Rule = Callable[..., Value | None]
+Facts = dict[Var, Fact]
+
+# What to do for an op in place of repeating it, which is what a result of None asks for.
+RULES: dict[Op, Rule] = {}
+# What follows from an op's result being true or false.
+LESSONS: dict[Op | None, Callable[..., None]] = {}
+
+
+def registered(table: dict[Any, Any], *keys: Op) -> Callable[[Any], Any]:
+    def register(function: Any) -> Any:
+        table.update(dict.fromkeys(keys, function))
+        return function
+
+    return register
+
+
+class Prover:
+    current: Let
+
+    def __init__(self, function: Function) -> None:
+        self.out: Block = []
+        self._held: dict[Atom, Value] = {var: Value(fact, var) for var, fact in function.parameters.items()}
+        self._known: dict[tuple[object, ...], Value] = {}
+        self._constants: dict[object, Value] = {}
+        self._undo: list[tuple[Callable[..., None], Any, Any, Any]] = []
+        # Copying one of these variables to or from another must stay as it is, or a write could not be in place.
+        self._growing = growing(function.body)
+        self._assumed: dict[Loop, Facts] = {}
+        self._loops: list[tuple[set[Var], dict[Jump, list[Facts]]]] = []
+        self._made: Value | None = None
+
+    # For rules
+
+    def constant(self, value: object) -> Value:
+        home = Const(value)
+        return self._constants.get(key := home.identity) or self._constants.setdefault(key, Value(fact_of(value), home))
+
+    def apply(self, op: Op, *args: Value) -> Value:
+        rule = RULES.get(op)
+        return (rule and rule(self, *args)) or self.emit(op, *args)
+
+    def emit(self, op: Op, *args: Value, fact: Fact | None = None, site: Site | None = None) -> Value:
+        current, key = self.current, (op, *args)
+        shareable = op.pure and not op.fresh and not op.in_place
+        # `i = i + 1` keeps its form, by which loops are counted.
+        if shareable and (found := self.find(*key)) and current.target not in current.args:
+            return found
+        fact = fact or (current.op is op and current.fact) or Fact(op.result)
+        if shareable and (settled := self._as_constant(fact)):
+            return settled
+        target, atoms = Var(), [arg.home for arg in args]
+        if op.in_place and current.target:
+            target = atoms[0] = current.target
+        value = self._made = Value(fact, target, op, args, site or current.site)
+        self.out.append(Let(target, op, tuple(atoms), value.site, tuple([arg.fact for arg in args]), fact))
+        self._store(self._held, target, value)
+        if shareable:
+            self._store(self._known, key, value)
+        return value
+
+    def reachable(self, value: Value) -> bool:
+        return type(value.home) is Const or self._held.get(value.home) is value
+
+    def recall(self, *key: object) -> Value | None:
+        """The result that this op is known to have on these values, whether or not a variable still holds it."""
+        return self._known.get(key)
+
+    def find(self, *key: object) -> Value | None:
+        value = self._known.get(key)
+        return value and (self._as_constant(value.fact) or (value if self.reachable(value) else None))
+
+    def is_true(self, *key: object) -> bool:
+        value = self._known.get(key)
+        return value is not None and value.fact.known == (True,)
+
+    def remember(self, value: Value, *key: object) -> None:
+        self._store(self._known, key, value)
+
+    def refine(self, value: Value, fact: Fact) -> None:
+        if type(value.home) is Var:
+            self._set(value, "fact", fact)
+
+    def assume(self, test: Value, truth: bool) -> None:
+        self.refine(test, fact_of(truth))
+        if lesson := LESSONS.get(test.op):
+            lesson(self, truth, *test.args)
+
+    def read(self, atom: Atom) -> Value:
+        if type(atom) is Const:
+            return self.constant(atom.value)
+        value = self._held.get(atom)
+        if value is None:
+            self._store(self._held, atom, value := Value(UNKNOWN, atom))
+        elif atom not in self._growing and (better := self.find("same", value)):
+            return better
+        if not self.reachable(value):
+            self._set(value, "home", atom)
+        return self._as_constant(value.fact) or value
+
+    def _as_constant(self, fact: Fact) -> Value | None:
+        if fact.known:
+            return self.constant(fact.known[0])
+        return self.constant(fact.low) if fact.low == fact.high and fact.kinds == INT else None
+
+    # The trail
+
+    def _store(self, table: dict[Any, Value], key: object, value: Value) -> None:
+        self._undo.append((_restore, table, key, table.get(key)))
+        table[key] = value
+
+    def _set(self, value: Value, name: str, new: object) -> None:
+        self._undo.append((setattr, value, name, getattr(value, name)))
+        setattr(value, name, new)
+
+    def _undo_to(self, mark: int) -> None:
+        for undo, holder, key, old in reversed(self._undo[mark:]):
+            undo(holder, key, old)
+        del self._undo[mark:]
+
+    # Statements
+
+    def block(self, block: Block) -> bool:
+        """Appends the rewritten statements to `out`, and says whether their end can be reached."""
+        for statement in block:
+            if isinstance(statement, Let):
+                self._let(statement)
+            elif isinstance(statement, Jump):
+                self._arrive(statement)
+                self.out.append(statement)
+                return False
+            elif not (self._if(statement) if isinstance(statement, If) else self._loop(statement)):
+                return False
+        return True
+
+    def _let(self, let: Let) -> None:
+        self.current, self._made, target = let, None, let.target
+        args = [self.read(arg) for arg in let.args]
+        value = args[0] if let.op is ops.MOVE else self.apply(let.op, *args)
+        if target is None or value.home is target:
+            return
+        if value is self._made:
+            made = self.out[-1]
+            assert isinstance(made, Let)
+            made.target = value.home = target
+        else:
+            self.out.append(Let(target, ops.MOVE, (value.home,), let.site, (value.fact,), value.fact))
+            if (target in self._growing or value.home in self._growing) and not value.fact.kinds <= _UNSHAREABLE:
+                value = Value(value.fact, target)
+        self._store(self._held, target, value)
+
+    def _if(self, statement: If) -> bool:
+        test, blocks = self.read(statement.test), {True: statement.then, False: statement.otherwise}
+        while test.op is ops.NOT and self.reachable(test.args[0]):
+            test, blocks = test.args[0], {True: blocks[False], False: blocks[True]}
+        if test.fact.known:
+            return self.block(blocks[test.fact.known[0]])
+        home = test.home
+        for truth, block in blocks.items():
+            if block and isinstance(block[-1], Jump):
+                # What the other branch learns holds from here on.
+                leaving, _ = self._branch(test, truth, block, set())
+                self.out.append(If(home, leaving, []) if truth else If(home, [], leaving))
+                self.assume(test, not truth)
+                return self.block(blocks[not truth])
+        written = statement.summary.writes
+        then, first = self._branch(test, True, blocks[True], written)
+        otherwise, second = self._branch(test, False, blocks[False], written)
+        self.out.append(If(home, then, otherwise))
+        return self._join([end for end in (first, second) if end is not None])
+
+    def _branch(self, test: Value, truth: bool, block: Block, written: set[Var]) -> tuple[Block, Facts | None]:
+        mark, outer, self.out = len(self._undo), self.out, []
+        self.assume(test, truth)
+        end = self._facts(written) if self.block(block) else None
+        self._undo_to(mark)
+        rewritten, self.out = self.out, outer
+        return rewritten, end
+
+    def _facts(self, variables: set[Var]) -> Facts:
+        held = self._held
+        return {var: held[var].fact for var in variables if var in held}
+
+    def _join(self, ends: list[Facts]) -> bool:
+        """Gives each variable that was written a new value, of which holds what does at all these ends."""
+        for var in ends[0] if ends else ():
+            fact = ends[0][var]
+            for end in ends[1:]:
+                fact = fact.join(end.get(var, UNKNOWN))
+            self._store(self._held, var, Value(fact, var))
+        return bool(ends)
+
+    def _arrive(self, jump: Jump) -> None:
+        written, arrivals = self._loops[-1]
+        arrivals[jump].append(self._facts(written))
+
+    def _loop(self, loop: Loop) -> bool:
+        """Tries the body on assumptions about the variables that it writes, weakening them until it bears them out."""
+        written, outer = loop.summary.writes, self.out
+        # Remembering them keeps nested loops from taking exponential time.
+        earlier, assumed = self._assumed.get(loop, {}), {}
+        for var, fact in self._facts(written).items():
+            assumed[var] = earlier[var].widen(fact) if var in earlier else _first_guess(fact)
+        while True:
+            mark, self.out = len(self._undo), []
+            arrivals: dict[Jump, list[Facts]] = {BREAK: [], CONTINUE: []}
+            self._loops.append((written, arrivals))
+            self._join([assumed])
+            if self.block(loop.body):
+                self._arrive(CONTINUE)
+            self._loops.pop()
+            self._undo_to(mark)
+            weaker = dict(assumed)
+            for end in arrivals[CONTINUE]:
+                weaker = {var: fact.widen(end[var]) for var, fact in weaker.items()}
+            if weaker == assumed:
+                break
+            assumed = weaker
+        self._assumed[loop] = assumed
+        outer.append(Loop(self.out))
+        self.out = outer
+        return self._join(arrivals[BREAK])
+
+
+def _first_guess(fact: Fact) -> Fact:
+    """A variable that a loop writes will hardly keep its value, and an int most likely counts up."""
+    return fact.widen(Fact(INT, fact.low, LENGTH.high)) if fact.kinds == INT else fact._replace(known=())
+
+
+def _restore(table: dict[object, Value], key: object, old: Value | None) -> None:
+    if old is None:
+        del table[key]
+    else:
+        table[key] = old

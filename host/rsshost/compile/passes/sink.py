@@ -1,0 +1,82 @@
+"""Puts off each pure statement until it is needed, and moves it into the one branch that needs it.
+
+So a field that the branch taken never uses is never read, and a default that it replaces is never built.
+"""
+
+from rsshost.compile import ops
+from rsshost.compile.ir import Atom, Block, Function, If, Jump, Let, Loop, Statement, Var, lets, summarise
+from rsshost.compile.ownership import growing
+
+# Each statement is compared with those that wait, so their number is bounded.
+MAX_WAITING = 80
+
+
+def sink(function: Function) -> None:
+    function.body = _sunk(function.body, growing(function.body))
+
+
+def _sunk(block: Block, changing: set[Var]) -> Block:
+    result: Block = []
+    waiting: list[Let] = []
+    for statement in block:
+        given = _handed_over(statement, changing)
+        if isinstance(statement, Let) and statement.op.pure and not statement.op.in_place and not given:
+            waiting.append(statement)
+            if len(waiting) > MAX_WAITING:
+                result.append(waiting.pop(0))
+            continue
+        now, waiting, into = _sort(waiting, statement, given)
+        if isinstance(statement, If):
+            statement = If(
+                statement.test,
+                _sunk(into[0] + statement.then, changing),
+                _sunk(into[1] + statement.otherwise, changing),
+            )
+        elif isinstance(statement, Loop):
+            statement = Loop(_sunk(statement.body, changing), statement.each)
+        result += [*now, statement]
+    return [*result, *waiting]
+
+
+def _handed_over(statement: Statement, changing: set[Var]) -> set[Var]:
+    """The variables whose collections pass to others here, to be written. A read put off to later would force a copy."""
+    return {
+        source
+        for let in (lets([statement]) if changing else ())
+        if let.op is ops.MOVE or let.op is ops.CONCAT
+        for source in let.dying
+        if source in changing and source is let.args[0]
+    }
+
+
+def _sort(waiting: list[Let], statement: Statement, given: set[Var]) -> tuple[Block, list[Let], tuple[Block, Block]]:
+    """Which of those that wait run before the statement, which go on waiting, and which go into each branch."""
+    into: tuple[Block, Block] = ([], [])
+    if not waiting or isinstance(statement, Jump):
+        return list(waiting), [], into
+    shape = summarise([statement])
+    reads: set[Atom | None] = set(shape.reads)
+    writes: set[Atom | None] = {*shape.writes, *given}
+    needs: list[set[Atom | None]] = [set(each) for each in statement.needs or ()] if isinstance(statement, If) else []
+    # What those that run before the statement read and write.
+    early_reads: set[Atom | None] = {statement.test} if isinstance(statement, If) else set()
+    early_writes: set[Atom | None] = set()
+    now: Block = []
+    later: list[Let] = []
+    for let in reversed(waiting):
+        target = let.target
+        if not (shape.jumps or target in reads or target in writes or not writes.isdisjoint(let.args)):
+            later.append(let)
+            continue
+        reads.update(let.args)
+        writes.add(target)
+        sides = [side for side, needed in enumerate(needs) if target in needed]
+        pinned = target in early_reads or target in early_writes or not early_writes.isdisjoint(let.args)
+        if len(sides) == 1 and not pinned:
+            into[sides[0]].insert(0, let)
+            needs[sides[0]].update(let.args)
+        else:
+            now.append(let)
+            early_reads.update(let.args)
+            early_writes.add(target)
+    return now[::-1], later[::-1], into
