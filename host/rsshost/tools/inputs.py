@@ -18,6 +18,7 @@ MAX_SIZE = 256 * 1024 * 1024  # Of one document; a file of JSON Lines may be any
 MAX_DIGITS = 400  # Reading an integer takes quadratic time.
 
 _INFINITY = float("inf")
+UNPARSED = ...
 
 
 class UsageError(Exception):
@@ -25,12 +26,13 @@ class UsageError(Exception):
 
 
 class Document:
-    """A JSON value, and the place where it starts."""
+    """A JSON value, its text, and the place where that starts."""
 
-    __slots__ = ("file", "line", "value")
+    __slots__ = ("file", "line", "text", "value")
 
-    def __init__(self, value: "Any", file: str, line: int) -> None:
+    def __init__(self, value: "Any", text: str, file: str, line: int) -> None:
         self.value = value
+        self.text = text
         self.file = file
         self.line = line
 
@@ -38,9 +40,21 @@ class Document:
     def where(self) -> str:
         return f"{self.file}:{self.line}"
 
+    def parsed(self) -> "Any":
+        """The value, even of a document that was read lazily."""
+        if self.value is not UNPARSED:
+            return self.value
+        try:
+            return _parse(self.text, self.file, self.line)
+        except json.JSONDecodeError as error:
+            raise _broken(error, self.file, self.line) from None
 
-def read_documents(path: str) -> Iterator[Document]:
-    """Yields each document of a file ("-" is stdin) as soon as it is whole. Any fault is a `UsageError`."""
+
+def read_documents(path: str, *, lazily: bool = False) -> Iterator[Document]:
+    """Yields each document of a file ("-" is stdin) as soon as it is whole. Any fault is a `UsageError`.
+
+    `lazily` leaves all but the first to `Document.parsed`, so that other processes can share that work.
+    """
     name = "<stdin>" if path == "-" else path
     if path == "-" and sys.stdin is None:
         raise UsageError("cannot read <stdin>: it is closed")
@@ -48,12 +62,12 @@ def read_documents(path: str) -> Iterator[Document]:
         with sys.stdin.buffer if path == "-" else open(path, "rb") as binary:
             encoding = json.detect_encoding(binary.peek(4)[:4])  # type: ignore[union-attr]
             with io.TextIOWrapper(binary, encoding) as text:
-                yield from _documents(text, name)
+                yield from _documents(text, name, lazily)
     except OSError as error:
         raise UsageError(f"cannot read {name}: {error.strerror or error}") from None
 
 
-def _documents(file: io.TextIOWrapper, name: str) -> Iterator[Document]:
+def _documents(file: io.TextIOWrapper, name: str, lazily: bool) -> Iterator[Document]:
     number = 0
     first = True
     try:
@@ -63,7 +77,7 @@ def _documents(file: io.TextIOWrapper, name: str) -> Iterator[Document]:
                 continue
             start = number
             try:
-                value = _parse(text, name, start)
+                value = UNPARSED if lazily and not first else _parse(text, name, start)
             except json.JSONDecodeError as error:
                 # No token spans lines, so the first line of a longer document can only fail at its end.
                 if not first or error.pos < len(text):
@@ -73,9 +87,10 @@ def _documents(file: io.TextIOWrapper, name: str) -> Iterator[Document]:
                 while rest.tell() <= MAX_SIZE and (text := file.readline(MAX_SIZE + 1)):
                     number += 1
                     rest.write(text)
-                value = _parse(rest.getvalue(), name, start)
+                text = rest.getvalue()
+                value = _parse(text, name, start)
             first = False
-            yield Document(value, name, start)
+            yield Document(value, text, name, start)
     except json.JSONDecodeError as error:
         raise _broken(error, name, start) from None
     except UnicodeDecodeError as error:

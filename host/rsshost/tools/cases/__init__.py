@@ -1,0 +1,1 @@
+"""Test cases for policies: reading, judging and recording them."""

@@ -1,0 +1,70 @@
+"""Replay cases on two versions of a policy, and group the decisions that changed.
+
+CASES are case files, folders of them, a runner's decision log, or JSON Lines of bare contexts; "-" is stdin.
+Recorded decisions are ignored. The exit status is 1 if any decision changed.
+
+  rss diff old/agent/main.rss agent/main.rss cases
+  zcat decisions.jsonl.gz | rss diff old.rss new.rss - --for main.rss
+"""
+
+import argparse
+import os
+import sys
+from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor
+
+import rsshost
+from rsshost.tools.cases import selection
+from rsshost.tools.cases.reading import find_files, read_case_documents
+from rsshost.tools.inputs import UsageError
+from rsshost.tools.replay import Changes, Replay, usable_cores
+from rsshost.tools.style import counted, paint, say
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("old", metavar="OLD", help="the policy as it was")
+    parser.add_argument("new", metavar="NEW", help="the policy as it is")
+    parser.add_argument("cases", metavar="CASES", nargs="+", help="files or folders")
+    selection.add_options(parser)
+    parser.add_argument("-j", "--jobs", type=int, metavar="N", help="the number of processes (default: one a core)")
+
+
+def main(args: argparse.Namespace) -> int:
+    jobs = usable_cores() if args.jobs is None else args.jobs
+    if not 1 <= jobs <= 1024:
+        raise UsageError("--jobs must be from 1 to 1024")
+    chosen = selection.Selection.of(args.k, [args.old, args.new], args.named)
+    replay = Replay(rsshost.load(args.old, on_print=_ignore), rsshost.load(args.new, on_print=_ignore), chosen)
+    batches = replay.run(read_case_documents(args.cases), jobs)
+    changes = Changes()
+    try:
+        for batch in _with_progress(batches, args.cases) if sys.stderr.isatty() else batches:
+            changes.add(batch)
+    except BrokenExecutor:
+        raise UsageError("a worker process was killed, perhaps for lack of memory; try fewer --jobs") from None
+    chosen.others = changes.left_out
+    if not changes.cases:
+        say(chosen.none_found())
+        return 1
+    for title, group in sorted(changes.groups.items(), key=lambda item: (-item[1].count, item[0])):
+        say(f"{paint(title, 'yellow')}: {counted(group.count, 'case')}")
+        say(*(f"  {line}" for line in group.example), "")
+    changed = sum(group.count for group in changes.groups.values())
+    summary = f"{changed:,} of {counted(changes.cases, 'decision')} changed"
+    say(paint(summary, "bold") + f" ({chosen.left_out()})" * bool(chosen.others))
+    return 1 if changed else 0
+
+
+def _ignore(printed: str) -> None:
+    pass
+
+
+def _with_progress(batches: Iterator[Changes], paths: list[str]) -> Iterator[Changes]:
+    from tqdm import tqdm  # type: ignore[import-untyped]
+
+    tqdm.monitor_interval = 0  # Its thread would be running when the workers fork.
+    size = sum(os.path.getsize(file) for file, _ in find_files(paths) if os.path.isfile(file))
+    with tqdm(total=size or None, unit="B", unit_scale=True, delay=0.5, leave=False) as bar:
+        for batch in batches:
+            bar.update(batch.characters)
+            yield batch

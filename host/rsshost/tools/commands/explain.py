@@ -1,0 +1,72 @@
+"""Show why a policy makes its decision on one context.
+
+It lists likely mistakes in the context (a misspelt field, "3" for 3), the branches taken with the values that
+decided them, the fields that were looked for and absent, and those that were never read.
+
+  rss explain agent/main.rss contexts/loop.json
+  rss explain agent/main.rss cases/loop.json -k "retries run out"
+"""
+
+import argparse
+from itertools import islice
+from typing import Any
+
+import rsshost
+from rsshost.embed.probes import load_probed
+from rsshost.tools.cases.judging import decide
+from rsshost.tools.cases.reading import read_cases
+from rsshost.tools.cases.selection import Selection
+from rsshost.tools.explain.fields import Context
+from rsshost.tools.explain.findings import examine
+from rsshost.tools.explain.report import report
+from rsshost.tools.explain.trace import Trace
+from rsshost.tools.inputs import UsageError, read_documents
+from rsshost.tools.style import brief, say
+
+ENDLESS_STEPS = 2_000_000  # Watching is slow, and the start of a run that never ends shows enough.
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("policy", metavar="POLICY", help="the .rss file")
+    parser.add_argument("context", metavar="CONTEXT", help='a JSON file ("-" is stdin); with -k, a case file or folder')
+    parser.add_argument("-k", metavar="TEXT", help="explain the case whose name is this, or contains it")
+    parser.add_argument("--all", action="store_true", help="fold only the readers, and cut no list short")
+
+
+def main(args: argparse.Namespace) -> int:
+    policy = rsshost.load(args.policy)
+    context = _only_context(args.context) if args.k is None else _context_of_case(args.policy, args.context, args.k)
+    outcome = decide(policy, context)
+    failed = isinstance(outcome, rsshost.ScriptError)
+
+    trace = Trace(Context(context))
+    limits = rsshost.Limits(steps=ENDLESS_STEPS) if failed and outcome.code == "step_limit" else None
+    watched = load_probed(args.policy, trace.choose, trace.observe, limits=limits, on_print=lambda text: None)
+    trace.start()
+    decide(watched, context)
+    say(*report(outcome, trace, examine(trace.context, trace.names), everything=args.all))
+    return 1 if failed else 0
+
+
+def _only_context(path: str) -> Any:
+    first, *more = islice(read_documents(path), 2)
+    value = first.value
+    if more or (type(value) is dict and ("cases" in value and value.keys() & {"policy", "base"})):
+        raise UsageError(f"{first.file} holds more than one context; choose a case by its name with -k")
+    if type(value) is not dict:
+        raise UsageError(f"{first.where}: a context must be a JSON object, not {brief(value, 40)}; for a case, add -k")
+    return value["context"] if value.keys() >= {"context", "decision"} else value
+
+
+def _context_of_case(policy: str, path: str, text: str) -> Any:
+    selection = Selection.of(text, [policy])
+    names: list[str] = []
+    for case in filter(selection.takes, read_cases([path])):
+        if case.name == text:
+            return case.context
+        names = [*names[:5], case.name]
+    if len(names) == 1:
+        return case.context
+    if not names:
+        raise UsageError(f"{path} has no case for this policy with {brief(text)} in its name")
+    raise UsageError(f"several cases have {brief(text)} in their name, such as {brief(names[:5], 300)}")

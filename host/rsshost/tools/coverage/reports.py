@@ -1,0 +1,80 @@
+"""Coverage as a table and as LCOV, and the threshold."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+
+from rsshost.tools.coverage.measure import File, Share, branch_share, line_share
+from rsshost.tools.coverage.page import page
+from rsshost.tools.inputs import UsageError
+from rsshost.tools.style import paint, say
+
+
+def publish(files: list[File], html: str | None, tracefile: str | None, threshold: float) -> int:
+    """Prints and writes the reports, and gives the exit status."""
+    for path, render in (html, page), (tracefile, lcov):
+        if path:
+            _write(Path(path), render(files))
+    if files:
+        say("", *missed(files), *table(files))
+    status = 0
+    for name, share in ("line", line_share(files)), ("branch", branch_share(files)):
+        if 100 * share.reached < threshold * share.total:
+            say(paint(f"{name} coverage of {share.percent} is under {threshold:g}%", "red"))
+            status = 1
+    return status
+
+
+def _write(path: Path, text: str) -> None:
+    if path.suffix.lower() in (".rss", ".json", ".jsonl", ".ndjson"):
+        raise UsageError(f"{path} looks like a policy or a case file, and not the place for a report")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8", "backslashreplace")
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+
+
+def missed(files: list[File]) -> list[str]:
+    found = []
+    for file in files:
+        # The branches of a choice that never came up are left to the note on its line.
+        points = {branch.point for branch in file.branches if branch.count}
+        branches = [each for each in file.branches if each.point in points or file.lines[each.span.line]]
+        notes = [(branch.span.line, str(branch)) for branch in branches if not branch.count]
+        for ran, run in groupby(file.lines.items(), lambda counted: counted[1] > 0):
+            first, *rest = (line for line, _ in run)
+            if not ran:
+                notes.append((first, f"never ran, up to line {rest[-1]}" if rest else "never ran"))
+        found += [f"{paint(f'{file.path}:{line}', 'cyan')}: {paint(note)}" for line, note in sorted(notes)]
+    return [*found, ""] if found else []
+
+
+def table(files: list[File]) -> Iterator[str]:
+    def cell(share: Share) -> str:
+        text = f"{share.reached}/{share.total}"
+        return f"{text:>11} " + paint(f"{share.percent:>6}", "green" if share.reached == share.total else "yellow")
+
+    rows = [(paint(file.path), [file]) for file in files] + [("total", files)] * (len(files) > 1)
+    width = max(len(name) for name, _ in rows)
+    yield paint(f"{'':{width}} {'lines':>18} {'branches':>18}", "bold")
+    for name, some in rows:
+        yield f"{name:{width}} {cell(line_share(some))} {cell(branch_share(some))}"
+
+
+def lcov(files: list[File]) -> str:
+    records = []
+    for file in files:
+        records.append("SF:" + file.path.replace("\n", "\\n"))
+        points: dict[int, list[int]] = {}
+        for branch in file.branches:
+            points.setdefault(branch.point, []).append(branch.count)
+        for block, (point, counts) in enumerate(points.items()):
+            line, _ = file.source.position(point)
+            shown = counts if any(counts) else ["-"] * len(counts)  # A dash says that the choice never came up.
+            records += [f"BRDA:{line},{block},{index},{count}" for index, count in enumerate(shown)]
+        branches, lines = branch_share([file]), line_share([file])
+        records += f"BRF:{branches.total}", f"BRH:{branches.reached}"
+        records += [f"DA:{line},{count}" for line, count in file.lines.items()]
+        records += f"LF:{lines.total}", f"LH:{lines.reached}", "end_of_record"
+    return "".join(record + "\n" for record in records)

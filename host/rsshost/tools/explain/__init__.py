@@ -1,0 +1,1 @@
+"""Why a policy made a decision."""

@@ -1,0 +1,112 @@
+"""What a policy did with each field of its context. Collections are known by identity, wherever they were passed."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from attrs import Factory, define
+
+from rsshost.runtime.values import KIND_NAMES
+from rsshost.syntax import tree
+from rsshost.tools.style import member_path
+
+
+@define(eq=False)
+class Place:
+    """A map or an array of the context."""
+
+    value: Any
+    parent: "Place | None"
+    key: str | int
+    fields: "dict[str | int, Field]" = Factory(dict)  # Those that the policy looked for.
+    used_whole: bool = False
+
+    def path(self, key: str | int, *, any_index: bool = False) -> str:
+        path = self.parent.path(self.key, any_index=any_index) if self.parent else ""
+        return f"{path}[*]" if any_index and type(key) is int else member_path(path, key)
+
+    def unseen_keys(self) -> list[str]:
+        return [key for key in self.value if key not in self.fields] if type(self.value) is dict else []
+
+
+@define(eq=False)
+class Field:
+    place: Place
+    key: str | int
+    site: tree.Expr  # The lookup, or the call of the reader that made it.
+    gave: Any = ...  # What that reader returned.
+    wanted: frozenset[str] = frozenset()  # The types that it was tested for.
+    accepted: bool = False  # It was used, whatever those tests said.
+
+    @property
+    def present(self) -> bool:
+        return type(self.place.value) is list or self.key in self.place.value
+
+    @property
+    def value(self) -> Any:
+        return self.place.value[self.key] if self.present else None
+
+    @property
+    def mistyped(self) -> bool:
+        if self.value is None or self.accepted:
+            return False
+        return bool(self.wanted) and KIND_NAMES[type(self.value)] not in self.wanted
+
+    def tested_for(self, kind: object) -> None:
+        kinds = ("int", "float") if kind == "number" else (kind,)
+        for name in kinds:
+            if type(name) is str and name not in self.wanted and name != "null" and name in KIND_NAMES.values():
+                self.wanted |= {name}
+
+
+class Context:
+    def __init__(self, value: Any) -> None:
+        self.places = list(_places(value))
+        self._by_id = {id(place.value): place for place in self.places}
+        self._copies: list[Any] = []  # Kept alive, so that nothing else gets their ids.
+
+    def place_of(self, value: Any) -> Place | None:
+        return self._by_id.get(id(value))
+
+    def look_up(self, collection: Any, key: Any, site: tree.Expr) -> Field | None:
+        place = self._by_id.get(id(collection))
+        if place is None:
+            return None
+        if type(collection) is list:
+            if type(key) is not int or not 0 <= key < len(place.value):
+                return None
+        elif type(key) is not str or (key in collection and key not in place.value):
+            return None  # The policy put it there itself.
+        if key not in place.fields:
+            place.fields[key] = Field(place, key, site)
+            if place.parent and (holder := place.parent.fields.get(place.key)):
+                holder.accepted = True
+        return place.fields[key]
+
+    def copied(self, original: Any, copy: Any) -> None:
+        if place := self.place_of(original):
+            self._by_id[id(copy)] = place
+            self._copies.append(copy)
+
+    def use(self, value: Any) -> None:
+        """Everything in the value has counted: it was encoded, compared, printed or returned."""
+        pending = [value]
+        met = set()
+        while pending:
+            value = pending.pop()
+            if type(value) not in (dict, list) or id(value) in met:
+                continue
+            met.add(id(value))
+            if place := self.place_of(value):
+                if place.used_whole and place.value is value:
+                    continue
+                place.used_whole = True
+            pending += value.values() if type(value) is dict else value
+
+
+def _places(context: Any) -> Iterator[Place]:
+    pending = [Place(context, None, "")] if type(context) in (dict, list) else []
+    while pending:
+        place = pending.pop()
+        yield place
+        members = place.value.items() if type(place.value) is dict else enumerate(place.value)
+        pending += reversed([Place(member, place, key) for key, member in members if type(member) in (dict, list)])

@@ -1,0 +1,167 @@
+"""An explanation as text. Likely mistakes in the context come before the path, so that they are on the first screen."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from rsshost.runtime.errors import ScriptError
+from rsshost.runtime.source import Span
+from rsshost.tools.explain.findings import Finding, Findings
+from rsshost.tools.explain.trace import Choice, Trace, Visit
+from rsshost.tools.style import brief, counted, location, one_line, paint
+
+WIDTH = 100
+SHOWN_FINDINGS = 8
+SHOWN_UNREAD = 30
+
+Row = tuple[Span, str]
+
+
+def report(outcome: Any, trace: Trace, findings: Findings, *, everything: bool) -> Iterator[str]:
+    origin = trace.frames[0].returned
+    if isinstance(outcome, ScriptError) or origin is None:
+        yield from str(outcome).split("\n")
+        last = trace.frames[-1].visit
+    else:
+        last = origin.visit
+        yield f"{paint('decision', 'bold')}  {paint(brief(outcome, 3 * WIDTH - 10))}"
+        yield f"{paint('made at', 'bold')}   {paint(_maker(origin.node.span, last))}"
+
+    limit = None if everything else SHOWN_FINDINGS
+    if findings.mistakes:
+        yield "\n" + paint("Likely mistakes in the context", "yellow")
+        for finding in findings.mistakes[:limit]:
+            others = f" (and {finding.count - 1:,} more like it)" * (finding.count > 1)
+            yield f"  {paint(finding.path, 'yellow')} {paint(finding.note + others)}"
+            if finding.field:
+                yield f"    {_lookup(finding)}"
+        yield from _more(findings.mistakes, limit)
+
+    path = _Path(set(last.lineage()), everything)
+    rows = [row for entry in trace.root.parts.values() if isinstance(entry, Visit) for row in path.rows(entry, "", 0)]
+    if rows:
+        yield "\n" + paint("Path", "bold")
+        width = max(len(_place(span)) for span, _ in rows)
+        for span, text in rows:
+            lead = f"  {paint(f'{_place(span):{width}}', 'dim')}  "
+            yield lead + text.replace("\n", "\n" + " " * (width + 4))
+        if path.folded:
+            yield paint(f"  ({counted(path.folded, 'call')} folded; --all shows them)", "dim")
+
+    if findings.absent:
+        yield "\n" + paint("Looked for, but absent", "bold")
+        names = [_absent(finding) for finding in findings.absent[:limit]]
+        for name, finding in zip(names, findings.absent, strict=False):
+            yield f"  {name:{max(map(len, names))}}  {_lookup(finding)}"
+        yield from _more(findings.absent, limit)
+    if findings.unread:
+        limit = None if everything else SHOWN_UNREAD
+        yield "\n" + paint("Never read", "bold")
+        yield from _wrapped([paint(finding.pattern) for finding in findings.unread[:limit]])
+        yield from _more(findings.unread, limit)
+
+
+def _maker(span: Span, visit: Visit) -> str:
+    inside = f", in {visit.function.name.text}" if visit.function else ""
+    return location(span) + inside + (f", called at {_place(visit.call.span)}" if visit.call else "")
+
+
+def _place(span: Span) -> str:
+    return f"{os.path.basename(span.path)}:{span.line}"
+
+
+def _lookup(finding: Finding) -> str:
+    field = finding.field
+    assert field
+    gave = "" if field.gave is ... else f" gave {brief(field.gave, 30)}"
+    return paint(f"{_place(field.site.span)}: {one_line(field.site.span, 70)}{gave}", "dim")
+
+
+def _absent(finding: Finding) -> str:
+    name = finding.path if finding.count == 1 else f"{finding.pattern} ({finding.count:,} times)"
+    return paint(name + " (null)" * (finding.note == "is null"))
+
+
+def _more(findings: list[Finding], limit: int | None) -> Iterator[str]:
+    if limit and len(findings) > limit:
+        yield paint(f"  ({len(findings) - limit:,} more; --all shows them)", "dim")
+
+
+def _wrapped(names: list[str]) -> Iterator[str]:
+    line = f"  {names[0]}"
+    for name in names[1:]:
+        if len(line) + len(name) > WIDTH - 3:
+            yield line + ","
+            line = f"  {name}"
+        else:
+            line += f", {name}"
+    yield line
+
+
+class _Path:
+    """The calls that led to the decision are open, and so are those that their choices made. The rest are one line."""
+
+    def __init__(self, spine: set[Visit], everything: bool) -> None:
+        self.spine = spine
+        self.everything = everything
+        self.folded = 0
+
+    def rows(self, visit: Visit, indent: str, depth: int) -> Iterator[Row]:
+        """`depth` counts the calls between this one and the spine."""
+        waiting: list[Visit] = []  # A call in a condition ends before the choice is made, but reads better after it.
+        choices = [part for part in visit.parts.values() if isinstance(part, Choice)]
+        for part in visit.parts.values():
+            if isinstance(part, Choice):
+                yield part.node.span, _choice(part, indent)
+                for callee in [callee for callee in waiting if _is_inside(callee, part)]:
+                    waiting.remove(callee)
+                    yield from self._inside(callee, indent, depth, is_open=depth == 0)
+            elif _has_choices(part):
+                if any(_is_inside(part, choice) for choice in choices):
+                    waiting.append(part)
+                else:
+                    yield from self._call(part, indent, depth)
+        for callee in waiting:
+            yield from self._call(callee, indent, depth)
+
+    def _call(self, visit: Visit, indent: str, depth: int) -> Iterator[Row]:
+        assert visit.function
+        span = visit.call.span if visit.call else visit.function.name.span
+        if visit.count > 1:
+            note = f" ({visit.count:,} calls)"
+        else:
+            note = "" if visit in self.spine or visit.result is ... else f" = {brief(visit.result, 30)}"
+        yield span, indent + paint(one_line(span, 70) + note)
+        yield from self._inside(visit, indent, depth, is_open=False)
+
+    def _inside(self, visit: Visit, indent: str, depth: int, *, is_open: bool) -> Iterator[Row]:
+        if visit in self.spine or is_open or self.everything:
+            yield from self.rows(visit, indent + "  ", 0 if visit in self.spine else depth + 1)
+        else:
+            self.folded += 1
+
+
+def _is_inside(visit: Visit, choice: Choice) -> bool:
+    outer = choice.node.span
+    inner = visit.call and visit.call.span
+    return bool(inner and inner.source is outer.source and outer.start <= inner.start < outer.end)
+
+
+def _has_choices(visit: Visit) -> bool:
+    return any(isinstance(part, Choice) or _has_choices(part) for part in visit.parts.values())
+
+
+def _choice(choice: Choice, indent: str) -> str:
+    rarest = min(choice.counts, key=choice.counts.__getitem__)
+    because = choice.reasons[rarest]
+    if sum(choice.counts.values()) == 1:
+        outcome = rarest
+    else:
+        outcome = ", ".join(f"{name} x{count:,}" for name, count in choice.counts.items())
+        because = because and f"first {rarest}: {because}"
+    colour = {"yes": "green", "no": "red"}.get(outcome, "cyan")
+    text = f"{indent}{paint(choice.label)}: {paint(outcome, colour)}"
+    if not because:
+        return text
+    fits = len(indent + choice.label + outcome + because) < WIDTH - 20
+    return text + (" " if fits else f"\n{indent}    ") + paint(f"({because})", "cyan")

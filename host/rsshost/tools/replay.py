@@ -1,0 +1,161 @@
+"""Replaying cases on two versions of a policy, and grouping what changed.
+
+The cases stream through in batches. Only a few batches are out at a time, so memory does not grow with their number.
+"""
+
+import json
+import os
+import signal
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from itertools import chain, islice
+from typing import Any
+
+from attrs import Factory, define, evolve
+
+from rsshost.embed.policy import Policy
+from rsshost.runtime.errors import ScriptError
+from rsshost.tools.cases.judging import decide, difference_lines, differences, same
+from rsshost.tools.cases.reading import Header, cases_in
+from rsshost.tools.cases.selection import Selection
+from rsshost.tools.inputs import UNPARSED, Document
+from rsshost.tools.style import brief, cut, paint
+
+BATCH_SIZE = 512 * 1024  # In characters.
+SERIAL_BATCHES = 4  # Starting the workers takes longer than this many.
+MAX_GROUPS = 200
+NAMED_PATHS = 4
+
+Batch = list[tuple[Header, Document]]
+
+
+@define
+class Group:
+    """The cases that changed in one way, with the lines that show the one that has the smallest context."""
+
+    count: int
+    size: int
+    example: list[str]
+
+
+@define
+class Changes:
+    cases: int = 0
+    characters: int = 0
+    groups: dict[str, Group] = Factory(dict)
+    left_out: Counter[str] = Factory(Counter)
+
+    def add(self, later: "Changes") -> None:
+        self.cases += later.cases
+        self.left_out += later.left_out
+        for title, group in later.groups.items():
+            if title not in self.groups and len(self.groups) >= MAX_GROUPS:
+                title = "other changes"
+            known = self.groups.setdefault(title, evolve(group, count=0))
+            known.count += group.count
+            if group.size < known.size:
+                known.size, known.example = group.size, group.example
+
+
+@define
+class Replay:
+    old: Policy
+    new: Policy
+    selection: Selection
+
+    def run(self, documents: Iterable[tuple[Header, Document]], jobs: int) -> Iterator[Changes]:
+        """The changes of each batch, in order."""
+        batches = _batches(documents)
+        yield from map(self.compare, batches if jobs == 1 else islice(batches, SERIAL_BATCHES))
+        if not (first := next(batches, None)):
+            return
+        with ProcessPoolExecutor(jobs, initializer=_start_worker, initargs=(self,)) as pool:
+            out: deque[Future[Changes]] = deque()
+            for batch in chain([first], batches):
+                # Plain tuples cross to a worker several times faster than objects.
+                out.append(pool.submit(_compare, [(header, d.text, d.line) for header, d in batch]))
+                if len(out) > 2 * jobs:
+                    yield out.popleft().result()
+            yield from (future.result() for future in out)
+
+    def compare(self, batch: Batch) -> Changes:
+        selection = evolve(self.selection, others=Counter())
+        changes = Changes(left_out=selection.others)
+        for header, document in batch:
+            changes.characters += len(document.text)
+            for case in filter(selection.takes, cases_in(header, document, bare_contexts=True)):
+                changes.cases += 1
+                old, new = decide(self.old, case.context), decide(self.new, case.context)
+                if not (title := _title(old, new)):
+                    continue
+                size = len(json.dumps(case.context))
+                group = changes.groups.setdefault(title, Group(0, size + 1, []))
+                group.count += 1
+                if size < group.size:
+                    heading = f"smallest: {case.title()}"
+                    group.size = size
+                    group.example = [heading, paint(f"context: {brief(case.context, 400)}"), *_detail(old, new)]
+        return changes
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else min(os.cpu_count() or 1, 61)
+
+
+def _batches(documents: Iterable[tuple[Header, Document]]) -> Iterator[Batch]:
+    batch: Batch = []
+    size = 0
+    for item in documents:
+        batch.append(item)
+        size += len(item[1].text) + 100  # A short line still costs its objects.
+        if size >= BATCH_SIZE:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+_worker: Replay
+
+
+def _start_worker(replay: Replay) -> None:
+    global _worker
+    _worker = replay
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C.
+
+
+def _compare(lines: list[tuple[Header, str, int]]) -> Changes:
+    return _worker.compare([(header, Document(UNPARSED, text, header.file, line)) for header, text, line in lines])
+
+
+def _title(old: Any, new: Any) -> str | None:
+    """Such as `retry -> run.failed` or `retry, with another delay_ms`. None if nothing changed."""
+    if same(old, new):
+        return None
+    before, after = _label(old), _label(new)
+    if before != after:
+        return f"{before} -> {after}"
+    if isinstance(old, ScriptError):
+        return None
+    paths = sorted({difference.path(any_index=True) for difference in differences(old, new)})
+    return f"{before}, changed in {', '.join(paths[:NAMED_PATHS])}{', ...' * (len(paths) > NAMED_PATHS)}"
+
+
+def _label(outcome: Any) -> str:
+    if isinstance(outcome, ScriptError):
+        return f"error[{outcome.code}]"
+    if type(outcome) is dict:
+        names = (outcome.get(key) for key in ("kind", "op", "action", "type"))
+        return next((cut(name, 60) for name in names if type(name) is str and name), "a map")
+    return "an array" if type(outcome) is list else "a number" if type(outcome) in (int, float) else brief(outcome, 60)
+
+
+def _detail(old: Any, new: Any) -> list[str]:
+    if _label(old) == _label(new):
+        return difference_lines(old, new, "was", "now")
+    return [f"was: {paint(_outcome(old), 'green')}", f"now: {paint(_outcome(new), 'red')}"]
+
+
+def _outcome(outcome: Any) -> str:
+    return str(outcome).partition("\n")[0] if isinstance(outcome, ScriptError) else brief(outcome, 400)
