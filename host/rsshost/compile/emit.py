@@ -111,7 +111,7 @@ class Emitter:
     _functions: dict[Function, str] = Factory(dict)
     _values: dict[FunctionValue, str] = Factory(dict)
     _locals: dict[Atom, str] = Factory(dict)
-    _single: set[Atom] = Factory(set)
+    _single: set[Atom | None] = Factory(set)
     _pending: dict[Atom, Pending] = Factory(dict)
     _place: Place = Factory(dict)
 
@@ -187,7 +187,7 @@ class Emitter:
                 body += self._fill(_template("t = a"), name := self._local(Var()), [operands[position]])
                 operands[position] = ast.Name(name, LOAD, **self._place)
         reads = set(let.args).union(*(each.reads for each in waiting))
-        if let.op.pure and template.expression and let.target in self._single:
+        if let.op.pure and template.expression and let.target and let.target in self._single:
             node = template.expression("", operands, self._place)
             self._pending[let.target] = Pending(node, reads, 1 + sum(each.merged for each in waiting))
             return

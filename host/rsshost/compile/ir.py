@@ -32,10 +32,6 @@ class Const:
 
     value: Any
 
-    @property
-    def identity(self) -> tuple[type, object]:
-        return type(self.value), repr(self.value) if type(self.value) is float else self.value
-
 
 Atom = Var | Const
 NULL, TRUE, FALSE, ZERO, ONE = Const(None), Const(True), Const(False), Const(0), Const(1)
@@ -43,7 +39,7 @@ NULL, TRUE, FALSE, ZERO, ONE = Const(None), Const(True), Const(False), Const(0),
 
 @define(eq=False)
 class Op:
-    """One kind of operation. `template` is its Python, with `t` for the target, `a` to `d` for operands, then `*rest`."""
+    """An operation. `template` is its Python, with `t` for the target, `a` to `d` for operands, then `*rest`."""
 
     template: "str | Callable[[Let], str]"
     cost: int = 0
@@ -215,9 +211,9 @@ def rewrite(block: Block, change: Callable[[Block], Block]) -> Block:
     return change(rebuilt)
 
 
-def count_uses(function: Function) -> tuple[Counter[Atom], Counter[Atom | None]]:
+def count_uses(function: Function) -> tuple[Counter[Atom | None], Counter[Atom | None]]:
     """How many places read each variable, and how many write it."""
-    reads: list[Atom] = [function.result]
+    reads: list[Atom | None] = [function.result]
     writes: list[Atom | None] = [*function.parameters]
     for statement in flatten(function.body):
         if isinstance(statement, Let):
@@ -229,6 +225,13 @@ def count_uses(function: Function) -> tuple[Counter[Atom], Counter[Atom | None]]
             writes.append(statement.each[0])
             reads.append(statement.each[1])
     return Counter(reads), Counter(writes)
+
+
+def identity(atom: Atom) -> object:
+    """Equal for the same variable, and for constants of the same kind and value."""
+    if isinstance(atom, Var):
+        return atom
+    return type(atom.value), repr(atom.value) if type(atom.value) is float else atom.value
 
 
 def constant(atom: Atom) -> Any:

@@ -8,7 +8,20 @@ import math
 from collections.abc import Iterator
 
 from rsshost.compile import ops
-from rsshost.compile.ir import Block, Const, Function, FunctionValue, If, Let, Loop, constant, lets
+from rsshost.compile.ir import (
+    ZERO,
+    Block,
+    Const,
+    Function,
+    FunctionValue,
+    If,
+    Let,
+    Loop,
+    Site,
+    constant,
+    identity,
+    lets,
+)
 from rsshost.runtime.limits import MAX_NESTING, Limits
 
 CALL_COST = 14
@@ -56,28 +69,42 @@ def meter(functions: list[Function], limits: Limits) -> None:
     for caller in reversed(functions):
         for callee, _ in referred[caller]:
             depths[callee] = max(depths[callee], depths[caller] + 1)
-    deepest = min(max(depths.values()), limits.depth, limits.steps // CALL_COST)
 
     absorbed: dict[Function, int] = {}
+    heights: dict[Function, float] = {}
     for function in functions:
-        body, cost = _metered(function.body, absorbed, checks_depth=depths[function] >= limits.depth)
-        site = next((let.site for let in lets(function.body) if let.site), ())
-        if function.is_root or function in unbounded or cost > ABSORBED_COST:
+        statements = lets(function.body)
+        below = [math.inf if callee in unbounded else heights[callee] + 1 for callee, _ in referred[function]]
+        heights[function] = math.inf if any(let.op is ops.CALL_VALUE for let in statements) else max(below, default=0)
+        site = next((let.site for let in statements if let.site), ())
+        body, cost = _metered(function.body, absorbed, depths[function] >= limits.depth, None)
+        if function.is_root:
+            body = _opening(heights[function], cost, limits, site) + body
+        elif function in unbounded or cost > ABSORBED_COST:
             body.insert(0, Let(None, ops.CHARGE, (Const(CALL_COST + cost),), site))
         else:
-            absorbed[function] = cost
-        if function.is_root:
-            body.insert(0, Let(None, ops.START, (Const(limits.steps),), site))
-            if deepest > SHALLOW:
-                body.insert(0, Let(None, ops.MAKE_ROOM, (Const(FRAMES_PER_CALL * int(deepest) + WALK_FRAMES),), site))
+            absorbed[function] = max(cost, 1)
         function.body = body
+
+
+def _opening(height: float, cost: int, limits: Limits, site: Site) -> Block:
+    """How a call from the host starts."""
+    opening: Block = [Let(None, ops.START, (Const(limits.steps - cost),), site)]
+    if cost > limits.steps:
+        opening.append(Let(None, ops.CHARGE, (ZERO,), site))
+    if height > SHALLOW:
+        calls = int(min(height, limits.depth, limits.steps // CALL_COST))
+        opening.append(Let(None, ops.MAKE_ROOM, (Const(FRAMES_PER_CALL * calls + WALK_FRAMES),), site))
+    return opening
 
 
 def _calls(let: Let, function: Function) -> bool:
     return let.op is ops.CALL and constant(let.args[0]) is function
 
 
-def _metered(block: Block, absorbed: dict[Function, int], checks_depth: bool) -> tuple[Block, int]:
+def _metered(block: Block, absorbed: dict[Function, int], checks_depth: bool, paid: object) -> tuple[Block, int]:
+    """`paid` is the last read before the block. A test of a member and the read that it guards count as one."""
+    tested = paid
     metered: Block = []
     cost = 0
     for statement in block:
@@ -88,14 +115,17 @@ def _metered(block: Block, absorbed: dict[Function, int], checks_depth: bool) ->
                 continue
             if op is ops.DESCEND and not checks_depth:
                 continue
-            cost += op.cost + (absorbed.get(constant(statement.args[0]), 0) if op is ops.CALL else 0)
+            if op is ops.INDEX:
+                tested = tuple(map(identity, statement.args))
+                cost -= op.cost if tested == paid else 0
+            cost += absorbed.get(constant(statement.args[0]), op.cost) if op is ops.CALL else op.cost
         elif isinstance(statement, If):
-            then, then_cost = _metered(statement.then, absorbed, checks_depth)
-            otherwise, otherwise_cost = _metered(statement.otherwise, absorbed, checks_depth)
+            then, then_cost = _metered(statement.then, absorbed, checks_depth, tested)
+            otherwise, otherwise_cost = _metered(statement.otherwise, absorbed, checks_depth, tested)
             statement = If(statement.test, then, otherwise)
             cost += max(then_cost, otherwise_cost)
         elif isinstance(statement, Loop):
-            body, pass_cost = _metered(statement.body, absorbed, checks_depth)
+            body, pass_cost = _metered(statement.body, absorbed, checks_depth, None)
             marker = statement.body[0]  # Each loop starts with the cost of a pass, which has the loop's site.
             assert isinstance(marker, Let)
             statement = Loop([Let(None, ops.CHARGE, (Const(pass_cost),), marker.site), *body])

@@ -127,16 +127,16 @@ EQUAL = Op(_guarded(_SAME_TEXT, "equal(meter, a, b)", str, str), 1, BOOL)
 SAME = Op("t = a == b", 0, BOOL, pure=True)
 SAME_TEXT = Op(f"t = {_SAME_TEXT}", 0, BOOL, pure=True)
 SAME_SCALAR = Op("t = type(a) is type(b) and a == b", 0, BOOL, pure=True)
-ADD = Op("t = add(meter, a, b)", 3, NUMBER | {str, bytes, list}, fresh=True)
-SUBTRACT = Op("t = subtract(meter, a, b)", 3, NUMBER)
+ADD = Op("t = add(meter, a, b)", 2, NUMBER | {str, bytes, list}, fresh=True)
+SUBTRACT = Op("t = subtract(meter, a, b)", 2, NUMBER)
 MULTIPLY = Op("t = multiply(meter, a, b)", 4, NUMBER)
 DIVIDE = Op(_division("//", "divide(meter, a, b)"), 4, NUMBER)
 REMAINDER = Op(_division("%", "remainder(meter, a, b)"), 4, NUMBER)
 NEGATE = Op("t = negate(a)", 6, NUMBER)
-LESS = Op(_guarded("a < b", "less(meter, a, b)", int, int), 2, BOOL)
-AT_MOST = Op(_guarded("a <= b", "at_most(meter, a, b)", int, int), 2, BOOL)
-GREATER = Op(_guarded("a > b", "greater(meter, a, b)", int, int), 2, BOOL)
-AT_LEAST = Op(_guarded("a >= b", "at_least(meter, a, b)", int, int), 2, BOOL)
+LESS = Op(_guarded("a < b", "less(meter, a, b)", int, int), 1, BOOL)
+AT_MOST = Op(_guarded("a <= b", "at_most(meter, a, b)", int, int), 1, BOOL)
+GREATER = Op(_guarded("a > b", "greater(meter, a, b)", int, int), 1, BOOL)
+AT_LEAST = Op(_guarded("a >= b", "at_least(meter, a, b)", int, int), 1, BOOL)
 NUMBER_TEXT = Op("t = number_text(meter, a)", 10, ANY - NUMBER, pure=True, keeps=0)
 INT_TEXT = Op("t = str(a)", 0, STRING, pure=True)
 # On ints these are exact, so the result may need WRAP.
@@ -154,7 +154,7 @@ CONCAT = Op(_paid("t = a + b"), fresh=True)
 EXTEND = Op("t += b\nif len(b) > small or len(t) > size: grown(meter, t, b)", in_place=True)
 
 # Reading collections. INDEX, GET and the two AT give a raw member.
-LENGTH = Op("t = len(a)", 2, INT, pure=True)
+LENGTH = Op("t = len(a)", 1, INT, pure=True)
 HAS = Op(_guarded("b in a", "has(meter, a, b)", dict, str), 1, BOOL)
 HAS_KEY = Op("t = b in a", 0, BOOL, pure=True)
 HAS_POSITION = Op(lambda let: f"t = {_within(let)}", 0, BOOL, pure=True)
@@ -171,7 +171,7 @@ CUT = Op(_cut, fresh=True)
 REST = Op("t = a[b:]", pure=True)
 RANGE = Op("t = range(a, b)", pure=True)
 
-# Making and writing collections. BUILD_MAP and RECORD take keys and values in turn; a RECORD's keys are distinct strings.
+# Making and writing collections. Maps take keys and values in turn; a RECORD's keys are distinct strings.
 BUILD_ARRAY = Op("t = [*rest]", 4, ARRAY, pure=True, keeps=0, fresh=True)
 BUILD_MAP = Op("t = build_map(meter, *rest)", 4, MAP, keeps=0, fresh=True)
 RECORD = Op("t = {**rest}", 0, MAP, pure=True, keeps=0, fresh=True)
@@ -187,14 +187,14 @@ TAKE = Op(_take, 1, pure=True, in_place=True)
 OWN = Op("t = own(meter, a)", fresh=True)
 
 # Calls. After the callee come the depth and the arguments.
-CALL = Op("t = a(meter, *rest)", 2, keeps=2)
+CALL = Op("t = a(meter, *rest)", 4, keeps=2)
 # `b` is the variable's name and `c` the count of arguments.
 CALL_VALUE = Op(
     "if type(a) is not Callable or a.arity != c: miscalled(a, b, c)\nt = a.code(meter, d, a, *rest)", 6, keeps=4
 )
 CALL_BUILTIN = Op(lambda let: f"t = a({'meter, ' * constant(let.args[0]).metered}*rest)", keeps=1)
 CALL_HOST = Op("t = call_host(meter, a, *host[a], *rest)")
-CLOSURE = Op("t = Callable(*rest)", 30, frozenset({RssCallable}), pure=True, keeps=3)
+CLOSURE = Op("t = Callable(*rest)", 30, frozenset({RssCallable}), pure=True, keeps=3, fresh=True)
 CAPTURE = Op("t = a.captures[b]", 2, pure=True)
 DEFINED = Op("if a is None: undefined(b)", 1)
 EXPORT = Op("t = export(meter, a)")

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection
-from functools import partial
 
 from rsshost.compile import ops
 from rsshost.compile.ir import Function
@@ -17,6 +16,16 @@ from rsshost.compile.passes.prune import prune
 from rsshost.compile.passes.sink import sink
 
 PASSES = ("inline", "prove", "prune", "fuse", "hoist", "count", "sink", "exports")
+_STEPS: dict[str, Callable[[Function], bool | None]] = {
+    "prove": prove,
+    "prune": prune,
+    "fuse": fuse,
+    "fuse:defaults": fold_defaults,
+    "hoist": hoist,
+    "count": count,
+    "sink": sink,
+    "exports": spare_exports,
+}
 
 # Inlining shows which closure a call means, and that call can be inlined in the next round.
 ROUNDS = 3
@@ -27,36 +36,38 @@ def optimise(roots: list[Function], passes: Collection[str]) -> list[Function]:
     if unknown := set(passes) - set(PASSES):
         raise ValueError(f"there is no pass named {min(unknown)!r}; the passes are {', '.join(PASSES)}")
 
-    def run(name: str, step: Callable[[Function], bool | None]) -> bool:
-        return name in passes and bool(step(function))
+    def run(function: Function, *names: str) -> bool:
+        """Says whether the last pass changed anything."""
+        changed = False
+        for name in names:
+            changed = name.partition(":")[0] in passes and bool(_STEPS[name](function))
+        return changed
+
+    def simplify(function: Function) -> None:
+        if run(function, "prove", "prune", "fuse"):
+            run(function, "prove", "prune")
 
     functions = callees_first(roots)
     calls = Counter(callee for caller in functions for callee, let in references(caller) if let.op is ops.CALL)
     ready: set[Function] = set()
     # The functions learn from this what the top level gives them to capture.
-    function = Function(body=roots[0].body)
-    run("prove", prove)
+    run(Function(body=roots[0].body), "prove")
 
     for function in functions:
         for round in range(ROUNDS):
-            inlined = run("inline", partial(inline, ready=ready, calls=calls))
-            if round and not inlined:
+            if not ("inline" in passes and inline(function, ready, calls)) and round:
                 break
-            run("prove", prove)
-            run("prune", prune)
-            if run("fuse", fuse):
-                run("prove", prove)
-                run("prune", prune)
-        ready.add(function)
+            simplify(function)
+        if all(callee is not function for callee, _ in references(function)):
+            ready.add(function)
+        elif "inline" in passes and inline(function, {function}, Counter()):
+            # Once unrolled, a small recursive function makes half as many calls.
+            simplify(function)
 
     functions = callees_first(roots)
     for function in functions:
-        run("hoist", hoist)
-        run("count", count)
-        run("hoist", hoist)
-        run("fuse", fold_defaults)
-        run("prune", prune)
-        run("sink", sink)
-        run("prune", prune)
-        run("exports", spare_exports)
+        run(function, "hoist", "count", "hoist", "fuse:defaults", "prune", "sink", "prune")
+    # Not the top level, whose collections its functions may hold too.
+    for entry in roots[1:]:
+        run(entry, "exports")
     return functions

@@ -33,7 +33,8 @@ def growing(block: Block) -> set[Var]:
 
 def _carried(loop: Loop) -> list[Var]:
     """The variables that the loop joins to something before it sets them."""
-    carried, origin = [], {}
+    carried: list[Var] = []
+    origin: dict[Atom, tuple[Atom, bool]] = {}
     for let in flatten(loop.body):
         if isinstance(let, Let) and let.target and (let.op is ops.MOVE or let.op in _JOINS):
             source, joined = origin.get(let.args[0], (let.args[0], False))

@@ -1,4 +1,4 @@
-"""Compiled code in the per-user cache. An entry is used only with the very compiler, Python and sources that made it."""
+"""Compiled code in the per-user cache. An entry serves only the very compiler, Python and sources that made it."""
 
 import marshal
 import os
@@ -6,6 +6,7 @@ import sys
 from binascii import crc32
 from collections.abc import Callable
 from functools import cache as once
+from importlib import import_module
 
 from rsshost.runtime import cache
 from rsshost.runtime.compiled import Compiled
@@ -40,10 +41,11 @@ def _contents(path: str, read: Callable[[str], bytes]) -> bytes | OSError | None
 @once
 def _compiler_stamp() -> int:
     """Changes with any file of the packages that make or serve compiled code, as Python's own bytecode cache does."""
-    from rsshost import grammar
-
     home = os.path.dirname(os.path.dirname(__file__))
-    folders = [*grammar.__path__, *(os.path.join(home, name) for name in ("runtime", "syntax", "checker", "compile"))]
+    folders = [
+        *import_module("rsshost.grammar").__path__,
+        *(os.path.join(home, name) for name in ("runtime", "syntax", "checker", "compile")),
+    ]
     stamps = []
     for folder in folders:
         for entry in os.scandir(folder):

@@ -35,7 +35,7 @@ class Host:
 
     def functions(self) -> dict[str, tuple[Callable[..., object], int]]:
         """Each host function with its cost, by its name in RSS."""
-        granted = {
+        granted: dict[str, Callable[..., object]] = {
             "provider::call": partial(_blocked, "provider.call"),
             "tool::dispatch": partial(_blocked, "tool.dispatch"),
             "storage::execute": self._execute,

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Mapping
 from functools import cache
+from importlib import import_module
 
 from rsshost.embed import code_cache
 from rsshost.embed.host import Host
@@ -32,8 +33,8 @@ def load(
     """Compiles an RSS file with its imports, and runs its top level.
 
     The script gets the host `functions` by their full names, and `storage` as `storage::execute`. What it prints goes
-    to `on_print`, or else to stderr. `read` fetches sources that are not on disk, raising FileNotFoundError for one that
-    does not exist. `passes` is for tests: it names the only optimisations to apply.
+    to `on_print`, or else to stderr. `read` fetches sources that are not on disk, raising FileNotFoundError for one
+    that does not exist. `passes` is for tests: it names the only optimisations to apply.
 
     Raises OSError if the file cannot be read, CompileError if it is not valid, and ScriptError if its top level fails.
     """
@@ -80,9 +81,7 @@ def bundled(name: str) -> "Path":
     """The path of a file that ships with the package, such as "agent/main.rss"."""
     from pathlib import Path
 
-    from rsshost import rss
-
-    folder = Path(rss.__file__).parent
+    folder = Path(*import_module("rsshost.rss").__path__)
     if not (folder / name).exists():
         names = ", ".join(sorted(f"agent/{path.name}" for path in folder.glob("agent/*.rss")))
         raise FileNotFoundError(f"no bundled file is named {name!r}; the policies are {names}")

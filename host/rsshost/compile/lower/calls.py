@@ -102,7 +102,7 @@ def signature(body: Body, callee: Builtin | checked.HostFunction) -> tuple[dict[
     if callee.name in CAPABILITIES:
         return {"request": MAP}, MAP
     declared = callee.declaration.parameters if callee.declaration else []
-    result = callee.declaration and callee.declaration.result
+    result = callee.declaration.result if callee.declaration else None
     return {each.name.text: body.kinds(each.type) for each in declared}, body.kinds(result)
 
 
@@ -123,8 +123,8 @@ def _define(statement: tree.Fn, body: Body) -> None:
         return
     captured = _capture(body, function)
     if not body.linker.has_environment(function):
-        for key, value in zip([*function.captures, function], [*captured, Const(True)], strict=True):
-            body.emit_into(None, ops.SET_STATIC, statement, body.linker.static(key), value)
+        for key, held in zip([*function.captures, function], [*captured, Const(True)], strict=True):
+            body.emit_into(None, ops.SET_STATIC, statement, body.linker.static(key), held)
         return
     value = body.linker.function_value(function, (), statement.name)
     header = Const(value.name), Const(value.function), Const(value.arity)
@@ -156,7 +156,7 @@ def _latest(body: Body, function: checked.Function) -> Var:
 
 
 def environment_of(body: Body, function: checked.Function, node: tree.Node) -> Var:
-    """The callable that holds a nested function's captures. Its name is file-wide, so others see the latest one made."""
+    """The callable that holds a nested function's captures. Other functions see the latest one made."""
     if function is body.function and body.itself:
         return body.itself
     if function.parent is body.function:

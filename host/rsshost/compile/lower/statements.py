@@ -10,7 +10,7 @@ from rsshost.compile.lower.branching import branch
 from rsshost.compile.lower.expressions import operate
 from rsshost.syntax import tree
 
-PASS_COST = 6
+PASS_COST = 4
 ENTRY_COST = 25
 
 

@@ -36,7 +36,7 @@ def count(function: Function) -> None:
 class _Counter:
     def __init__(self, function: Function) -> None:
         self.reads, self.writes = count_uses(function)
-        self.measured = {
+        self.measured: dict[Atom | None, Atom] = {
             let.target: let.args[0]
             for let in lets(function.body)
             if let.op is ops.LENGTH and self.writes[let.target] == self.writes[let.args[0]] == 1
@@ -80,20 +80,16 @@ class _Counter:
             setup.append(Let(None, ops.CHARGE_PASSES, (start, end, *charge.args), charge.site))
 
         array = self.measured.get(end) or _measured_last(end, before)
+        read = self._only_read(body, array, position) if array not in shape.writes else None
         from_zero = isinstance(start, Const) and start.value == 0
-        read = self._only_read(body, array, position)
         # Copying the rest of an array is paid for only by passes that are sure to run.
-        if (
-            read
-            and read.target
-            and array
-            and array not in shape.writes
-            and (from_zero or (test.operand(0).low >= 0 and BREAK not in shape.jumps))
-        ):
-            source = Let(items, ops.IDENTITY, (array,), ()) if from_zero else Let(items, ops.REST, (array, start), ())
-            body = rewrite(body, lambda block: [each for each in block if each is not read])
-            return [*setup, source, Loop(body, (read.target, items), loop.needs)]
-        return [*setup, Let(items, ops.RANGE, (start, end), ()), Loop(body, (position, items), loop.needs)]
+        may_copy = test.operand(0).low >= 0 and BREAK not in shape.jumps
+        if not (read and read.target and isinstance(array, Var) and (from_zero or may_copy)):
+            return [*setup, Let(items, ops.RANGE, (start, end), ()), Loop(body, (position, items), loop.needs)]
+        body = rewrite(body, lambda block: [each for each in block if each is not read])
+        if from_zero:
+            return [*setup, Loop(body, (read.target, array), loop.needs)]
+        return [*setup, Let(items, ops.REST, (array, start), ()), Loop(body, (read.target, items), loop.needs)]
 
     def _only_read(self, body: Block, array: Atom | None, position: Var) -> Let | None:
         """The one use of the counter, if that is to index the array."""

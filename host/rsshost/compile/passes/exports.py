@@ -32,8 +32,8 @@ def _exported(block: Block, var: Var, site: Site, fresh: set[Atom]) -> Block:
         statement, head, tail = block[position], block[:position], block[position + 1 :]
         shape = summarise([statement])
         if var in shape.writes and isinstance(statement, If):
-            branches = [_exported(branch, var, site, fresh) for branch in (statement.then, statement.otherwise)]
-            return [*head, If(statement.test, *branches), *tail]
+            then, otherwise = (_exported(branch, var, site, fresh) for branch in (statement.then, statement.otherwise))
+            return [*head, If(statement.test, then, otherwise), *tail]
         if (
             var in shape.writes
             and isinstance(statement, Let)

@@ -9,7 +9,19 @@ from collections.abc import Callable
 from functools import partial
 
 from rsshost.compile import ops
-from rsshost.compile.ir import FALSE, Atom, Block, Const, Function, If, Let, Statement, Var, count_uses, rewrite
+from rsshost.compile.ir import (
+    FALSE,
+    Atom,
+    Block,
+    Function,
+    If,
+    Let,
+    Statement,
+    Var,
+    count_uses,
+    identity,
+    rewrite,
+)
 
 # For each way of asking `has`, the read that it guards and one that needs no guard.
 _READS = {ops.HAS_KEY: (ops.GET, ops.GET), ops.HAS: (ops.GET, ops.GET), ops.HAS_POSITION: (ops.AT, ops.AT_OR_NULL)}
@@ -81,11 +93,7 @@ def _as_choice(test: Statement, choice: Statement, writes: Counter[Atom | None])
 
 
 def _are_same(first: tuple[Atom, ...], second: tuple[Atom, ...]) -> bool:
-    return [*map(_identity, first)] == [*map(_identity, second)]
-
-
-def _identity(atom: Atom) -> object:
-    return atom.identity if isinstance(atom, Const) else atom
+    return [*map(identity, first)] == [*map(identity, second)]
 
 
 def _do_same(first: Block, second: Block) -> bool:

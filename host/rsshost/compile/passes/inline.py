@@ -45,7 +45,9 @@ def inline(caller: Function, ready: Container[Function], calls: Counter[Function
             result.append(each)
         return result
 
-    caller.body = expanded(caller.body, 0, 0)
+    body = expanded(caller.body, 0, 0)
+    if size > original_size:
+        caller.body = body
     return size > original_size
 
 

@@ -6,7 +6,7 @@ from functools import partial
 
 from rsshost.compile import ops
 from rsshost.compile.facts import ARRAY, FLOAT, INT, STRING, Fact
-from rsshost.compile.ir import Op
+from rsshost.compile.ir import Const, Op, constant
 from rsshost.compile.passes.prover import LESSONS, RULES, Prover, Value, registered
 from rsshost.runtime.namespace import SMALL
 from rsshost.runtime.values import MAX_INT, MIN_INT, NUMBER, wrap
@@ -77,7 +77,8 @@ def _number_text(p: Prover, value: Value) -> Value:
 @registered(RULES, ops.NEGATE)
 def _negate(p: Prover, value: Value) -> Value | None:
     if value.fact.kinds == FLOAT:
-        return p.emit(ops.NEGATE, value, fact=Fact(FLOAT))
+        is_literal = isinstance(value.home, Const)
+        return p.constant(-constant(value.home)) if is_literal else p.emit(ops.NEGATE, value, fact=Fact(FLOAT))
     return p.apply(ops.SUBTRACT, p.constant(0), value) if value.fact.kinds == INT else None
 
 

@@ -11,7 +11,22 @@ from attrs import define
 
 from rsshost.compile import ops
 from rsshost.compile.facts import INT, LENGTH, SCALAR, STRING, UNKNOWN, Fact, fact_of
-from rsshost.compile.ir import BREAK, CONTINUE, Atom, Block, Const, Function, If, Jump, Let, Loop, Op, Site, Var
+from rsshost.compile.ir import (
+    BREAK,
+    CONTINUE,
+    Atom,
+    Block,
+    Const,
+    Function,
+    If,
+    Jump,
+    Let,
+    Loop,
+    Op,
+    Site,
+    Var,
+    identity,
+)
 from rsshost.compile.ownership import growing
 
 _UNSHAREABLE = SCALAR - STRING
@@ -64,7 +79,9 @@ class Prover:
 
     def constant(self, value: object) -> Value:
         home = Const(value)
-        return self._constants.get(key := home.identity) or self._constants.setdefault(key, Value(fact_of(value), home))
+        return self._constants.get(key := identity(home)) or self._constants.setdefault(
+            key, Value(fact_of(value), home)
+        )
 
     def apply(self, op: Op, *args: Value) -> Value:
         rule = RULES.get(op)

@@ -39,7 +39,7 @@ def _sunk(block: Block, changing: set[Var]) -> Block:
 
 
 def _handed_over(statement: Statement, changing: set[Var]) -> set[Var]:
-    """The variables whose collections pass to others here, to be written. A read put off to later would force a copy."""
+    """The variables that pass their collections on to be written. A read put off to later would force a copy."""
     return {
         source
         for let in (lets([statement]) if changing else ())
@@ -67,6 +67,8 @@ def _sort(waiting: list[Let], statement: Statement, given: set[Var]) -> tuple[Bl
         target = let.target
         if not (shape.jumps or target in reads or target in writes or not writes.isdisjoint(let.args)):
             later.append(let)
+            for needed in needs:
+                needed.update(let.args)
             continue
         reads.update(let.args)
         writes.add(target)
