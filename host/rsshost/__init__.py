@@ -16,6 +16,9 @@ _HOMES = {
     "load": "embed.loading",
     "Policy": "embed.policy",
     "Storage": "storage",
+    "Outcome": "agent",
+    "Runner": "agent",
+    "RunnerError": "agent",
 }
 __all__ = [
     "CompileError",
@@ -28,9 +31,13 @@ __all__ = [
     "load",
     "Policy",
     "Storage",
+    "Outcome",
+    "Runner",
+    "RunnerError",
 ]
 
 if TYPE_CHECKING:
+    from rsshost.agent import Outcome, Runner, RunnerError
     from rsshost.checker.analyse import check
     from rsshost.embed.loading import bundled, load
     from rsshost.embed.policy import Policy

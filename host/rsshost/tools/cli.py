@@ -22,6 +22,7 @@ COMMANDS = {
     "explain": "show why a policy makes a decision",
     "diff": "replay cases on two versions of a policy",
     "storage": "send commands to a database, or show a session",
+    "agent": "drive a session over stdio, for runners in other languages",
 }
 
 

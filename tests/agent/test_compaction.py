@@ -1,0 +1,222 @@
+"""Compaction through the runner. An 8,192-token window gives a budget of 4,096."""
+
+import json
+import re
+
+import pytest
+
+import rsshost
+from tests.agent.support import (
+    LABEL,
+    assert_paired,
+    calls,
+    chat,
+    compacted,
+    compactions,
+    error,
+    events,
+    open_runner,
+    overflow,
+    result,
+    run_row,
+    says,
+    size_of,
+    stored,
+    summarise,
+    texts,
+)
+
+BUDGET = 4096
+
+
+@pytest.fixture
+def runner():
+    with open_runner(context_window=8192, system_prompt="Never forget me.", tools=[{"name": "read"}]) as runner:
+        yield runner
+
+
+@pytest.fixture
+def summarising(runner):
+    """The request for a summary of messages 1 to 6."""
+    chat(runner, 3, size=1500)
+    outcome = runner.send("next ".ljust(8000, "n"))
+    assert outcome.purpose == "summary"
+    return outcome
+
+
+def test_the_summary_is_checked_stored_and_shown_first(runner, summarising):
+    assert (summarising.capability, summarising.request["tools"]) == ("provider.call", [])
+    request = runner.resume(says("Three questions. Files read/modified: none")).request
+    assert texts(request) == [f"{LABEL} Three questions. [earlier files] none", "next ".ljust(8000, "n")]
+    assert request["system"] == "Never forget me."
+    assert "Never forget me." not in json.dumps([summarising.request, stored(runner)])
+    assert compacted(runner) == [1, 2, 3, 4, 5, 6]
+    (row,) = compactions(runner)
+    assert (row["state"], row["generation"]) == ("committed", 2)
+    checkpoint = {"summary": "Three questions. [earlier files] none", "files_touched": [], "omitted_files": 0}
+    assert json.loads(row["summary_json"]) == checkpoint
+    assert events(runner, summarising.run_id).count("model.started") == 4
+
+
+def test_the_next_summary_is_made_from_the_last_and_the_new_span(runner, summarising):
+    runner.resume(says("The first summary."))
+    runner.resume(says("ok"))
+    (text,) = texts(runner.send("x" * 9000).request)
+    assert "The first summary." in text and "next nnn" in text and "question" not in text
+
+
+@pytest.mark.parametrize(
+    ("answer", "code"), [(says(" \n"), "empty_summary"), (calls("a"), "empty_summary"), (error(400), "non_retryable")]
+)
+def test_an_empty_or_failed_summary_marks_no_message(runner, summarising, answer, code):
+    outcome = runner.resume(answer)
+    assert (outcome.kind, outcome.code) == ("failed", code)
+    assert (compacted(runner), compactions(runner)) == ([], [])
+    assert runner.resume().request == summarising.request
+
+
+def test_a_summary_is_retried_like_any_call(runner, summarising):
+    assert runner.resume(error(503)).kind == "wait"
+    assert runner.resume() == summarising
+
+
+def test_a_message_sent_during_the_summary_stays_live(runner, summarising):
+    assert runner.send("meanwhile") == summarising
+    assert texts(runner.resume(says("s")).request)[-1] == "meanwhile"
+    assert compacted(runner) == [1, 2, 3, 4, 5, 6]
+
+
+def test_nothing_is_compacted_while_a_call_is_open(runner):
+    runner.send("go")
+    runner.resume(calls("a", "b"))
+    assert runner.resume([result("a", "x" * 20_000)]).capability == "tool.dispatch"
+    assert runner.send("y" * 20_000).capability == "tool.dispatch"
+    assert runner.resume([result("b")]).purpose == "summary"
+
+
+def test_one_long_tool_loop_compacts_inside_the_turn_and_keeps_its_pairs(runner):
+    outcome = runner.send("go")
+    for step in range(40):
+        runner.resume(calls("call_0", "call_1"))
+        results = [result("call_0", f"{step} " + "x" * 900, files_touched=[f"{step}.txt"]), result("call_1")]
+        outcome, _ = summarise(runner, runner.resume(results))
+        assert_paired(outcome.request)
+        assert size_of(outcome.request) <= BUDGET
+        assert texts(outcome.request)[-2].startswith(f"{step} ")
+    assert 2 <= len(compactions(runner)) <= 6
+    assert "Files read/modified: 0.txt, 1.txt, 2.txt" in texts(outcome.request)[0]
+
+
+def test_the_number_of_messages_is_a_limit_too():
+    with open_runner(max_context_messages=6) as runner:
+        chat(runner, 3)
+        outcome, requests = summarise(runner, runner.send("fourth"))
+        assert (len(requests), texts(outcome.request)[1:]) == (1, ["fourth"])
+
+
+@pytest.mark.parametrize("setting", [{"system_prompt": "s" * 8000}, {"tools": [{"description": "d" * 8000}]}])
+def test_the_system_prompt_and_tools_come_off_the_budget(setting):
+    with open_runner(context_window=8192, **setting) as runner:
+        chat(runner, 3, size=1200)
+        assert runner.send("x" * 1200).purpose == "summary"
+
+
+@pytest.mark.parametrize(
+    ("setting", "code"),
+    [
+        ({"system_prompt": "s" * 16_000, "context_window": 8192}, "budget_too_small"),
+        ({"context_window": "8192"}, "invalid_config"),
+        ({"max_context_messages": 0}, "invalid_config"),
+    ],
+)
+def test_a_window_that_nothing_fits_stops_once_with_a_reason(setting, code):
+    with open_runner(**setting) as runner:
+        outcome = runner.send("go")
+        assert (outcome.kind, outcome.code) == ("failed", code)
+
+
+def test_a_span_too_big_for_one_summary_is_taken_in_pieces(tmp_path):
+    with open_runner(tmp_path / "a.db") as runner:
+        chat(runner, 20, size=3000)
+    with open_runner(tmp_path / "a.db", context_window=8192) as runner:
+        outcome, requests = summarise(runner, runner.send("go on"))
+        prompts = [texts(request)[0] for request in requests]
+        said = re.findall(r"(?:question|answer) \d+", "".join(prompts))
+        assert said == [f"{what} {turn}" for turn in range(20) for what in ("question", "answer")]
+        assert all(f"summary {number}." in prompt for number, prompt in enumerate(prompts[1:], 1))
+        assert max(map(size_of, requests)) <= BUDGET
+        assert texts(outcome.request) == [f"{LABEL} summary {len(requests)}.", "go on"]
+
+
+@pytest.mark.parametrize("letter", ["x", "語", '"'])
+def test_an_oversized_message_is_stored_whole_and_summarised_in_slices(runner, letter):
+    text = "".join(f"{number}{letter * 20}" for number in range(2500))
+    outcome, requests = summarise(runner, runner.send(text))
+    slices = [re.search(r"<transcript>\n\[\w+\] (.*)\n</transcript>", texts(request)[0])[1] for request in requests]
+    assert "".join(slices) == text == stored(runner)[0]["content"][0]["text"]
+    assert max(map(size_of, requests)) <= BUDGET
+    assert (outcome.purpose, len(outcome.request["messages"])) == ("reply", 1)
+
+
+def test_a_failure_in_a_later_piece_marks_no_message(runner):
+    runner.send("x" * 60_000)
+    assert runner.resume(says("first piece")).purpose == "summary"
+    assert runner.resume(says("")).code == "empty_summary"
+    assert compacted(runner) == []
+
+
+def test_an_overlong_summary_still_ends_within_budget(runner, summarising):
+    outcome = runner.resume(says("語" * 20_000))
+    assert outcome.purpose == "reply"
+    assert size_of(outcome.request) <= BUDGET
+
+
+def test_an_overflow_compacts_once_and_a_second_fails_the_run(runner):
+    chat(runner, 2, size=2000)
+    refused = runner.send("third")
+    outcome, _ = summarise(runner, runner.resume(overflow()))
+    assert texts(outcome.request)[1:] == ["third"]
+    assert size_of(outcome.request) < size_of(refused.request) / 2
+    failed = runner.resume(overflow())
+    assert (failed.kind, failed.code, failed.message) == ("failed", "context_length_exceeded", "too long")
+    assert len(compactions(runner)) == 1
+
+
+def test_each_request_may_overflow_once(runner):
+    for _ in range(2):
+        chat(runner, 2)
+        runner.send("more")
+        summarise(runner, runner.resume(overflow()))
+        assert runner.resume(says("ok")).kind == "turn.ended"
+    assert len(compactions(runner)) == 2
+
+
+def test_a_summary_that_overflows_is_asked_for_in_smaller_pieces(runner, summarising):
+    outcome, requests = summarise(runner, runner.resume(overflow()))
+    assert max(map(size_of, requests)) <= size_of(summarising.request) / 2
+    assert outcome.purpose == "reply"
+
+
+def test_a_policy_may_compact_without_a_model(tmp_path):
+    """Its plan always names the first message, so the second one frees nothing and is not asked for again."""
+    path = tmp_path / "own.rss"
+    path.write_text("""
+        pub fn run(context: map) -> map {
+            let present: int = context["generation"].copy();
+            let payload = {
+                id: "c" + present, session_id: "default", run_id: "default/run-1", generation: present + 1,
+                source_start_ordinal: 1, source_end_ordinal: 1, retained_tail_ordinal: 1, start_ordinal: 1,
+                end_ordinal: 1, summary_json: "{}", token_estimate: 0, model: "", now_ms: 1, completed_at_ms: 1,
+            };
+            let start = { op: "compaction.start", payload: payload };
+            let commands = [start, { op: "compaction.commit", payload: payload }];
+            if context.command == "recover" => { { kind: "append", messages: [] } }
+            else => { { kind: "compact.plan", commands: commands } }
+        }
+    """)
+    with open_runner(session_policy=rsshost.load(path)) as runner:
+        outcome = runner.send("go")
+        assert (compacted(runner), outcome.code) == ([1], "policy_error")
+    with open_runner(None, "another", session_policy=rsshost.load(path)) as runner:
+        outcome = runner.send("go")
+        assert outcome.code == run_row(runner, outcome.run_id)["error_code"] == "run_not_found"

@@ -1,0 +1,143 @@
+"""Kills, restarts and runners that share a database."""
+
+import json
+import subprocess
+import sys
+from itertools import count
+
+import pytest
+
+import rsshost
+from tests.agent.simulation import Killed, kill_after, simulate
+from tests.agent.support import (
+    assert_paired,
+    calls,
+    chat,
+    compactions,
+    events,
+    kill,
+    open_runner,
+    result,
+    run_row,
+    says,
+    stored,
+    summarise,
+    texts,
+)
+
+
+@pytest.fixture
+def database(tmp_path):
+    return tmp_path / "agent.db"
+
+
+def test_a_fresh_run_first_closes_the_calls_left_open(database):
+    runner = open_runner(database)
+    runner.send("go")
+    runner.resume(calls("a"))
+    runner.resume([result("a", "an earlier turn's")])
+    runner.resume(calls("a", "b"))
+    dead = runner.resume([result("b")])
+    kill(runner)
+    with open_runner(database) as runner:
+        assert run_row(runner, dead.run_id)["error_code"] == "gateway_restart"
+        assert_paired(runner.send("still there?").request)
+        closing, message = stored(runner)[-2:]
+    (part,) = closing["content"]
+    assert (part["tool_call_id"], part["is_error"], message["role"]) == ("a", True, "user")
+    assert "interrupted" in part["content"] and "unknown" in part["content"]
+
+
+def converse(runner, acknowledged, session):
+    """A tool call and a compaction; notes each text once the runner has answered the step that gave it."""
+    for step, value, text in [
+        (runner.send, "one", "one"),
+        (runner.resume, calls("a", "b", text="two"), "two"),
+        (runner.resume, [result("a", "three"), result("b")], "three"),
+        (runner.resume, says("four"), "four"),
+        (runner.send, "five", "five"),
+        (runner.resume, says("the summary"), "five"),
+        (runner.resume, says("six"), "six"),
+    ]:
+        assert step(value).kind in ("blocked", "turn.ended")
+        acknowledged.append(text)
+    assert len(compactions(runner, session)) == 1
+    runner.finish()
+
+
+@pytest.mark.parametrize("alone", [True, False])
+def test_killed_at_any_write_the_session_is_whole_and_goes_on(database, alone):
+    with open_runner(database.with_name("elsewhere.db") if alone else database, "neighbour"):
+        for writes in count():
+            acknowledged = []
+            runner = open_runner(database, session := f"session-{writes}", max_context_messages=5)
+            kill_after(runner, writes)
+            try:
+                converse(runner, acknowledged, session)
+            except Killed:
+                kill(runner)
+            else:
+                runner.close()
+                break
+            with open_runner(database, session, max_context_messages=5) as runner:
+                outcome, _ = summarise(runner, runner.send("again"))
+                assert_paired(outcome.request)
+                assert texts(outcome.request)[-1] == "again"
+                assert runner.resume(says("fine")).kind == "turn.ended"
+                kept = json.dumps([message["content"] for message in stored(runner, session)])
+                assert all(f'"{text}"' in kept for text in acknowledged)
+                assert all(row["state"] == "committed" for row in compactions(runner, session))
+                if outcome.run_id.endswith("run-2"):
+                    assert events(runner, f"{session}/run-1").count("run.failed") == 1
+    assert writes > 15
+
+
+def test_a_storage_fault_raises_and_the_same_runner_then_recovers(database):
+    with open_runner(database) as runner:
+        chat(runner, 1)
+        runner.send("go")
+        working = runner.storage.execute
+        runner.storage.execute = lambda *_, **__: {"ok": False, "code": "storage_unavailable", "message": "disk full"}
+        with pytest.raises(rsshost.RunnerError, match="disk full"):
+            runner.resume(says("lost"))
+        runner.storage.execute = working
+        assert texts(runner.resume().request)[-1] == "go"
+        assert run_row(runner, "default/run-1")["status"] == "failed"
+
+
+def test_a_second_runner_leaves_the_first_ones_run_alone(database):
+    with open_runner(database) as first:
+        run_id = first.send("go").run_id
+        with pytest.raises(rsshost.RunnerError, match="session_in_use"):
+            open_runner(database)
+        link = database.with_name("link.db")
+        link.symlink_to(database)
+        with open_runner(link, "other") as second:
+            chat(second, 1)
+            assert run_row(second, run_id)["status"] == "running"
+        assert first.resume(says("hi")).kind == "turn.ended"
+
+
+def test_another_process_is_left_alone_until_it_is_killed(database):
+    command = [sys.executable, "-m", "rsshost", "agent", database, "--message", "go"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as worker:
+        run_id = json.loads(worker.stdout.readline())["run_id"]
+        with pytest.raises(rsshost.RunnerError, match="session_in_use"):
+            open_runner(database)
+        with open_runner(database, "other") as runner:
+            assert run_row(runner, run_id)["status"] == "running"
+        worker.kill()
+    with open_runner(database, "other") as runner:
+        assert run_row(runner, run_id)["error_code"] == "gateway_restart"
+
+
+def test_a_file_that_is_no_database_is_refused_and_left_alone(database):
+    database.write_text("notes " * 50)
+    with pytest.raises(rsshost.RunnerError, match="storage_unavailable"):
+        open_runner(database)
+    assert list(database.parent.iterdir()) == [database]
+
+
+def test_a_session_with_random_errors_and_kills_loses_nothing(database):
+    counts = simulate(database, turns=150, seed=1)
+    assert min(counts[name] for name in ("kills", "errors", "overflows", "compactions", "late messages")) > 0

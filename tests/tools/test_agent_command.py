@@ -1,0 +1,88 @@
+"""`rss agent`, as another program would drive it."""
+
+import io
+import json
+
+import pytest
+
+from rsshost.tools.cli import main
+from tests.agent.support import calls, error, result, says, texts
+
+
+@pytest.fixture
+def agent(tmp_path, monkeypatch, capsys):
+    """Gives the exit status, the outcomes and stderr."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, lines=(), raw=b""):
+        data = raw or "".join(json.dumps(line) + "\n" for line in lines).encode()
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(data))))
+        status = main(["agent", "agent.db", *arguments])
+        out, err = capsys.readouterr()
+        return status, [json.loads(line) for line in out.splitlines()], err
+
+    return run
+
+
+@pytest.mark.parametrize("raw", [b"", b"\n"])
+def test_with_no_input_it_shows_the_first_blocked_call(agent, raw):
+    status, (outcome,), err = agent("--message", "hello", raw=raw)
+    assert (status, err) == (0, "")
+    assert (outcome["kind"], outcome["capability"], texts(outcome["request"])) == (
+        "blocked",
+        "provider.call",
+        ["hello"],
+    )
+
+
+def test_each_line_of_input_gets_one_outcome(agent):
+    lines = [error(503), {"resume": True}, calls("a"), 42, [result("a")], says("hi"), {"message": "more"}, says("bye")]
+    status, outcomes, _ = agent("--message", "go", lines=[*lines, {"finish": True}])
+    assert [outcome.get("capability", outcome["kind"]) for outcome in outcomes] == [
+        *["provider.call", "wait", "provider.call", "tool.dispatch", "rejected", "provider.call", "turn.ended"],
+        *["provider.call", "turn.ended", "completed"],
+    ]
+    assert (status, outcomes[-1]["text"], outcomes[-1]["max_turns_reached"]) == (0, "bye", False)
+
+
+def test_without_a_message_it_goes_on_from_what_is_stored(agent):
+    _, (first,), _ = agent("--message", "hello", "--session", "s")
+    _, (again,), _ = agent("--session", "s")
+    assert again["request"] == first["request"]
+
+
+def test_options_reach_the_request_and_the_policies(agent, tmp_path):
+    (tmp_path / "tools.json").write_text('[\r\n{"name": "read"}\r\n]', encoding="utf-16")
+    (tmp_path / "config.json").write_text('{"base_retry_delay_ms": 5}')
+    options = ["--model", "m", "--system-prompt", "s", "--tools", "tools.json", "--config", "config.json"]
+    lines = [error(503), {"resume": True}, error(503)]
+    status, outcomes, _ = agent("--message", "go", "--max-retries", "1", *options, lines=lines)
+    request = outcomes[0]["request"]
+    assert (request["model"], request["system"], request["tools"]) == ("m", "s", [{"name": "read"}])
+    assert (outcomes[1]["delay_ms"], outcomes[-1]["code"], status) == (5, "max_retries_exceeded", 1)
+
+
+@pytest.mark.parametrize(
+    ("option", "content", "status", "cause"),
+    [
+        ("--tools", '["read"]', 2, "expected one JSON array of objects"),
+        ("--config", "[]", 2, "expected one JSON object"),
+        ("--config", None, 2, "cannot read"),
+        ("--loop-policy", None, 2, "folder/f.rss"),
+        ("--session-policy", "pub fn run(", 1, "folder/f.rss:1"),
+        ("--decision-log", None, 2, "cannot open"),
+    ],
+)
+def test_a_bad_file_gets_a_message(agent, tmp_path, option, content, status, cause):
+    if content:
+        (tmp_path / "folder").mkdir()
+        (tmp_path / "folder/f.rss").write_text(content)
+    got, outcomes, err = agent("--message", "go", option, "folder/f.rss")
+    assert (got, outcomes) == (status, [])
+    assert cause in err
+
+
+def test_a_broken_line_stops_it_and_keeps_what_came_before(agent):
+    status, _, err = agent("--message", "go", raw=json.dumps(says("hi")).encode() + b"\n{oops}\n")
+    assert status == 2 and "<stdin>:2" in err
+    assert texts(agent("--message", "more")[1][0]["request"]) == ["go", "hi", "more"]
