@@ -10,7 +10,6 @@ from collections import Counter
 from pathlib import Path
 
 from rsshost.checker.analyse import check
-
 from tests.reference import Reference
 from tests.syntax.support import codes, conformance_cases, mutant
 

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from attrs import fields
+
 from rsshost.runtime.source import Source
 from rsshost.syntax import tree
 from rsshost.syntax.parser import parse

@@ -24,11 +24,13 @@ class Recovery:
         self.tokens = tokens
         self.state = tables.start()
         self.reported = -1  # The offset of the last token that was refused.
+        self.muddled: set[int] = set()  # The lines with a missing or spare brace.
 
     def run(self) -> list[tree.Statement]:
         at = 0
         try:
             self.tokens = braces.balanced(self.tokens)
+            self.muddled = {found.span.line for found in report.current.get().errors.values()}
             while True:
                 token = self.tokens[at]
                 limits.check_stack(len(self.state.state_stack), token.span)
@@ -57,7 +59,8 @@ class Recovery:
         self.reported = max(self.reported, token.span.start)
         if is_news:
             mistake = mistakes.explain(place)
-            if not place.previous.is_made_up or mistake.code not in mistakes.VAGUE:
+            may_echo = place.previous.is_made_up or {mistake.span.line, token.span.line} & self.muddled
+            if not (may_echo and mistake.code in mistakes.VAGUE):
                 report.error(mistake.code, mistake.message, mistake.span, mistake.help)
             if mistake.correction and mistake.correction[0].start >= first:
                 where, replacement = mistake.correction
@@ -151,4 +154,8 @@ def _starts_statement(previous: Token, token: Token, first: Token) -> bool:
         return False
     if token.text in _STARTS:
         return True
-    return (token.type == "NAME" or token.text in ("if", "fn", "match")) and token.indent <= first.indent
+    return (
+        previous.text != ","
+        and (token.type == "NAME" or token.text in ("if", "fn", "match"))
+        and token.indent <= first.indent
+    )

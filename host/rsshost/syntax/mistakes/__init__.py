@@ -7,7 +7,7 @@ from rsshost.syntax.mistakes.place import Mistake, Place
 __all__ = ["VAGUE", "explain", "may_declare"]
 
 # Right after another error, these are more likely its echo than a mistake of their own.
-VAGUE = ("unexpected-token", "missing-semicolon", "missing-comma", "unclosed-bracket")
+VAGUE = ("unexpected-token", "missing-semicolon", "missing-comma", "unclosed-bracket", "missing-else")
 
 # The more telling signs come first.
 _RECOGNISERS = (

@@ -78,6 +78,8 @@ def _float(place: Place, start: int, fixed: str) -> Mistake:
 def declaration_form(place: Place) -> Mistake | None:
     token, previous, first = place.token, place.previous, place.first
     in_header = first.text in ("fn", "pub")
+    if previous.text == "pub" and place[1].text == "(":
+        return place.replacing(Mistake("unexpected-token", "expected `fn`", token.span, "write `pub fn`"), 0, 0, "fn")
     if previous.text == "pub":
         mistake = Mistake("misplaced-pub", "only a `fn` can be `pub`", previous.span, "remove `pub`")
         return place.replacing(mistake, -1, 0)

@@ -1,4 +1,4 @@
-"""What may be typed at an offset. The text before the cursor picks the kind, since the statement there is unfinished."""
+"""What may be typed at an offset. The text before it picks the kind, since the statement there is unfinished."""
 
 import re
 from collections.abc import Iterator

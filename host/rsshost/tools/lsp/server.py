@@ -39,7 +39,7 @@ class Server(LanguageServer):
     def changed(self, uri: str | None) -> None:
         """Checks again, soon, each open file that is this one or imports it; with no URI, all."""
         path = uri and _path(self.workspace.get_text_document(uri))
-        for each in self.workspace.text_documents:
+        for each in self._open_uris():
             program = self._programs.get(each)
             if not path or not program or path in program.files:
                 self._programs.pop(each, None)
@@ -58,26 +58,32 @@ class Server(LanguageServer):
         if uri in self._programs:
             return self._programs[uri]
         program = analyse(_path(self.workspace.get_text_document(uri)), functions=self._functions, read=self._read)
-        if uri in self.workspace.text_documents:
+        if uri in self._open_uris():
             self._programs[uri] = program
         return program
 
     def positions(self, source: Source) -> Positions:
         return Positions(source.text, self.workspace.position_codec)
 
-    def locate(self, params: types.TextDocumentPositionParams) -> tuple[Program, int]:
+    def locate(
+        self, params: types.HoverParams | types.DefinitionParams | types.CompletionParams
+    ) -> tuple[Program, int]:
         program = self.program(params.text_document.uri)
         return program, self.positions(program.modules[-1].source).offset(params.position)
 
     def location(self, span: Span) -> types.Location:
-        uris = (uri for uri, document in self.workspace.text_documents.items() if _path(document) == span.path)
+        uris = (document.uri for document in self.workspace.text_documents.values() if _path(document) == span.path)
         return types.Location(next(uris, from_fs_path(span.path) or ""), self.positions(span.source).range(span))
+
+    def _open_uris(self) -> list[str]:
+        """As the editor spells them; the keys of `text_documents` are unquoted."""
+        return [document.uri for document in self.workspace.text_documents.values()]
 
     def _read(self, path: str) -> bytes:
         for document in self.workspace.text_documents.values():
             if _path(document) == path:
                 # The editor counts a byte order mark that it sends as a column, so a space stands in for it.
-                text = document.source
+                text: str = document.source
                 return (" " + text[1:] if text.startswith("\ufeff") else text).encode(errors="replace")
         return read_file(path)
 

@@ -55,12 +55,12 @@ def symbol_at(program: Program, offset: int) -> tuple[Span, Symbol] | None:
             symbol = of_declaration(parent, program)
         case tree.NamedType():
             struct = structs(root.file).get(parent.name.text)
-            symbol = struct and of_declaration(struct, program)
+            symbol = of_declaration(struct, program) if struct else None
         case tree.Use():
             symbol = _of_module(parent, program)
         case tree.UseItem() if isinstance(use := parents[-2], tree.Use):
             function = exports(module_of(use, program)).get(parent.name.text)
-            symbol = function and of_declaration(function, program)
+            symbol = of_declaration(function, program) if function else None
         case tree.Method() if word is parent.name:
             symbol = Symbol(*METHODS[parent.name.text])
         case tree.Index() if word is parent.key:

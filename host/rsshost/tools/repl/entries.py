@@ -42,4 +42,5 @@ def is_declaration(statement: tree.Statement) -> bool:
 def steps(statements: list[tree.Statement]) -> Iterator[list[tree.Statement]]:
     """Each statement alone, but declarations in a row together, since they may refer to one another."""
     for together, run in groupby(statements, is_declaration):
-        yield from [list(run)] if together else ([statement] for statement in run)
+        group = list(run)
+        yield from [group] if together else ([statement] for statement in group)

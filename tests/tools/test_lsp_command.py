@@ -1,0 +1,191 @@
+"""The server runs as its own process, and pygls's client talks to it over stdio."""
+
+import asyncio
+import sys
+
+import pytest
+from lsprotocol import types
+from pygls.lsp.client import LanguageClient
+
+from rsshost.tools.cli import main
+
+LIBRARY = """// Small helpers.
+
+// Twice the number.
+// It wraps.
+pub fn double(n: int) -> int { n * 2 }
+fn hidden() -> int { 1 }
+"""
+POLICY = """use self::lib;
+use math;
+struct Point {
+    // From the left.
+    x: int,
+}
+fn other(unseen: int) -> int { unseen }
+pub fn run(context: map) -> int {
+    // Where it starts.
+    let point: Point = {x: 1};
+    let smile = "🙂🙂"; let size = smile.length;
+    lib::double(math::abs(point.x)) + size
+}
+"""
+
+
+class Editor(LanguageClient):
+    def __init__(self, folder):
+        super().__init__("editor", "1")
+        self.folder, self.texts, self.published, self.version = folder, {}, {}, 0
+
+        @self.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)
+        def receive(params):
+            self.published.setdefault(params.uri, asyncio.Queue()).put_nowait(params.diagnostics)
+
+    def uri(self, name):
+        return (self.folder / name).as_uri()
+
+    def write(self, name, text):
+        uri, self.version = self.uri(name), self.version + 1
+        self.published = {}
+        if name in self.texts:
+            document = types.VersionedTextDocumentIdentifier(uri=uri, version=self.version)
+            change = types.TextDocumentContentChangeWholeDocument(text)
+            self.text_document_did_change(types.DidChangeTextDocumentParams(document, [change]))
+        else:
+            document = types.TextDocumentItem(uri, "rss", self.version, text)
+            self.text_document_did_open(types.DidOpenTextDocumentParams(document))
+        self.texts[name] = text
+
+    async def diagnostics(self, name):
+        return await self.published.setdefault(self.uri(name), asyncio.Queue()).get()
+
+    def at(self, name, before):
+        """The place just after this text."""
+        text = self.texts[name]
+        lines = text[: text.index(before) + len(before)].split("\n")
+        position = types.Position(len(lines) - 1, len(lines[-1].encode("utf-16-le")) // 2)
+        return {"text_document": types.TextDocumentIdentifier(self.uri(name)), "position": position}
+
+    async def formatting(self, name):
+        document, options = types.TextDocumentIdentifier(self.uri(name)), types.FormattingOptions(2, True)
+        return await self.text_document_formatting_async(types.DocumentFormattingParams(document, options))
+
+    async def start(self):
+        await self.start_io(sys.executable, "-m", "rsshost", "lsp", "--function", "clock::now_ms")
+        await self.initialize_async(types.InitializeParams(types.ClientCapabilities()))
+        self.initialized(types.InitializedParams())
+        return self
+
+    async def leave(self):
+        await self.shutdown_async(None)
+        self.exit(None)
+        await self.stop()
+
+
+@pytest.fixture(scope="module")
+def session(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("a folder é")
+    (folder / "lib.rss").write_text(LIBRARY)
+    with asyncio.Runner() as runner:
+        editor = runner.run(Editor(folder).start())
+        yield editor, lambda request: runner.run(asyncio.wait_for(request, 30))
+        runner.run(editor.leave())
+
+
+def place(where):
+    return where.start.line, where.start.character, where.end.line, where.end.character
+
+
+def test_diagnostics_come_and_go_with_typing(session):
+    editor, run = session
+    editor.write("typing.rss", '\ufefflet s = "🙂\u2028"; s -= 1;\r\nuse clock; clock::now_ms(); nope;')
+    first, second = run(editor.diagnostics("typing.rss"))
+    assert (first.code, place(first.range), first.severity) == ("compound-assignment", (0, 18, 0, 20), 1)
+    assert first.message == "RSS has no `-=`\nhelp: write `s = s - ...;`"
+    assert (second.code, place(second.range)) == ("unknown-name", (1, 28, 1, 32))
+    editor.write("typing.rss", "1;")
+    assert not run(editor.diagnostics("typing.rss"))
+
+
+def test_an_unsaved_import_counts_until_it_is_closed(session):
+    editor, run = session
+    editor.write("user.rss", "// Uses it.\nuse self::lib;\nlib::double(1);")
+    assert not run(editor.diagnostics("user.rss"))
+    editor.write("lib.rss", LIBRARY.replace("n * 2", "m * 2"))
+    [found] = run(editor.diagnostics("user.rss"))
+    assert found.message.startswith("lib.rss:5: ") and place(found.range) == (1, 0, 1, 14)
+    assert found.related_information[0].location.uri == editor.uri("lib.rss")
+    editor.text_document_did_close(
+        types.DidCloseTextDocumentParams(types.TextDocumentIdentifier(editor.uri("lib.rss")))
+    )
+    assert not run(editor.diagnostics("user.rss"))
+
+
+@pytest.mark.parametrize(
+    ("before", "code", "manual", "definition"),
+    [
+        ("lib::dou", "pub fn double(n: int) -> int", "Twice the number.\nIt wraps.", ("lib.rss", 4, 7)),
+        ("    li", "lib.rss", "Small helpers.", ("lib.rss", 0, 0)),
+        ("self::l", "lib.rss", "Small helpers.", ("lib.rss", 0, 0)),
+        ("abs(poi", "point: Point", "Where it starts.", ("main.rss", 9, 8)),
+        ("point.x", "x: int", "From the left.", ("main.rss", 4, 4)),
+        ("point: Po", "struct Point {", "", ("main.rss", 2, 7)),
+        ("+ si", "size: int", "", ("main.rss", 10, 28)),
+        ("smile.len", ".length: int", "The size of", None),
+        ("math::a", "math::abs(", "", None),
+        ("run(con", "context: map", "", ("main.rss", 7, 11)),
+    ],
+)
+def test_hover_and_definition(session, before, code, manual, definition):
+    editor, run = session
+    editor.write("main.rss", POLICY)
+    hover = run(editor.text_document_hover_async(types.HoverParams(**editor.at("main.rss", before))))
+    assert hover.contents.value.startswith(f"```rust\n{code}") and manual in hover.contents.value.split("```")[2]
+    found = run(editor.text_document_definition_async(types.DefinitionParams(**editor.at("main.rss", before))))
+    assert (found and (found.uri, *place(found.range)[:2])) == (
+        definition and (editor.uri(definition[0]), *definition[1:])
+    )
+
+
+def test_a_keyword_has_no_hover(session):
+    editor, run = session
+    editor.write("main.rss", POLICY)
+    assert run(editor.text_document_hover_async(types.HoverParams(**editor.at("main.rss", "pub f")))) is None
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered", "left_out"),
+    [
+        (
+            "let z = po",
+            {"point", "context", "other", "double", "lib", "println", "Point", "match"},
+            {"unseen", "hidden"},
+        ),
+        ("let z = lib::", {"double"}, {"hidden", "point"}),
+        ("if math::sq", {"sqrt", "abs"}, {"double"}),
+        ("f(point.", {"x", "length", "has"}, {"point"}),
+        ("use self::", {"lib"}, {"point", "json"}),
+        ("use j", {"json", "lib"}, {"point"}),
+        ("// poi", set(), {"point"}),
+    ],
+)
+def test_completion_in_an_unfinished_statement(session, typed, offered, left_out):
+    editor, run = session
+    editor.write("main.rss", POLICY.replace("    lib::double", f"  {typed}\n    lib::double"))
+    items = run(editor.text_document_completion_async(types.CompletionParams(**editor.at("main.rss", f"  {typed}"))))
+    labels = {item.label for item in items}
+    assert offered <= labels and not left_out & labels
+
+
+def test_formatting(session):
+    editor, run = session
+    editor.write("ugly.rss", '1 ;\r\n"🙂" ;')
+    [edit] = run(editor.formatting("ugly.rss"))
+    assert (place(edit.range), edit.new_text) == ((0, 0, 1, 6), '1;\r\n"🙂";\r\n')
+    editor.write("ugly.rss", "1 + ;")
+    assert not run(editor.formatting("ugly.rss"))
+
+
+def test_without_the_extra_it_says_what_to_install(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "pygls.lsp.server", None)
+    assert main(["lsp"]) == 2 and "`lsp` extra" in capsys.readouterr().err
