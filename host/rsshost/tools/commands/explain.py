@@ -39,10 +39,10 @@ def main(args: argparse.Namespace) -> int:
     outcome = decide(policy, context)
     failed = isinstance(outcome, rsshost.ScriptError)
 
-    trace = Trace(Context(context))
+    trace = Trace()
     limits = rsshost.Limits(steps=ENDLESS_STEPS) if failed and outcome.code == "step_limit" else None
     watched = load_probed(args.policy, trace.choose, trace.observe, limits=limits, on_print=lambda text: None)
-    trace.start()
+    trace.start(Context(context))
     decide(watched, context)
     say(*report(outcome, trace, examine(trace.context, trace.names), everything=args.all))
     return 1 if failed else 0

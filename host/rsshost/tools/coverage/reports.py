@@ -38,10 +38,9 @@ def _write(path: Path, text: str) -> None:
 def missed(files: list[File]) -> list[str]:
     found = []
     for file in files:
-        # The branches of a choice that never came up are left to the note on its line.
-        points = {branch.point for branch in file.branches if branch.count}
-        branches = [each for each in file.branches if each.point in points or file.lines[each.span.line]]
-        notes = [(branch.span.line, str(branch)) for branch in branches if not branch.count]
+        # The branches on a line that never ran are left to the note on that line.
+        branches = [branch for branch in file.branches if not branch.count and file.lines[branch.span.line]]
+        notes = [(branch.span.line, str(branch)) for branch in branches]
         for ran, run in groupby(file.lines.items(), lambda counted: counted[1] > 0):
             first, *rest = (line for line, _ in run)
             if not ran:

@@ -39,7 +39,6 @@ def examine(context: Context, names: set[str]) -> Findings:
     absent: dict[tuple[str, str], Finding] = {}
     unread: dict[tuple[str, str], Finding] = {}
     blamed: set[tuple[Place, str]] = set()
-    read_somewhere = set()
 
     def add(found: dict[tuple[str, str], Finding], place: Place, key: str | int, note: str, kind: str = "") -> None:
         pattern = place.path(key, any_index=True)
@@ -74,9 +73,8 @@ def examine(context: Context, names: set[str]) -> Findings:
                 add(mistakes, place, key, f"is a name that the policy never uses: did you mean {brief(meant)}?")
             elif not place.used_whole:
                 add(unread, place, key, "")
-    if unread:
-        shapes = {(_shape(place), key): place for place in context.places for key in place.fields if type(key) is str}
-        read_somewhere = {place.path(key, any_index=True) for (_, key), place in shapes.items()}
+    shapes = {(_shape(place), key): place for place in context.places for key in place.fields if type(key) is str}
+    read_somewhere = {place.path(key, any_index=True) for (_, key), place in shapes.items()}
     never_read = [finding for finding in unread.values() if finding.pattern not in read_somewhere]
     return Findings(list(mistakes.values()), list(absent.values()), never_read)
 

@@ -74,15 +74,15 @@ Hook = Callable[[Frame, Any], None]
 class Trace:
     """Give `choose` and `observe` to `load_probed`, call `start`, and run the policy on the context's value."""
 
-    def __init__(self, context: Context) -> None:
-        self.context = context
+    def __init__(self) -> None:
         self.names: set[str] = set()  # The strings in the source that could be names of fields.
         self._hooks: dict[tree.Node, list[Hook]] = defaultdict(list)
         self._arguments: dict[tree.Call, list[Callable[[Frame], Origin]]] = {}
-        self._looked_up: list[Field] = []  # By the reader that is running.
-        self.start()
+        self.start(Context(None))  # For the top level.
 
-    def start(self) -> None:
+    def start(self, context: Context) -> None:
+        self.context = context
+        self._looked_up: list[Field] = []  # By the reader that is running.
         self.root = Visit(None, None, None)
         self.frames = [Frame(self.root)]
 

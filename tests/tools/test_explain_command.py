@@ -1,0 +1,157 @@
+import json
+
+import pytest
+
+from rsshost.embed.probes import load_probed
+from rsshost.tools.cases.reading import read_cases
+from rsshost.tools.explain.fields import Context
+from rsshost.tools.explain.findings import examine
+from rsshost.tools.explain.report import report
+from rsshost.tools.explain.trace import Trace
+from tests.tools.authoring import ROOT, write
+
+LOOP = json.loads((ROOT / "fixtures/agent/loop_context.json").read_text())
+READER = """fn number(source: map, name: string) -> int {
+    let mut found = 0;
+    if source.has(name) { if type(source[name]) == "int" { let typed: int = source[name]; found = typed; } }
+    found
+}
+"""
+
+
+@pytest.fixture
+def explain(rss):
+    """The sections of the explanation, by their headings."""
+
+    def explain(body, context, *options, before=READER):
+        write("p.rss", f"pub fn run(context: map) -> array {{\n{body}\n}}\n" + before)
+        _, output = rss("explain", "p.rss", write("c.json", context), *options)
+        assert output.startswith("decision") or "  in run at" in output, output
+        first, *sections = (section.splitlines() for section in output.split("\n\n"))
+        return {"": first} | {heading: [line.strip() for line in lines] for heading, *lines in sections}
+
+    return explain
+
+
+def mistakes(sections):
+    return [line for line in sections.get("Likely mistakes in the context", []) if not line.startswith("p.rss")]
+
+
+def test_the_commonest_mistakes_are_on_the_first_screen(rss):
+    context = {"phase": "start", "turn": "3", "max_turn": 8}
+    status, output = rss("explain", ROOT / "rss/agent/main.rss", write("c.json", context))
+    screen = "\n".join(output.splitlines()[:10])
+    assert status == 0
+    assert 'turn is the string "3", not an int' in screen
+    assert 'max_turns is absent, but "max_turn" is there: did you mean "max_turns"?' in screen
+    assert "read.rss" not in output
+
+
+@pytest.mark.parametrize(
+    ("body", "context", "expected"),
+    [
+        ('[number(context, "limit")]', {"limit": 2.0}, "limit is the float 2.0, not an int"),
+        ('[context["limit"] == 3]', {"limit": "3"}, 'limit is the string "3", not an int'),
+        ("[match context?.on { Some(bool) => 1, _ => 0 }]", {"on": "true"}, 'on is the string "true", not a bool'),
+        ('[match type(context["a"]) { "map" => 1, _ => 0 }]', {"a": []}, "a is an array, not a map"),
+        ('let n: int = context["n"]; [n + 1]', {"n": "1"}, 'n is the string "1", not an int'),
+        ('[context["limit"]]', {"limt": 1}, 'limit is absent, but "limt" is there'),
+        ("[context?.max_turns]", {"maxTurns": 1}, 'max_turns is absent, but "maxTurns" is there'),
+        ('context.x = 1; [number(context, "limit")]', {"limits": 1}, 'limit is absent, but "limits" is there'),
+        ('let c: map = context["c"]; [number(c, "n")]', {"c": {}, "n": 1}, "c.n is absent, but n is there, unread"),
+        ('if false { number(context, "retries"); } []', {"retrie": 1}, "retrie is a name that the policy never uses"),
+    ],
+)
+def test_a_mistake_is_found_however_the_field_is_read(explain, body, context, expected):
+    [mistake] = mistakes(explain(body, context))
+    assert mistake.startswith(expected)
+
+
+@pytest.mark.parametrize(
+    ("body", "context"),
+    [
+        ('[type(context["a"]) == "bool" || type(context["a"]) == "int"]', {"a": 1}),
+        ('[if type(context["a"]) == "string" => { "" } else => { println(context["a"]) }]', {"a": 1}),
+        ('if false { number(context, "limits"); } [number(context, "limit")]', {"limits": 1}),
+        ('[number(context, "limit")]', {"limit": None}),
+    ],
+)
+def test_what_the_policy_allows_for_is_no_mistake(explain, body, context):
+    assert not mistakes(explain(body, context))
+
+
+def test_a_field_that_the_policy_took_or_wrote_is_not_absent(explain):
+    body = 'let a: int = context["a"]; context.b = 1; [context.has("a"), context.has("b"), context.has("c")]'
+    assert explain(body, {"a": 1})["Looked for, but absent"] == ['c  p.rss:2: context.has("c")']
+
+
+def test_rows_are_summed_up(explain):
+    body = """let rows: array = context["rows"]; let mut total = 0;
+    for i in 0..rows.length { let row: map = rows[i].copy(); if number(row, "size") > 2 { total += 1; } }
+    [total, context["kept"]]"""
+    rows = [{"size": size, "id": 1} for size in (1, "2", 3, "4", 1)]
+    sections = explain(body, {"rows": rows, "kept": {"a": 1}, "extra": {"b": 1}})
+    assert mistakes(sections) == ['rows[1].size is the string "2", not an int (and 1 more like it)']
+    assert sections["Path"] == ['p.rss:3  if number(row, "size") > 2: no x4, yes x1 (first yes: size = 3)']
+    assert sections["Never read"] == ["extra, rows[*].id"]
+
+
+def test_only_the_values_that_decided_are_shown(explain):
+    sections = explain("let a = 1; let b = 2;\nif a == 1 && (b > 5 || a + b < 0) && a > 0 { a; }\n[]", {})
+    assert sections["Path"][0].endswith(": no (b = 2, a = 1)")
+    sections = explain("let a = 1; let b = 2;\nif a > 1 || b == 2 { a; }\n[]", {})
+    assert sections["Path"][0].endswith(": yes (b = 2)")
+
+
+def test_the_decision_is_traced_to_the_line_that_built_it(explain):
+    body = "let mut decision = [0];\nif true {\ndecision = [1];\n}\nlet spare = [2];\nsame(decision)"
+    assert explain(body, {}, before="fn same(a: array) -> array { a }")[""] == [
+        "decision  [1]",
+        "made at   p.rss:4, in run",
+    ]
+
+
+def test_calls_off_the_path_are_folded_and_recursion_is_summed_up(explain):
+    down = "fn down(n: int) -> int { if n == 0 => { 0 } else => { down(n - 1) } }"
+    assert explain("[down(1000)]", {}, before=down)["Path"] == [
+        "p.rss:2  down(1000) (1,001 calls)",
+        "(1 call folded; --all shows them)",
+    ]
+    assert "no x1,000, yes x1" in explain("[down(1000)]", {}, "--all", before=down)["Path"][1]
+
+
+def test_a_failure_is_explained_too(rss):
+    write(
+        "p.rss", "use runtime; pub fn run(context: map) -> int { let n = 0; while n >= 0 { runtime::sleep(9000); } n }"
+    )
+    status, output = rss("explain", "p.rss", write("c.json", {}))
+    assert status == 1
+    assert "error[step_limit]" in output
+    assert "while n >= 0: yes (n = 0)" in output
+
+
+def test_context_text_stays_text(explain):
+    sections = explain('[context["a"] == "\\x1b"]', {"a": "\x9b2J", "\x1b[0m\nPath": 1})
+    assert sections["Never read"] == [r'["\u001b[0m\nPath"]']
+
+
+def test_a_case_is_chosen_by_name(rss):
+    policy = ROOT / "rss/agent/main.rss"
+    write("c.jsonl", {"name": "one more", "context": {}}, {"name": "one", "context": LOOP}, {"context": {}})
+    assert '"kind": "retry"' in rss("explain", policy, "c.jsonl", "-k", "one")[1]
+    assert '"kind": "rejected"' in rss("explain", policy, "c.jsonl", "-k", "more")[1]
+    assert "several cases" in rss("explain", policy, "c.jsonl", "-k", "on")[1]
+    assert "choose a case" in rss("explain", policy, "c.jsonl")[1]
+
+
+@pytest.mark.parametrize("name", ["loop-rules", "compact-parts", "budget-branches"])
+def test_watching_changes_no_decision(name):
+    cases = list(read_cases([str(ROOT / f"fixtures/golden/{name}.jsonl")]))
+    trace = Trace()
+    policy = load_probed(cases[0].policy, trace.choose, trace.observe)
+    for case in cases:
+        trace.start(Context(case.context))
+        decision = policy.run(case.context)
+        assert decision == case.written["decision"]
+        lines = list(report(decision, trace, examine(trace.context, trace.names), everything=True))
+        assert lines[1].startswith("made at")

@@ -1,0 +1,39 @@
+import subprocess
+import sys
+
+from tests.tools.authoring import ECHO, write
+
+SNAPSHOT_TEST = """
+def test_snapshot(load_policy, snapshot):
+    assert load_policy("../echo.rss").run({"a": 1.0}) == snapshot
+
+def test_options(load_policy):
+    assert load_policy("../clock.rss", functions={"now": lambda: 5}).run({}) == 5
+"""
+SNAPSHOT = "# serializer version: 1\n# name: test_snapshot\n  dict({\n    'a': 1.0,\n  })\n# ---\n"
+
+
+def test_a_user_s_project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write("echo.rss", ECHO)
+    write("clock.rss", "fn now() -> int;\npub fn run(context: map) -> int { now() }")
+    write("broken.rss", "pub fn run(context: map) -> map { contxt }")
+    good, bad = ({"name": "twice", "context": {"a": 1}, "decision": {"a": value}} for value in (1, True))
+    write("tests/lines.jsonl", {"policy": "../echo.rss"}, good, bad)
+    write("tests/table.json", {"cases": [good], "policy": "../broken.rss"})
+    write("tests/torn.jsonl", {"policy": "../echo.rss"}, "{")
+    write("tests/unnamed.json", good)
+    write("tests/settings.json", {"policy": "echo.rss", "port": 1})
+    write("tests/other.json", "// not JSON")
+    write("tests/test_policy.py", SNAPSHOT_TEST)
+    write("tests/__snapshots__/test_policy.ambr", SNAPSHOT)
+    command = [sys.executable, "-m", "pytest", "-rA", "--continue-on-collection-errors", "-p", "no:hypothesispytest"]
+    output = subprocess.run(command, capture_output=True, text=True).stdout
+    assert "2 failed, 3 passed, 1 error" in output
+    assert "PASSED tests/lines.jsonl::twice\n" in output
+    assert "FAILED tests/lines.jsonl::twice[3:1]" in output
+    assert "a  expected true, got 1" in output
+    assert "broken.rss:1:35: error[" in output
+    assert "torn.jsonl:2:2: not JSON" in output
+    assert "1 snapshot passed" in output
+    assert "Traceback" not in output

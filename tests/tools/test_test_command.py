@@ -1,0 +1,252 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from rsshost.tools.cases.reading import read_cases
+from rsshost.tools.cases.recording import record
+from rsshost.tools.inputs import UsageError
+from tests.tools.authoring import ECHO, write
+
+PICK = 'pub fn run(context: map) -> array { [context["x"]] }'
+
+
+def case(name, context, decision=None, **more):
+    return {"name": name, "context": context, "decision": context if decision is None else decision, **more}
+
+
+@pytest.fixture(autouse=True)
+def policies(rss):
+    write("echo.rss", ECHO)
+    write("pick.rss", PICK)
+
+
+def test_a_failure_shows_each_difference_by_path_with_exact_types(rss):
+    actual = {"a": 1, "b": [True, {"c d": "3"}, 5], "long": "x" * 100 + "y", "same": {"p": 1, "q": 2}}
+    expected = {"a": 1.0, "b": [1, {"c d": 3}], "long": "x" * 100 + "z", "same": {"q": 2, "p": 1}, "gone": None}
+    write("c.jsonl", case("good", {"a": 1, "b": 2}, {"b": 2, "a": 1}), "\n", case("bad", actual, expected))
+    assert rss("test", "echo.rss", "c.jsonl") == (
+        1,
+        """FAIL bad (c.jsonl:3)
+  a            expected 1.0, got 1
+  b[0]         expected 1, got true
+  b[1]["c d"]  expected 3, got "3"
+  b[2]         expected nothing, got 5
+  long         expected "...xxxxxxxxxxxxxxxz", got "...xxxxxxxxxxxxxxxy"
+  gone         expected null, got nothing
+
+1 passed, 1 failed
+""",
+    )
+
+
+def test_a_table_merges_each_context_over_its_base(rss):
+    rows = [
+        {"name": "base", "decision": {"a": 1, "m": {"x": 1, "y": [1]}}},
+        case("merged", {"a": None, "m": {"y": [2], "z": 3}}, {"m": {"x": 1, "y": [2], "z": 3}}),
+    ]
+    write("t.json", json.dumps({"cases": rows, "base": rows[0]["decision"], "policy": "echo.rss"}, indent=2))
+    assert rss("test", "t.json") == (0, "2 passed\n")
+
+
+@pytest.mark.parametrize(
+    ("context", "expects", "message"),
+    [
+        ({}, {"error": "key_not_found"}, "1 passed"),
+        ({}, {"error": "type_mismatch"}, "expected error[type_mismatch], but the policy failed:\n  pick.rss:1:"),
+        ({}, {"decision": [1]}, "expected a decision, but the policy failed"),
+        ({"x": 1}, {"error": "key_not_found"}, "expected error[key_not_found], got [1]"),
+    ],
+)
+@pytest.mark.parametrize("options", [[], ["--update"]])
+def test_errors_can_be_expected_and_are_never_recorded(rss, context, expects, message, options):
+    before = Path(write("c.json", {"context": context, **expects})).read_bytes()
+    status, output = rss("test", "pick.rss", "c.json", *options)
+    assert (status, message in output) == (message != "1 passed", True)
+    assert Path("c.json").read_bytes() == before
+
+
+def test_a_failure_shows_what_the_script_printed_as_text(rss):
+    write("p.rss", 'pub fn run(context: map) -> int { println(context["x"]); 1 }')
+    write("c.jsonl", case("quiet", {"x": "unseen"}, 1), case("\x1b[2J\nPASS", {"x": "a\x1b[0m"}, "\x9b"))
+    _, output = rss("test", "p.rss", "c.jsonl")
+    assert output.splitlines()[:3] == [
+        r"FAIL \x1b[2J\nPASS (c.jsonl:2)",
+        r'  the decision  expected "\x9b", got 1',
+        r"  printed: a\x1b[0m",
+    ]
+
+
+def test_a_folder_gives_each_policy_its_own_cases(rss):
+    write("cases/echo.jsonl", {"policy": "../echo.rss"}, case("One", {}), case("two", {}))
+    write("cases/deep/pick.json", [case("three", {"x": 1}, [1], policy="../../pick.rss")])
+    write("cases/context.json", {"x": 1})
+    write("cases/.hidden/broken.json", "{")
+    write("copy.rss", ECHO)
+    assert rss("test", "cases", "cases/echo.jsonl") == (0, "3 passed\n")
+    assert rss("test", "cases", "-k", "one") == (0, "1 passed\n")
+    assert rss("test", "echo.rss", "cases") == (0, "2 passed (left out 1 case for pick.rss)\n")
+    assert rss("test", "copy.rss", "cases/echo.jsonl") == (0, "2 passed\n")
+    assert rss("test", "copy.rss", "cases", "--for", "echo.rss")[0] == 0
+    assert rss("test", "copy.rss", "cases") == (
+        1,
+        "no cases found: left out 3 cases for echo.rss, pick.rss; choose one of those with --for\n",
+    )
+
+
+def test_finding_no_cases_fails(rss):
+    assert rss("test", "echo.rss", write("none.json", [])) == (1, "no cases found\n")
+    assert rss("test", "echo.rss", write("c.json", case("a", {})), "-k", "b")[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('{"context": {},}', "c.jsonl:3:16: not JSON"),
+        ("7", "c.jsonl:3: a case is an object"),
+        ('{"name": "a", "contxt": {}}', 'has only the keys ["name", "contxt"]'),
+        ('{"policy": "echo.rss"}', "must be the first of its file"),
+        ('{"context": {}, "error": true}', '"error" must be a string'),
+        ('{"context": {}, "error": "a", "decision": 1}', "not both"),
+        ('{"cases": {}}', '"cases" must be an array'),
+        ('{"bases": {}, "cases": []}', 'not "bases"'),
+        ('{"base": [], "cases": []}', '"base" must be an object'),
+        ('{"base": {}, "cases": [{"turn": 1}]}', 'overrides of the base go in "context"'),
+    ],
+)
+def test_a_broken_line_is_named(rss, line, message):
+    status, output = rss("test", "echo.rss", write("c.jsonl", case("a", {}), "\n", line))
+    assert (status, output.startswith("error: c.jsonl:3"), message in output) == (2, True, True)
+
+
+def test_wrong_calls(rss):
+    write("c.json", case("a", {}))
+    assert rss("test", "c.json") == (2, "error: c.json:1: the case names no policy; use `rss test POLICY CASES`\n")
+    assert rss("test", "echo.rss")[0] == 2
+    assert rss("test", "echo.rss", "-", "--update")[0] == 2
+    assert rss("test", "missing.rss", "c.json")[0] == 2
+
+
+@pytest.mark.parametrize("command", ["test", "test --coverage", "explain", "diff echo.rss"])
+def test_every_command_gives_a_broken_policy_the_same_diagnostics(rss, command):
+    write("broken.rss", "pub fn run(context: map) -> map { contxt }")
+    write("c.json", case("a", {}))
+    expected = rss("run", "broken.rss", "c.json")
+    assert expected[0] == 1
+    assert rss(*command.split(), "broken.rss", "c.json") == expected
+
+
+BEFORE = """{ "base": {"n": 1.50},
+
+  "cases": [
+    {"decision" : 0, "name":"é}"},   {"name":"compact"}, {},
+    {
+      "name": "kept", "decision": {  "n": 15e-1  }
+    },
+    {
+      "context": {"text": "LONG"}
+    }
+] }"""
+AFTER = """{ "base": {"n": 1.50},
+
+  "cases": [
+    {"decision" : {"n": 1.5}, "name":"é}"},   {"name":"compact","decision":{"n":1.5}}, {"decision": {"n": 1.5}},
+    {
+      "name": "kept", "decision": {  "n": 15e-1  }
+    },
+    {
+      "context": {"text": "LONG"},
+      "decision": {
+        "n": 1.5,
+        "text": "LONG"
+      }
+    }
+] }"""
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(("mark", "encoding"), [("", "utf-8"), ("\ufeff", "utf-8"), ("\ufeff", "utf-16-be")])
+def test_update_changes_nothing_but_the_decisions(rss, newline, mark, encoding):
+    def saved(text):
+        return (mark + text).replace("LONG", "x" * 120).replace("\n", newline).encode(encoding)
+
+    Path("real.json").write_bytes(saved(BEFORE))
+    Path("real.json").chmod(0o640)
+    Path("c.json").symlink_to("real.json")
+    status, output = rss("test", "echo.rss", "c.json", "--update")
+    assert (status, output.splitlines()[-1]) == (0, "1 passed, 4 updated")
+    assert Path("real.json").read_bytes() == saved(AFTER)
+    assert Path("real.json").stat().st_mode & 0o777 == 0o640
+    assert rss("test", "echo.rss", "c.json") == (0, "5 passed\n")
+
+
+TEXT = st.text(st.sampled_from('a"\\{}[],:\n\u2028\ud800é'), max_size=4)
+JSON = st.recursive(
+    st.none() | st.integers(-9, 9) | TEXT, lambda v: st.lists(v) | st.dictionaries(TEXT, v), max_leaves=6
+)
+
+
+@settings(max_examples=40, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.lists(st.dictionaries(TEXT, JSON, max_size=3), min_size=1, max_size=3), st.sampled_from([None, 0, 2, "\t"]))
+def test_recorded_decisions_read_back(contexts, indent):
+    write("c.json", json.dumps([{"context": context} for context in contexts], indent=indent))
+    record("c.json", [(each, each.context) for each in read_cases(["c.json"])])
+    assert json.loads(Path("c.json").read_bytes()) == [{"context": each, "decision": each} for each in contexts]
+
+
+def test_update_takes_only_the_chosen_cases(rss):
+    write("c.jsonl", case("a", {}, 0), case("b", {}, 0))
+    rss("test", "echo.rss", "c.jsonl", "--update", "-k", "b")
+    assert [each.written["decision"] for each in read_cases(["c.jsonl"])] == [0, {}]
+
+
+@pytest.mark.parametrize("value", ['b"x"', "0.0 / 0.0", "{1: 2}"])
+def test_update_refuses_what_json_cannot_hold(rss, value):
+    write("p.rss", f"pub fn run(context: map) -> array {{ [{value}] }}")
+    status, output = rss("test", "p.rss", write("c.json", {"context": {}}), "--update")
+    assert (status, "not recorded" in output) == (1, True)
+    assert Path("c.json").read_text() == '{"context": {}}\n'
+
+
+def test_a_file_that_was_edited_meanwhile_is_left_alone():
+    [read] = read_cases([write("c.json", case("a", {}))])
+    edited = Path(write("c.json", case("b", {}))).read_bytes()
+    with pytest.raises(UsageError, match="changed while"):
+        record("c.json", [(read, 1)])
+    assert Path("c.json").read_bytes() == edited
+
+
+def test_a_failed_write_loses_nothing(rss, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    before = Path(write("c.json", {"context": {}})).read_bytes()
+    monkeypatch.setattr(os, "fsync", full)
+    status, output = rss("test", "echo.rss", "c.json", "--update")
+    assert (status, output.splitlines()[-1]) == (2, "error: cannot update c.json: No space left on device")
+    assert Path("c.json").read_bytes() == before
+    assert sorted(os.listdir()) == ["c.json", "echo.rss", "pick.rss"]
+
+
+def test_a_closed_pipe_is_quiet_and_hides_no_failure():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "rsshost", "test", "echo.rss", write("c.json", case("a", {}, 0))]
+    finished = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (finished.returncode, finished.stderr) == (1, b"")
+
+
+def test_colour_needs_a_terminal(rss, monkeypatch):
+    write("c.json", case("a", {}))
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("NO_COLOR", "")
+    assert rss("test", "echo.rss", "c.json")[1] == "\x1b[32m1 passed\x1b[0m\n"
+    monkeypatch.setenv("NO_COLOR", "1")
+    assert rss("test", "echo.rss", "c.json")[1] == "1 passed\n"
