@@ -1,0 +1,60 @@
+"""The benchmarks' workloads. `python -m tests.workloads` records the Rust VM's answers to them."""
+
+import sys
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+from typing import NamedTuple
+
+import rsshost
+from fixtures.bench import shipped, workloads
+from tests.reference import Reference
+from tests.values import exact
+
+FOLDER = Path(__file__).parents[1] / "fixtures/bench"
+ANSWERS = FOLDER / "answers.json"
+LONGEST_KEPT = 1500  # Characters of an answer. A longer one is recorded as its digest.
+
+
+class Workload(NamedTuple):
+    name: str
+    script: str
+    entry: str
+    arguments: list
+
+    @property
+    def path(self):
+        return (FOLDER / self.script).resolve()
+
+    def bound(self, **options):
+        """The call that an embedder would make, ready to repeat."""
+        policy = rsshost.load(self.path, **options)
+        if self.entry == "run":
+            return partial(policy.run, *self.arguments)
+        return partial(policy.call, self.entry, *self.arguments)
+
+    def ask(self, reference, **request):
+        return answered(reference.ask(self.path, entry=self.entry, args=self.arguments, reuse=True, **request))
+
+
+POLICIES, KERNELS, SHIPPED = (
+    [Workload(*each) for each in group] for group in (workloads.POLICIES, workloads.KERNELS, shipped.SHIPPED)
+)
+ALL = POLICIES + KERNELS + SHIPPED
+
+
+def answered(reply):
+    if reply["status"] != "ok":
+        sys.exit(f"the Rust VM gave no answer: {reply}")
+    return reply
+
+
+def recorded(answer):
+    text = exact(answer)
+    return answer if len(text) <= LONGEST_KEPT else {"$sha256": sha256(text.encode()).hexdigest()}
+
+
+if __name__ == "__main__":
+    vm = Reference()
+    lines = (f'  "{each.name}": {exact(recorded(each.ask(vm)["value"]))}' for each in ALL)
+    ANSWERS.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
