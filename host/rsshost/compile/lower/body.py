@@ -52,6 +52,7 @@ class Body:
     prologue: Block = Factory(list)
     # For each loop around, how to break or continue it.
     loops: list[Callable[[Jump], None]] = Factory(list)
+    literal_kinds: dict[tree.Expr, type | None] = Factory(dict)
     nesting: int = 0
     assignments: int = 0
     _temporary: Var | None = None

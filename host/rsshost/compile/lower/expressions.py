@@ -70,7 +70,7 @@ def _binary(expr: tree.Binary, body: Body) -> Atom:
     left, right = body.values([expr.left, expr.right])
     if expr.operator == "+" and body.program.kinds.get(expr) not in (int, float):
         body.cost(JOIN_COST, expr)
-        if _is_literal_text(expr.left) or _is_literal_text(expr.right):
+        if str in [_literal_kind(side, body.literal_kinds) for side in (expr.left, expr.right)]:
             left, right = body.emit(ops.NUMBER_TEXT, expr, left), body.emit(ops.NUMBER_TEXT, expr, right)
     return operate(body, expr, expr.operator, (left, expr.left), (right, expr.right))
 
@@ -88,23 +88,23 @@ def _demand(body: Body, node: tree.Node, operator: str, operand: Atom, source: t
         body.check(operand, frozenset({kind}), source, f"by its declared type, this operand of `{operator}`")
 
 
-def _is_literal_text(expr: tree.Expr) -> bool:
-    """Only beside such a string does `+` turn a number into text."""
-    return _literal_kind(expr) is str
-
-
-def _literal_kind(expr: tree.Expr) -> type | None:
+def _literal_kind(expr: tree.Expr, known: dict[tree.Expr, type | None]) -> type | None:
+    """`str` for a literal string, the only kind beside which `+` turns a number into text; `int` for a constant."""
+    kind: type | None = None
     match tree.bare(expr):
-        case tree.Literal(value=value):
-            return type(value) if type(value) in (str, int) else None
-        case tree.Unary(operator="-", operand=inner):
-            return int if _literal_kind(inner) is int else None
+        case _ if expr in known:
+            return known[expr]
+        case tree.Literal(value=value) if type(value) in (str, int):
+            kind = type(value)
+        case tree.Unary(operator="-", operand=inner) if _literal_kind(inner, known) is int:
+            kind = int
         case tree.Unary(operator="&", operand=inner) | tree.Method(name=tree.Word(text="copy"), subject=inner):
-            return _literal_kind(inner)
+            kind = _literal_kind(inner, known)
         case tree.Binary(operator="+" | "-" | "*" | "/" as operator, left=left, right=right):
-            if (last := _literal_kind(right)) and (first := _literal_kind(left)):
-                return int if first is last is int else str if operator == "+" else None
-    return None
+            if (last := _literal_kind(right, known)) and (first := _literal_kind(left, known)):
+                kind = int if first is last is int else str if operator == "+" else None
+    known[expr] = kind
+    return kind
 
 
 def _read_from(body: Body, subject: tree.Expr, others: list[tree.Expr], read: Callable[..., Var]) -> Var:
