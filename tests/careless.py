@@ -56,7 +56,7 @@ CARELESS = {
     "endless closure chain": "let mut f: fn() -> int = || 0; while going { f = wrapped(f); } n = f();",
     "endless reads": 'while going { n += whole(item(messages, n % 7), "ordinal", 0); }',
     "endless mistyped reads": 'while going { n += whole(item(messages, n % 7), "role", 1); }',
-    "endless untyped arithmetic": "while going { m = item(messages, n % 7); n = m.ordinal + m.ordinal.copy() * n % 5; }",
+    "endless untyped arithmetic": "while going { m = item(messages, n % 7); n = m.ordinal + m.ordinal.copy() * n; }",
     "endless floats": "let mut x = 1.5; while x > 0.0 { x = x * 1.0001 / 1.0001 + 0.5 - 0.5; }",
     "endless long comparisons": "s = long(); let t = long(); while s == t { }",
     "endless comparisons of contexts": "while context == context { }",

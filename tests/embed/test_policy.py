@@ -32,7 +32,7 @@ FAILURES = {
     "argument": "fn twice(n: int) -> int { n * 2 }\npub fn run(c: map) -> int { twice(c.name) }",
     "result": "pub fn run(c: map) -> map { c.rows }",
     "division": "pub fn run(c: map) -> int { let share = |n| 10 / n; share(c.length - 3) }",
-    "function value": "fn f(n: int) -> int { 1 / n }\npub fn run(c: map) -> int { let all = [f]; let g = all[0]; g(0) }",
+    "function value": "fn f(n: int) -> int { 1 / n }\npub fn run(c: map) -> int { let fs = [f]; let g = fs[0]; g(0) }",
     "recursion": "fn down(n: int) -> int { down(n + 1) }\npub fn run(c: map) -> int { down(0) }",
     "context": "pub fn run(c: array) -> int { 1 }",
     "count": "pub fn run() -> int { 1 }",

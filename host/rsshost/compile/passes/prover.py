@@ -201,7 +201,7 @@ class Prover:
         while test.op is ops.NOT and self.reachable(test.args[0]):
             test, blocks = test.args[0], {True: blocks[False], False: blocks[True]}
         if test.fact.known:
-            return self.block(blocks[test.fact.known[0]])
+            return self.block(blocks[bool(test.fact.known[0])])
         home = test.home
         for truth, block in blocks.items():
             if block and isinstance(block[-1], Jump):
