@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import rsshost
-from fixtures.bench import shipped, workloads
+from fixtures.bench import shipped, styled, workloads
 from tests.reference import Reference
 from tests.values import exact
 
@@ -37,10 +37,11 @@ class Workload(NamedTuple):
         return answered(reference.ask(self.path, entry=self.entry, args=self.arguments, reuse=True, **request))
 
 
-POLICIES, KERNELS, SHIPPED = (
-    [Workload(*each) for each in group] for group in (workloads.POLICIES, workloads.KERNELS, shipped.SHIPPED)
-)
-ALL = POLICIES + KERNELS + SHIPPED
+POLICIES = [Workload(*each) for each in workloads.POLICIES]
+KERNELS = [Workload(*each) for each in workloads.KERNELS]
+SHIPPED = [Workload(*each) for each in shipped.SHIPPED]
+STYLES = [Workload(*each) for each in styled.STYLES]
+ALL = POLICIES + KERNELS + SHIPPED + STYLES
 
 
 def answered(reply):

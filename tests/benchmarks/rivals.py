@@ -44,7 +44,7 @@ def in_python(name):
 
 
 def check_against_golden():
-    """Lua misses the cases that tell 1.0 from 1 or need all 64 bits of an int."""
+    """Lua misses the cases that need all 64 bits of an int, a null in an array, or 1.0 told from 1 or {} from []."""
     for name, pattern in GOLDEN.items():
         files = sorted((FOLDER.parent / "golden").glob(pattern))
         cases = [json.loads(line) for file in files for line in file.read_bytes().splitlines()[1:]]

@@ -9,7 +9,6 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import sysconfig
 import tempfile
 import venv
@@ -17,27 +16,32 @@ from functools import cache, partial
 from pathlib import Path
 from statistics import geometric_mean
 from time import perf_counter
-from unittest.mock import patch
 
 import rsshost
 from fixtures.bench.rivals import kernels as plain_kernels
 from rsshost import grammar, rss
 from tests.benchmarks import rivals
-from tests.benchmarks.timing import BATCH, BATCHES, at_least, at_most, duration, race, row, table, timed
+from tests.benchmarks.growth import growth
+from tests.benchmarks.timing import (
+    BATCH,
+    BATCHES,
+    agree,
+    at_least,
+    at_most,
+    duration,
+    empty_cache,
+    race,
+    row,
+    table,
+    timed,
+)
 from tests.reference import Reference
-from tests.values import exact
-from tests.workloads import FOLDER, KERNELS, POLICIES, SHIPPED, answered
+from tests.workloads import FOLDER, KERNELS, POLICIES, SHIPPED, STYLES, answered
 
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 JIT_REPEATS = 10  # Calls in one top level, so that the JIT's warming up counts for little.
 
 reference = cache(Reference)
-
-
-def agree(name, ours, *others):
-    for other in others:
-        if exact(other) != exact(ours):
-            sys.exit(f"{name}: the answers differ\n{exact(ours):.2000}\n{exact(other):.2000}")
 
 
 def race_calls(name, *calls):
@@ -64,6 +68,10 @@ def against_vm(title, workloads):
 
 def policies(chosen):
     against_vm("Policies against the Rust VM", chosen(POLICIES))
+
+
+def styles(chosen):
+    against_vm("Other styles against the Rust VM", chosen(STYLES))
 
 
 def shipped(chosen):
@@ -138,14 +146,13 @@ def load(chosen):
 
 
 def load_uncached(path):
-    """Seconds to load with an empty cache, which is then filled. The parser's tables stay in the process."""
-    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, RSSHOST_CACHE=folder):
+    with empty_cache():
         started = perf_counter()
         rsshost.load(path)
         return perf_counter() - started
 
 
-SECTIONS = {section.__name__: section for section in (policies, shipped, python, kernels, start, load)}
+SECTIONS = {section.__name__: section for section in (policies, shipped, python, kernels, start, load, styles, growth)}
 
 
 def main():

@@ -1,13 +1,31 @@
 """Timing rivals side by side on a noisy machine, and printing the outcome as Markdown."""
 
 import gc
+import os
+import sys
+import tempfile
+from contextlib import contextmanager
 from time import perf_counter
 from timeit import Timer
+from unittest.mock import patch
+
+from tests.values import exact
 
 BATCH = 0.003  # Seconds.
 BATCHES = 5  # In one turn, as the Rust VM's driver has it.
-RACE = 0.8  # Seconds, or as long as the fewest rounds take.
-FEWEST_ROUNDS = 2
+
+
+def agree(name, ours, *others):
+    for other in others:
+        if exact(other) != exact(ours):
+            sys.exit(f"{name}: the answers differ\n{exact(ours):.2000}\n{exact(other):.2000}")
+
+
+@contextmanager
+def empty_cache():
+    """Makes `load` miss the code cache. The parser's tables stay in the process."""
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, RSSHOST_CACHE=folder):
+        yield
 
 
 def timed(call):
@@ -17,10 +35,10 @@ def timed(call):
     return lambda: min(timer.repeat(BATCHES, calls)) / calls
 
 
-def race(*sides, seconds=RACE):
+def race(*sides, seconds=0.8, fewest_rounds=2):
     """The best time of each side. They take turns, so that a busy spell slows them all."""
     rounds, end = [], perf_counter() + seconds
-    while len(rounds) < FEWEST_ROUNDS or perf_counter() < end:
+    while len(rounds) < fewest_rounds or perf_counter() < end:
         rounds.append([side() for side in sides])
     return [min(times) for times in zip(*rounds, strict=True)]
 
