@@ -107,7 +107,8 @@ def test_a_retry_is_a_delay_and_each_call_has_its_own_count():
 @pytest.mark.parametrize("answer", [error(401), {"ok": True}, {"ok": True, "response": {"tool_calls": "a"}}])
 def test_after_a_failure_a_fresh_run_asks_again(runner, answer):
     first = runner.send("go")
-    assert runner.resume(answer).code == "non_retryable"
+    failed = runner.resume(answer)
+    assert (failed.code, failed.message) == ("non_retryable", failed.error["code"])
     again = runner.resume()
     assert (again.run_id, again.request) == ("default/run-2", first.request)
 

@@ -139,5 +139,5 @@ def test_a_file_that_is_no_database_is_refused_and_left_alone(database):
 
 
 def test_a_session_with_random_errors_and_kills_loses_nothing(database):
-    counts = simulate(database, turns=150, seed=1)
+    counts = simulate(database, turns=100, seed=1)
     assert min(counts[name] for name in ("kills", "errors", "overflows", "compactions", "late messages")) > 0

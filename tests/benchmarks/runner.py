@@ -1,4 +1,4 @@
-"""The time of a runner's step as the compacted past grows, then a long session with random errors and kills.
+"""The CPU time of a runner's step as the compacted past grows, then a long session with random errors and kills.
 
 python -m tests.benchmarks.runner [TURNS]
 """
@@ -16,9 +16,9 @@ SETTINGS = {"context_window": 8192, "max_turns": 1000}
 
 
 def seconds(action, *arguments):
-    start = time.perf_counter()
+    start = time.process_time()
     value = action(*arguments)
-    return time.perf_counter() - start, value
+    return time.process_time() - start, value
 
 
 def time_turn(runner):
@@ -44,10 +44,10 @@ def compare(folder, turns):
     for runner, past, times in zip(runners, pasts, samples, strict=True):
         count = len(compactions(runner))
         runner.close()
-        start = time.perf_counter()
+        start = time.process_time()
         with open_runner(folder / f"{past}.db", **SETTINGS) as reopened:
             reopened.send("hello")
-            opening = time.perf_counter() - start
+            opening = time.process_time() - start
         print(f"{past:10,}  {count:11}  {statistics.median(times) * 1000:9.2f}  {opening * 1000:24.2f}")
 
 
@@ -67,4 +67,4 @@ if __name__ == "__main__":
         compare(Path(folder), turns)
         live_sizes()
         elapsed, counts = seconds(simulate, Path(folder) / "simulation.db", turns, 0)
-        print(f"\nsimulation passed in {elapsed:.1f} s:", ", ".join(f"{n:,} {name}" for name, n in counts.items()))
+        print(f"\nsimulation passed in {elapsed:.1f} s of CPU:", ", ".join(f"{n:,} {name}" for name, n in counts.items()))

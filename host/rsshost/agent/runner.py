@@ -265,7 +265,7 @@ class Runner:
         return Outcome("completed", run.id, text=run.text, max_turns_reached=reached)
 
     def _fail(self, run: _Run, code: str, error: Json) -> Outcome:
-        message = str(error.get("message", ""))
+        message = str(error.get("message") or error.get("code", ""))
         self._session.end_run(run.id, "failed", {"error_code": code, "error_message": message[:2000], "error": error})
         return Outcome("failed", run.id, code=code, message=message, error=error)
 
