@@ -11,7 +11,7 @@ import re
 import sys
 import tempfile
 import traceback
-from collections import Counter
+from collections import defaultdict
 from random import Random
 
 import rsshost
@@ -79,7 +79,7 @@ def main():
     parser.add_argument("--mutants", type=int, default=1, help="how many of each program (default: 1)")
     parser.add_argument("--show", type=int, default=1, help="how many cases of each kind to print (default: 1)")
     args = parser.parse_args()
-    vm, tally = None if args.plain else Reference(), Counter()
+    vm, tally = None if args.plain else Reference(), defaultdict(list)
 
     def judge(compare, case):
         with tempfile.TemporaryDirectory(dir=root) as folder:
@@ -92,8 +92,8 @@ def main():
 
     def run(label, compare, case):
         verdict, evidence = judge(compare, case)
-        tally[label, verdict] += 1
-        if evidence and tally[label, verdict] <= args.show:
+        tally[label, verdict].append(seed)
+        if evidence and len(tally[label, verdict]) <= args.show:
             case = shrink(case, lambda smaller: judge(compare, smaller)[0] == verdict)
             print(f"--- seed {seed}, {label}: {verdict}", *case.files.values(), case.contexts, sep="\n")
             print(*judge(compare, case)[1], sep="\n", flush=True)
@@ -104,8 +104,8 @@ def main():
             run("program", against_itself if args.plain else against_vm, case)
             for _ in range(args.mutants):
                 run("mutant", against_itself if args.plain else acceptance_against_vm, mutate(random, case))
-    for (label, verdict), number in sorted(tally.items()):
-        print(f"{number:7} {label}: {verdict}")
+    for (label, verdict), seeds in sorted(tally.items()):
+        print(f"{len(seeds):7} {label}: {verdict}", "" if verdict.startswith(("same", "skipped")) else seeds)
     return any(not verdict.startswith(("same", "skipped", "ONLY WE ACCEPT")) for _, verdict in tally)
 
 

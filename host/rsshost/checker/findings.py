@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from rsshost.runtime.source import Span
 from rsshost.syntax.diagnostics import Diagnostic
 
-# Each guess compares a word with every name in scope, so a file of nothing but mistakes would take quadratic time.
-MAX_GUESSES = 50
+# Each search looks at every name in scope, so a file of nothing but mistakes would take quadratic time.
+MAX_SEARCHES = 100
 
 
 class Findings:
@@ -14,7 +14,7 @@ class Findings:
 
     def __init__(self) -> None:
         self.found: dict[object, Diagnostic] = {}
-        self.guesses = 0
+        self.searches = 0
 
     def add(self, diagnostic: Diagnostic) -> None:
         span = diagnostic.span
@@ -26,12 +26,16 @@ class Findings:
     def warn(self, code: str, message: str, span: Span, help: str | None = None) -> None:
         self.add(Diagnostic(code, message, span, help, "warning"))
 
+    def may_search(self) -> bool:
+        """Whether to look through all names for one more help text."""
+        self.searches += 1
+        return self.searches <= MAX_SEARCHES
+
     def guess(self, word: str, names: Iterable[str]) -> str | None:
         """The help for a misspelt word."""
         from difflib import get_close_matches
 
-        self.guesses += 1
-        if self.guesses > MAX_GUESSES or len(word) > 100:
+        if not self.may_search() or len(word) > 100:
             return None
         spellings = {name.lower(): name for name in sorted(names) if name != word}
         close = get_close_matches(word.lower(), spellings, n=1, cutoff=0.7)

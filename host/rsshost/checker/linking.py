@@ -84,7 +84,10 @@ class Linker:
     def bring_in(self, use: tree.Use) -> None:
         target, last = self.imports[use], use.path[-1]
         if use.items is None:
-            self.namespaces.setdefault((use.alias or last).text, []).append(use)
+            earlier = self.namespaces.setdefault((use.alias or last).text, [])
+            if any(self.imports[one] is target and one.path[-1].text == last.text for one in earlier) and not use.star:
+                return
+            earlier.append(use)
         if target is NoFile.FAULTY:
             self.incomplete |= use.items is None
             self.lost.update((item.alias or item.name).text for item in use.items or ())
@@ -159,21 +162,30 @@ class Linker:
         return None
 
     def unknown(self, name: tree.Name, call: tree.Call | None, body: Body) -> None:
-        text = name.text
-        variables = {variable.name: variable for variable in body.variables()}
-        homes = [module for module, declared in self.declared.items() if text in declared]
-        if text in variables:
-            help = f"its `let` is on line {variables[text].declaration.span.line}; a variable exists only below that"
-        elif homes:
-            help = f"{homes[0].source.path} has one; a file imports for itself each `pub fn` that it calls"
-        elif text in self.namespaces or text in BUILTIN_NAMESPACES:
-            help = f"call a function of a namespace as `{text}::name(...)`, below `use {text};`"
-        else:
-            callable_builtins = (name for name, builtin in members("").items() if builtin.by_name)
-            known = [*variables, *self.own, *self.bare, *(callable_builtins if call else ())]
-            help = _INSTEAD.get(text) or self.findings.guess(text, known) or ""
         code, noun = ("unknown-function", "function") if call else ("unknown-name", "variable or function")
-        self.findings.error(code, f"there is no {noun} `{text}` here", name.span, help or None)
+        help = self.name_help(name.text, call, body) if self.findings.may_search() else None
+        self.findings.error(code, f"there is no {noun} `{name.text}` here", name.span, help)
+
+    def name_help(self, text: str, call: tree.Call | None, body: Body) -> str | None:
+        variables = {variable.name: variable for variable in body.variables()}
+        if text in variables:
+            return f"its `let` is on line {variables[text].declaration.span.line}; a variable exists only below that"
+        if homes := [module for module, declared in self.declared.items() if text in declared]:
+            return f"{homes[0].source.path} has one; a file imports for itself each `pub fn` that it calls"
+        if text in self.namespaces or text in BUILTIN_NAMESPACES:
+            return f"call a function of a namespace as `{text}::name(...)`, below `use {text};`"
+        builtins = [name for name, builtin in members("").items() if call and builtin.by_name]
+        return _INSTEAD.get(text) or self.findings.guess(text, [*variables, *self.own, *self.bare, *builtins])
+
+    def namespace_help(self, text: str) -> str:
+        guess = None
+        if text not in self.namespaces and self.findings.may_search():
+            for alias, uses in self.namespaces.items():
+                if uses[0].path[-1].text == text:
+                    return f"it is imported as `{alias}`"
+            if text not in BUILTIN_NAMESPACES:
+                guess = self.findings.guess(text, [*self.namespaces, *BUILTIN_NAMESPACES])
+        return guess or f"write `use {text};` above this line"
 
     def ambiguous(self, name: tree.Name, found: list[tree.Fn | str]) -> None:
         homes = " and ".join(one if isinstance(one, str) else one.span.path for one in found)
@@ -204,13 +216,7 @@ class Linker:
         if uses or namespace in _WITHOUT_USE or namespace in _OUT_OF_REACH:
             return self.host_function("::".join([namespace, *(word.text for word in rest)]), name, call)
         if not self.module.file.damaged:
-            help = f"write `use {first.text};` above this line"
-            if renamed := [
-                name for name, uses in self.namespaces.items() if uses[0].path[-1].text == first.text != name
-            ]:
-                help = f"it is imported as `{renamed[0]}`"
-            elif first.text not in (*self.namespaces, *BUILTIN_NAMESPACES):
-                help = self.findings.guess(first.text, [*self.namespaces, *BUILTIN_NAMESPACES]) or help
+            help = self.namespace_help(first.text)
             self.findings.error("unknown-namespace", f"`{first.text}` is not imported here", first.span, help)
         return None
 

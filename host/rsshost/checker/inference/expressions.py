@@ -15,7 +15,7 @@ from rsshost.checker.facts import (
 )
 from rsshost.checker.findings import quote
 from rsshost.checker.inference import members
-from rsshost.checker.inference.fitting import common_shape
+from rsshost.checker.inference.fitting import common_part
 from rsshost.checker.inference.members import literal_key
 from rsshost.checker.inference.walker import Walker, annotate_help, pool, unwrap_help
 from rsshost.checker.shapes import PLAIN, Kind, Shape
@@ -198,7 +198,7 @@ class Expressions(Walker):
             return ANYTHING
         shape = subject.shape if subject.shape and subject.shape.form != "optional" else None
         if shape and shape.kind == "array":
-            shape = shapes.array_of(common_shape(shape.parts))
+            shape = shapes.array_of(common_part(shape))
         shape = shape if shape and shape.kind in SEQUENCES else None
         return Fact(subject.kind, shape, False, declared, subject.member, None, subject.lost)
 

@@ -1,6 +1,7 @@
 """Compares shapes: whether one fits another, whether JSON can hold one, and which type arguments make two agree."""
 
-from rsshost.checker import shapes
+from functools import lru_cache
+
 from rsshost.checker.facts import NUMERIC, Fact
 from rsshost.checker.shapes import FAULTY, NULL, PLAIN, UNKNOWN, Kind, Shape, Struct, fields_of, item_at, required
 
@@ -12,6 +13,7 @@ def kind_fits(wanted: Kind, given: Kind) -> bool:
     return given == wanted or (wanted == "number" and given in NUMERIC) or "faulty" in (wanted, given)
 
 
+@lru_cache
 def misfit(wanted: Shape, given: Shape) -> str | None:
     """Why a shape does not fit a type, if it does not. The text is empty if the two differ outright."""
     return None if wanted is given else _Fit().misfit(wanted, given, "")
@@ -98,6 +100,7 @@ def signatures_clash(one: Fact, other: Fact) -> bool:
     )
 
 
+@lru_cache
 def unencodable(shape: Shape) -> Shape | None:
     """A part that JSON cannot be shown to hold, if there is one."""
     pending, seen, unfolded = [shape], {PLAIN["map"], FAULTY}, 0
@@ -127,9 +130,10 @@ def solve(template: Shape, wanted: Shape, names: list[str]) -> list[Shape] | Non
     return [found[name] for name in names] if found.keys() >= set(names) else None
 
 
-def common_shape(candidates: "list[Shape] | tuple[Shape, ...]") -> Shape:
-    """The one that all are, or else unknown."""
-    distinct = list(dict.fromkeys(candidates))
+@lru_cache
+def common_part(shape: Shape) -> Shape:
+    """The shape that all members of a collection have, or else unknown."""
+    distinct = list(dict.fromkeys(fields_of(shape).values() if shape.struct else shape.parts))
     if FAULTY in distinct:
         return FAULTY
-    return distinct[0] if distinct and all(alike(distinct[0], other) for other in distinct) else shapes.UNKNOWN
+    return distinct[0] if distinct and all(alike(distinct[0], other) for other in distinct) else UNKNOWN
