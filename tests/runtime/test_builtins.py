@@ -10,6 +10,7 @@ from collections import OrderedDict
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
 from rsshost.runtime.builtins.registry import NAMESPACES, find, members
 from rsshost.runtime.builtins.template import parse_template
 from rsshost.runtime.display import display, float_text
@@ -183,6 +184,7 @@ TOO_LARGE = [
     ("print", "{0}" * 10_000, "a" * 1_000_000),
     ("json::encode", nested(60, copies=2)),
     ("json::encode", cycle()),
+    ("json::encode", [{"\0" * 1000: 1}] * 10_000),
     ("json::encode", ["a" * 1_000_000] * 100_000),
     ("json::encode", ["\0" * 1000] * 10_000),
     ("string_replace_literal", "a" * 100_000, "a", "b" * 100_000),
@@ -224,3 +226,11 @@ members("re")
     finished = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert finished.stdout == "[]\n"
     assert "rsshost[regex]" in finished.stderr
+
+
+@pytest.mark.parametrize("odd", [{"n": 2**64}, {1: 1}, {"\ud800": 1}, {"n": [b""]}])
+def test_one_odd_record_among_many_is_found(odd):
+    records = [{"n": n} for n in range(100)]
+    assert json.loads(call("json::encode", records)) == records
+    with pytest.raises(ScriptError):
+        call("json::encode", [*records, odd])

@@ -2,7 +2,7 @@
 
 import json
 import re
-from itertools import accumulate
+from itertools import accumulate, chain
 from json.encoder import c_make_encoder, encode_basestring  # type: ignore[attr-defined]
 from math import inf, isfinite
 
@@ -16,6 +16,8 @@ from rsshost.runtime.values import MAX_INT, MIN_INT, Value, admit, describe, pla
 MAX_DECODED_NESTING = 127  # As in the Rust VM.
 MEMBER_STEPS = 25
 COLLECTION_STEPS = 50
+WIDE_LEVEL = 16
+LARGE_MAP = 1000
 SORTING_STEPS = 120  # For each key of a large map.
 SAFE_LENGTH = 1_000_000  # Escapes may make this much text six times as long without harm, so they are not counted.
 
@@ -54,6 +56,15 @@ def _survey(meter: Meter, value: Value) -> tuple[list[str], bool]:
     has_small_float = False
     members = [value]
     for _ in range(MAX_NESTING + 1):
+        if len(members) > WIDE_LEVEL:
+            # Arrays of records and of ints are the common large values, and are checked without a loop in Python.
+            kinds = set(map(type, members))
+            if kinds == {int} and min(members) >= MIN_INT and max(members) <= MAX_INT:
+                return strings, has_small_float
+            if kinds == {dict} and (keys := _shared_keys(meter, members)) is not None:
+                strings += [keys] * len(members)
+                members = list(chain.from_iterable(map(dict.values, members)))
+                continue
         deeper: list[Value] = []
         for member in members:
             kind = type(member)
@@ -64,7 +75,7 @@ def _survey(meter: Meter, value: Value) -> tuple[list[str], bool]:
                 if meter.steps < 0:
                     meter.exhausted()
                 if kind is dict:
-                    if len(member) > 1000:
+                    if len(member) > LARGE_MAP:
                         meter.charge(SORTING_STEPS * len(member))
                     for key in member:
                         strings.append(key if type(key) is str else _string_key(meter, key))
@@ -83,6 +94,19 @@ def _survey(meter: Meter, value: Value) -> tuple[list[str], bool]:
             return strings, has_small_float
         members = deeper
     raise too_nested()
+
+
+def _shared_keys(meter: Meter, maps: list[dict[Value, Value]]) -> str | None:
+    """Pays for maps that are records of much the same few fields, and gives the names of those, run together."""
+    entries = sum(map(len, maps))
+    steps = COLLECTION_STEPS * len(maps) + 2 * MEMBER_STEPS * entries
+    if steps > meter.steps:
+        meter.exhausted()
+    keys: set[Value] = set().union(*maps)
+    if len(keys) > min(LARGE_MAP, 2 * entries // len(maps)) or set(map(type, keys)) - {str}:
+        return None
+    meter.steps -= steps
+    return join_text(meter, list(keys))
 
 
 def _string_key(meter: Meter, key: object) -> str:

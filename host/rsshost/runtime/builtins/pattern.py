@@ -17,7 +17,11 @@ _TOKEN = re.compile(
     | (?P<repeat>(?:[*+?]|\{{[\d\s,]+\}})\??) | {_ESCAPE} | .""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
-_CLASS_TOKEN = re.compile(rf"\[:\^?[a-z]+:\]|(?P<open>\[\^?\]?)|{_ESCAPE}|.", re.DOTALL)
+_CLASS_TOKEN = re.compile(
+    rf"""\[:\^?[a-z]+:\] | (?P<open>\[\^?\]?) | \] | -- | && | ~~
+    | (?P<first>{_ESCAPE}|.) (?:-(?P<last>{_ESCAPE}|[^\]-]))?""",
+    re.VERBOSE | re.DOTALL,
+)
 _BLANK = re.compile(r"(?:[^\S\x1c-\x1f]|#.*)*")
 _WIDE = re.compile(r"\\[wWdDpPxuU]")
 
@@ -96,13 +100,19 @@ def _read_class(pattern: str, position: int, flags: set[str]) -> tuple[str, int]
     parts = []
     depth = 0
     while token := _next(_CLASS_TOKEN, pattern, position, flags):
-        text, position = token[0], token.end()
-        parts.append("\\" + text if text in "*+?(){}" else _ascii(text))
-        # A name such as `[:alpha:]` is one only inside a class.
-        depth += (token.lastgroup == "open") - (text == "]")
+        position = token.end()
+        if token["first"]:
+            parts.append("-".join(map(_class_member, filter(None, token.group("first", "last")))))
+        else:
+            parts.append(token[0])
+        depth += (token.lastgroup == "open") - (token[0] == "]")
         if depth <= 0:
             break
     return "".join(parts), position
+
+
+def _class_member(text: str) -> str:
+    return "\\" + text if text in "*+?(){}[" else _ascii(text)
 
 
 def _repeat(piece: Piece, operator: str) -> Piece:

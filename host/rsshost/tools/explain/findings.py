@@ -76,6 +76,7 @@ def examine(context: Context, names: set[str]) -> Findings:
     shapes = {(_shape(place), key): place for place in context.places for key in place.fields if type(key) is str}
     read_somewhere = {place.path(key, any_index=True) for (_, key), place in shapes.items()}
     never_read = [finding for finding in unread.values() if finding.pattern not in read_somewhere]
+    never_read.sort(key=lambda finding: (finding.pattern.count("."), finding.pattern))
     return Findings(list(mistakes.values()), list(absent.values()), never_read)
 
 

@@ -215,7 +215,9 @@ class Trace:
             case tree.Call(arguments=[argument]) if is_type_call(self._program, node):
                 self._track_type(node, argument)
             case tree.Call(callee=callee, arguments=arguments):
-                self._note_names(arguments)
+                # A string may name a field only if a map is passed before it.
+                kinds = [self._program.kinds.get(tree.bare(argument), dict) for argument in arguments]
+                self._note_names(arguments[kinds.index(dict) :] if dict in kinds else [])
                 if isinstance(self._program.meanings.get(callee), Builtin):
                     for argument in arguments:
                         self._track_use(argument)
