@@ -216,8 +216,8 @@ class Trace:
                 self._track_type(node, argument)
             case tree.Call(callee=callee, arguments=arguments):
                 # A string may name a field only if a map is passed before it.
-                kinds = [self._program.kinds.get(tree.bare(argument), dict) for argument in arguments]
-                self._note_names(arguments[kinds.index(dict) :] if dict in kinds else [])
+                passed = [self._program.kinds.get(tree.bare(argument), dict) for argument in arguments]
+                self._note_names(arguments[passed.index(dict) :] if dict in passed else [])
                 if isinstance(self._program.meanings.get(callee), Builtin):
                     for argument in arguments:
                         self._track_use(argument)
