@@ -18,6 +18,7 @@ import rsshost
 from tests.differential.mutants import mutate
 from tests.differential.outcomes import outcomes, save
 from tests.differential.programs import generate
+from tests.differential.scribbles import scribble
 from tests.differential.shrink import shrink
 from tests.reference import Reference
 from tests.values import exact
@@ -37,14 +38,12 @@ def against_vm(path, case, vm):
     ours = outcomes(path, case.contexts)
     if any(outcome["status"] == "limit" for outcome in ours):
         return "skipped: past a limit", None
-    printed_on_load = ""
     for mine, context in zip(ours, [None, *case.contexts], strict=False):
         call = {} if context is None else {"entry": "run", "args": [context]}
         theirs = vm.ask(path, fuel=10_000_000, reuse=True, **call)
         if theirs["status"] == "compile_error":
             return acceptance(mine["status"] != "compile_error", mine, theirs)
-        seen = {"status": theirs["status"], "stdout": theirs["stdout"].removeprefix(printed_on_load)}
-        printed_on_load = ours[0]["stdout"]
+        seen = {"status": theirs["status"], "stdout": theirs["stdout"]}
         if "value" in theirs:
             seen["value"] = exact(theirs["value"])
         if different := [part for part in seen if seen[part] != mine.get(part)]:
@@ -76,7 +75,9 @@ def main():
     parser.add_argument("count", type=int)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--plain", action="store_true", help="compare with `passes=()`, which needs no VM")
-    parser.add_argument("--mutants", type=int, default=1, help="how many of each program (default: 1)")
+    parser.add_argument(
+        "--mutants", type=int, default=1, help="how many mutants, and scribbles, go with each program (default: 1)"
+    )
     parser.add_argument("--show", type=int, default=1, help="how many cases of each kind to print (default: 1)")
     args = parser.parse_args()
     vm, tally = None if args.plain else Reference(), defaultdict(list)
@@ -103,6 +104,7 @@ def main():
             case = generate(random := Random(seed), portable=not args.plain)
             run("program", against_itself if args.plain else against_vm, case)
             for _ in range(args.mutants):
+                run("scribble", against_itself if args.plain else against_vm, scribble(random))
                 run("mutant", against_itself if args.plain else acceptance_against_vm, mutate(random, case))
     for (label, verdict), seeds in sorted(tally.items()):
         print(f"{len(seeds):7} {label}: {verdict}", "" if verdict.startswith(("same", "skipped")) else seeds)

@@ -16,7 +16,7 @@ def shrink(case, still_fails):
     while size != (size := len(str(case))):
         for name in case.files:
             case = _shrink_file(case, name, still_fails)
-        for key in list(case.contexts[0]):
+        for key in list(case.contexts[0]) if case.contexts else ():
             context = {other: value for other, value in case.contexts[0].items() if other != key}
             if still_fails(smaller := evolve(case, contexts=[context, *case.contexts[1:]])):
                 case = smaller

@@ -10,7 +10,7 @@ from rsshost.checker.findings import Findings
 from rsshost.checker.inference.bodies import infer_types
 from rsshost.checker.linking import Linker
 from rsshost.checker.lints import find_traps
-from rsshost.checker.ownership import check_ownership
+from rsshost.checker.ownership.statements import check_ownership
 from rsshost.checker.program import Program
 from rsshost.runtime.limits import make_room
 from rsshost.runtime.source import read_file

@@ -2,10 +2,9 @@
 
 from codecs import BOM_UTF8
 
-from rsshost.checker.consuming import variable_of
 from rsshost.checker.facts import ANYTHING, NUMERIC, Fact
 from rsshost.checker.findings import Findings, quote
-from rsshost.checker.lints import calls_builtin
+from rsshost.checker.forms import calls_builtin, variable_of
 from rsshost.checker.program import Function, Module, Program, Variable
 from rsshost.checker.visitor import Visitor
 from rsshost.runtime.source import Span

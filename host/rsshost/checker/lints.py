@@ -1,11 +1,9 @@
 """Warns of code that runs, but not as it reads. The two traps that depend on paths are found in `ownership`."""
 
 from rsshost.checker import shapes
-from rsshost.checker.consuming import variable_of
 from rsshost.checker.findings import Findings, quote
-from rsshost.checker.inference.members import literal_key
+from rsshost.checker.forms import calls_builtin, literal_key, variable_of
 from rsshost.checker.program import Program, Variable
-from rsshost.runtime.builtins.registry import Builtin
 from rsshost.syntax import tree
 
 _HIDING = ("length", "keys")
@@ -15,11 +13,6 @@ def find_traps(nodes: list[tree.Node], program: Program, findings: Findings) -> 
     """`nodes` are all those of one file."""
     _nulls_in_maps(nodes, findings)
     _hidden_fields(nodes, program, findings)
-
-
-def calls_builtin(program: Program, node: tree.Node, name: str) -> bool:
-    callee = program.meanings.get(node.callee) if isinstance(node, tree.Call) else None
-    return isinstance(callee, Builtin) and callee.name == name
 
 
 def _nulls_in_maps(nodes: list[tree.Node], findings: Findings) -> None:
@@ -51,10 +44,10 @@ def _hidden_fields(nodes: list[tree.Node], program: Program, findings: Findings)
     for node in nodes:
         if not isinstance(node, tree.Method) or (name := node.name.text) not in _HIDING:
             continue
-        subject, variable = program.facts.get(node.subject), variable_of(program, node.subject)
-        if not subject or subject.kind != "map":
+        fact, variable = program.facts.get(node.subject), variable_of(program, node.subject)
+        if not fact or fact.kind != "map":
             continue
-        declared = subject.shape is not None and name in shapes.fields_of(subject.shape)
+        declared = fact.shape is not None and name in shapes.fields_of(fact.shape)
         if declared or node in type_tested or (variable and (variable, name) in signs):
             meaning = "the number of entries" if name == "length" else "the list of keys"
             message = f"`.{name}` gives {meaning}, not the field `{name}`"

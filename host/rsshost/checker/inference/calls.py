@@ -61,6 +61,8 @@ class Calls(Expressions):
         if key in results:
             return results[key]
         if function in world.active:
+            if isinstance(function.node, tree.Closure):
+                return ANYTHING
             world.recursive.add(function)
             return SHAPELESS
         if len(world.active) >= MAX_CALL_DEPTH or len(results) >= MAX_STARTS:

@@ -14,9 +14,9 @@ from rsshost.checker.facts import (
     may_be_unwrapped,
 )
 from rsshost.checker.findings import quote
+from rsshost.checker.forms import literal_key
 from rsshost.checker.inference import members
 from rsshost.checker.inference.fitting import common_part
-from rsshost.checker.inference.members import literal_key
 from rsshost.checker.inference.walker import Walker, annotate_help, pool, unwrap_help
 from rsshost.checker.shapes import PLAIN, Kind, Shape
 from rsshost.checker.visitor import chain

@@ -4,16 +4,9 @@ from rsshost.checker import shapes
 from rsshost.checker.facts import Fact
 from rsshost.checker.inference.fitting import alike, common_part
 from rsshost.checker.shapes import FAULTY, PLAIN, UNKNOWN, Shape, fields_of, item_at
-from rsshost.syntax import tree
 
 # Each write makes a new shape, so the members of a larger collection that is written to are trusted instead.
 MAX_WRITTEN_PARTS = 200
-
-
-def literal_key(key: tree.Expr | None) -> str | int | None:
-    """A string or int written out. Any other key counts as computed."""
-    key = key and tree.bare(key)
-    return key.value if type(key) is tree.Literal and type(key.value) in (str, int) else None  # type: ignore[return-value]
 
 
 def read(shape: Shape, key: str | int | None, key_fact: Fact) -> Shape | None:

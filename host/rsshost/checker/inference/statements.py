@@ -12,6 +12,7 @@ from rsshost.checker.facts import (
     common_member,
     may_be_unwrapped,
 )
+from rsshost.checker.forms import calls_builtin, literal_key, variable_of
 from rsshost.checker.inference import members
 from rsshost.checker.inference.calls import Calls
 from rsshost.checker.inference.expressions import null_test
@@ -19,7 +20,6 @@ from rsshost.checker.inference.fitting import alike
 from rsshost.checker.inference.walker import annotate_help
 from rsshost.checker.program import Variable
 from rsshost.checker.shapes import NULL, PLAIN, Shape
-from rsshost.runtime.builtins.registry import Builtin
 from rsshost.syntax import tree
 
 # A loop that changes a type is walked a second time, down to this depth and never within such a second walk.
@@ -90,7 +90,7 @@ class Statements(Calls):
         self.accepts_key(held, key, node.key)
         shape = held.shape
         if not (held.declared and shape):
-            shape = members.written(held, members.literal_key(node.key), value.as_part())
+            shape = members.written(held, literal_key(node.key), value.as_part())
         member = common_member(held.member, as_member(value))
         self.bind(variable, held._replace(shape=shape, member=member), node)
 
@@ -115,7 +115,7 @@ class Statements(Calls):
         if not isinstance(test, tree.Binary):
             return None
         if test.operator == ("==" if negated else "!="):
-            variable = self.variable(null_test(test))
+            variable = variable_of(self.program, null_test(test))
             return (variable, self.read(variable)._replace(optional=False)) if variable else None
         if test.operator != "==" or negated:
             return None
@@ -123,19 +123,14 @@ class Statements(Calls):
         call, name = (left, right) if isinstance(left, tree.Call) else (right, left)
         if not (isinstance(call, tree.Call) and len(call.arguments) == 1 and isinstance(name, tree.Literal)):
             return None
-        callee, variable = self.program.meanings.get(call.callee), self.variable(call.arguments[0])
+        variable = variable_of(self.program, call.arguments[0])
         tested = PLAIN.get(name.value) if isinstance(name.value, str) and name.value != "number" else None
-        if not (variable and tested and isinstance(callee, Builtin) and callee.name == "type"):
+        if not (variable and tested and calls_builtin(self.program, call, "type")):
             return None
         held = self.read(variable)
         if held.kind in (tested.kind, "unknown") or held.optional:
             return variable, held._replace(kind=tested.kind, optional=False, lost=False)
         return variable, ANYTHING  # The Rust VM never takes this branch, and nothing can be held against it.
-
-    def variable(self, node: tree.Expr | None) -> Variable | None:
-        node = node and tree.bare(node)
-        meaning = self.program.meanings.get(node) if isinstance(node, tree.Name) else None
-        return meaning if isinstance(meaning, Variable) else None
 
     def on_if(self, node: tree.If) -> None:
         paths = []
@@ -271,7 +266,7 @@ class Statements(Calls):
         self.loop(node)
 
     def on_for_map(self, node: tree.ForMap) -> None:
-        subject, variable = self.visit(node.subject), self.variable(node.subject)
+        subject, variable = self.visit(node.subject), variable_of(self.program, node.subject)
         if subject.kind == "array":
             help = f"go over its indexes: `for i in 0..{node.subject.text}.length {{ ... }}`"
             self.error("type-mismatch", "`for (key, value)` goes over a map, but this is an array", node.subject, help)

@@ -1,15 +1,8 @@
 """Finds the parameters that consume their argument: those that a function hands back as its result."""
 
+from rsshost.checker.forms import variable_of
 from rsshost.checker.program import Function, Program, Variable
 from rsshost.syntax import tree
-
-
-def variable_of(program: Program, node: tree.Expr | None) -> Variable | None:
-    """The variable that an expression is, if it is a bare one."""
-    while type(node) is tree.Group:
-        node = node.inner
-    meaning = program.meanings.get(node) if type(node) is tree.Name else None
-    return meaning if type(meaning) is Variable else None
 
 
 def consuming_parameters(program: Program) -> set[Variable]:

@@ -1,0 +1,172 @@
+"""The state of one walk over one body, and what a use of a variable requires of it."""
+
+from attrs import Factory, define
+
+from rsshost.checker.findings import Findings, quote
+from rsshost.checker.flow import Flow
+from rsshost.checker.ownership.holdings import FRESH, OTHER, Form, Holding, Key, either
+from rsshost.checker.program import Function, Program, Variable
+from rsshost.checker.visitor import Visitor
+from rsshost.runtime.source import Source
+from rsshost.syntax import tree
+
+# Of the members moved out of one variable, no more are remembered.
+MAX_MOVED_MEMBERS = 500
+
+Changes = dict[Variable, Holding]
+Loop = tree.While | tree.ForRange | tree.ForMap
+
+
+@define(eq=False)
+class Context:
+    program: Program
+    findings: Findings
+    lints: bool
+    consuming: set[Variable]
+    damaged: set[Source]
+    warned_of: set[tree.Binding] = Factory(set)
+    # For each loop, how its passes so far have left things. A nested loop starts from there, and so settles at once.
+    back_edges: dict[Loop, Changes] = Factory(dict)
+
+
+@define(eq=False)
+class Exits:
+    mark: int
+    breaks: list[Changes] = Factory(list)
+    continues: list[Changes] = Factory(list)
+
+
+class Tracker(Visitor[Form]):
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.program = context.program
+        self.findings = context.findings
+        self.flow: Flow[Holding] = Flow()
+        self.reachable = True
+        self.exits: Exits | None = None
+        self.takes = True
+        # All variables that have ever had an identity.
+        self.holders: dict[tree.Node, dict[Variable, None]] = {}
+
+    def otherwise(self, node: tree.Node) -> Form:
+        return OTHER
+
+    def start(self, function: Function, captured: list[Holding]) -> None:
+        for variable, holding in zip(function.captures, captured, strict=True):
+            self.hold(variable, holding)
+        for parameter in function.node.parameters:
+            self.flow.set(self.program.variables[parameter], FRESH)
+        if function.node.body:
+            self.visit(function.node.body)
+
+    def hold(self, variable: Variable, holding: Holding) -> None:
+        self.flow.set(variable, holding)
+        for identity in holding.form.identities:
+            self.holders.setdefault(identity, {})[variable] = None
+
+    # Uses
+
+    def holding(self, variable: Variable, place: tree.Node) -> Holding:
+        """Requires a variable to be set."""
+        holding = self.flow.known.get(variable)
+        if holding and holding.is_set:
+            return holding
+        if self.reachable and place.span.source not in self.context.damaged:
+            help = f"give it a value before the branch or loop: `let mut {variable.name} = ...;`"
+            self.findings.error("maybe-unset", f"`{variable.name}` is not set on every path to here", place.span, help)
+        self.flow.set(variable, FRESH)
+        return FRESH
+
+    def use(self, variable: Variable, place: tree.Node) -> Holding:
+        """Requires a variable to be set and not moved."""
+        holding = self.holding(variable, place)
+        if holding.moved_at and self.reachable:
+            name, mover = variable.name, holding.moved_at
+            message = f"`{name}` is gone: its value was moved {_where(mover, place)}"
+            help = f"write `{name}.copy()` on line {mover.span.line}, which costs nothing"
+            self.findings.error("moved-value", message, place.span, help)
+            self.flow.set(variable, holding := holding._replace(moved_at=None, form=OTHER))
+        for binding in holding.overwritten_by and holding.overwritten_by - self.context.warned_of:
+            if place.span.start not in self.program.overwrites[binding] and self.reachable:
+                self.context.warned_of.add(binding)
+                message = f"this overwrites the outer `{variable.name}`, which is read on line {place.span.line}"
+                help = "blocks open no scope: use another name, or assign to it if that is what you mean"
+                self.findings.warn("overwritten-variable", message, binding.name.span, help)
+        return holding
+
+    def use_members(self, variable: Variable, place: tree.Node, key: Key = None) -> Holding:
+        """Also requires that a member, or with no key each member, is still there."""
+        holding = self.use(variable, place)
+        for moved, mover in holding.moved_members:
+            if (key is None or moved is None or key == moved) and self.reachable:
+                self.missing_member(variable, mover, place)
+                self.flow.set(variable, holding := holding._replace(moved_members=()))
+                break
+        return holding
+
+    def missing_member(self, variable: Variable, mover: tree.Node, place: tree.Node) -> None:
+        member = quote(mover.span, f"{variable.name}[...]")
+        fixed = f"{member}.copy()"
+        if isinstance(mover, tree.Slice):
+            fixed = member.replace(variable.name, f"{variable.name}.copy()", 1)
+        if variable.role == "let":
+            message = f"`{member}` was moved out of `{variable.name}` {_where(mover, place)}"
+            help = f"write `{fixed}` on line {mover.span.line}, which costs nothing"
+            self.findings.error("moved-member", message, place.span, help)
+        else:
+            when = "the next pass of the loop" if mover.span.start >= place.span.start else f"line {place.span.line}"
+            message = f"this takes the member out of `{variable.name}`, and {when} no longer finds it there"
+            self.findings.warn("taken-member", message, mover.span, f"write `{fixed}`, which costs nothing")
+
+    def move_member(self, variable: Variable, key: Key, place: tree.Node) -> None:
+        holding = self.flow.known[variable]
+        if len(holding.moved_members) < MAX_MOVED_MEMBERS:
+            self.flow.set(variable, holding._replace(moved_members=(*holding.moved_members, (key, place))))
+
+    def move(self, variable: Variable, place: tree.Node) -> None:
+        holding = self.flow.known.get(variable)
+        if holding and holding.form.movable:
+            self.flow.set(variable, holding._replace(moved_at=place))
+
+    # Paths
+
+    def path(self, node: tree.Node) -> tuple[Changes | None, Form]:
+        """Visits one alternative and undoes it. It has no changes if it never reaches its end."""
+        mark, reachable = self.flow.mark(), self.reachable
+        form = self.visit(node)
+        changes, ended, self.reachable = self.flow.rewind(mark), self.reachable, reachable
+        return changes if ended else None, form
+
+    def join(self, paths: list[Changes]) -> None:
+        self.reachable &= bool(paths)
+        for variable, ends in self.flow.alternatives(paths):
+            joined = ends.pop()
+            for end in ends:
+                joined = either(joined, end)
+            if joined:
+                self.flow.set(variable, joined)
+
+    def choose(self, node: tree.Node, options: list[tuple[tree.Expr | None, tree.Node | None]]) -> Form:
+        """Visits alternatives, each after its own test and those before it."""
+        paths, forms = [], []
+        mark = self.flow.mark()
+        tested: Changes = {}
+        for test, body in options:
+            if test:
+                before = self.flow.mark()
+                self.visit(test)
+                tested.update(self.flow.since(before))
+            changes, form = self.path(body) if body else ({}, OTHER)
+            forms.append(form)
+            if changes is not None:
+                paths.append(tested | changes)
+        self.flow.rewind(mark)
+        self.join(paths)
+        if all(form.identities for form in forms):
+            return Form(identities=frozenset([node]))
+        return Form(all(form.scalar for form in forms), all(form.movable for form in forms))
+
+
+def _where(mover: tree.Node, place: tree.Node) -> str:
+    later = mover.span.start >= place.span.start
+    return f"on line {mover.span.line}" + (", in the loop's previous pass" if later else "")

@@ -1,0 +1,69 @@
+"""Short programs written with no regard for types or ownership. About a third of them happen to be valid."""
+
+from tests.differential.programs import Case
+
+PRELUDE = """use json; use math;
+struct P { a: int, b: string? }
+fn dynamic() -> map { {a: 1, b: "s", c: [1]} }
+fn make() -> P { {a: 1, b: "s"} }
+fn maybe(n: int) -> int? { if n > 0 => { n } else => { null } }
+fn keep(s: string) -> string { let r = s; r }
+fn first<T>(items: [T]) -> T { items[0] }
+let d: map = dynamic();
+"""
+TYPES = ["int", "int", "string", "float", "number", "bool", "map", "array", "[int]", "map<int>", "P", "int?"]
+TYPES += ["fn(int) -> int", "[int, string]"]
+LITERALS = ["1", "2", "0", "3", '"s"', '"a"', "1.5", "true", "null", "[]", "[1]", "[1, 2]", '[1, "s"]', "({})"]
+LITERALS += ["({a: 1})", '({a: 1, b: "s"})', "make()", "dynamic()", "maybe(1)", "(&d).a", "(&d)?.a"]
+# E is an expression, V a variable, T a type, B some statements, N a new name and F a function.
+EXPRESSIONS = [
+    *["(E + E)", "(E - E)", "(E == E)", "(E < E)", "(E && E)", "(-E)", "[E, E]", "({a: E})", "({a: E, b: E})"],
+    *["V.a", "V.b", "V[0]", "V[E]", "V.a.copy()", "(&V)[0]", "V.copy()", "(&V)", "V?.a", "V[0:1]", "(E).a", "(E)[0]"],
+    *["V.length", "V.keys", "V.has(E)", "V.unwrap_or(E)", "(E).unwrap_or(E)", "(V != null)"],
+    *["(if C => { E } else => { E })", "(if C => { B E } else => { E })", "(match (E) { 1 => E, _ => E })"],
+    *["(match (V) { Some(z) => z, _ => E })", "(if C => { E } else if C => { E } else => { E })"],
+    *["keep(E)", "maybe(E)", "first::<T>(E)", "json::encode(E)", "math::abs(E)", "V(E)", "F(E)", "F(E)"],
+    *["(|x| x + E)", "(|x| x)", "(|| E)", "F"],
+]
+CONDITIONS = ["(d.length > 0)", "(d.length > 5)", "(V != null)", '(type(V) == "int")', '(type(V) == "string")', "(E)"]
+STATEMENTS = [
+    *["let mut N = E;", "let mut N = E;", "let N = E;", "let mut N: T = E;", "let N = V;", "let V = E;"],
+    *["V = E;", "V = E;", "V += E;", "V.a = E;", "V[0] = E;", "V[E] = E;", "(E);"],
+    *["if C { B }", "if C { B } else { B }", "for N in 0..2 { B }", "for N in 0..2 { B if C { J; } B }"],
+    *["for (k, e) in &V { B }", "fn G(x: T) -> T { B (E) }", "fn G(x: T) { B (E) }", "fn G(x) { (E) }"],
+]
+
+
+def scribble(random):
+    variables, functions = ["d"], ["maybe"]
+
+    def fill(template, depth):
+        text, new, outer = "", [], None
+        for letter in template:
+            match letter:
+                case "E" if depth <= 0 or random.random() < 0.5:
+                    letter = random.choice(variables[-3:] if random.random() < 0.5 else LITERALS)
+                case "E":
+                    letter = fill(random.choice(EXPRESSIONS), depth - 1)
+                case "B":
+                    letter = " ".join(fill(random.choice(STATEMENTS), depth - 1) for _ in range(depth > 0))
+                case "C":
+                    letter = fill(random.choice(CONDITIONS), 0)
+                case "V" | "F" | "T" | "J":
+                    options = {"V": variables[-3:], "F": functions[-2:], "T": TYPES, "J": ["break", "continue"]}
+                    letter = random.choice(options[letter])
+                case "N":
+                    new.append(letter := f"v{random.randrange(10**6)}")
+                case "G":
+                    outer, letter = len(variables), f"f{random.randrange(10**6)}"
+                    new.append(letter)
+                    variables.append("x")
+            text += letter
+        if outer:
+            del variables[outer:]
+        (functions if outer else variables).extend(new)
+        return text
+
+    lines = [fill(random.choice(STATEMENTS[:4]), 1)]
+    lines += [fill(random.choice(STATEMENTS), random.choice([1, 2])) for _ in range(random.choice([1, 2, 2, 3]))]
+    return Case({"main.rss": PRELUDE + "\n".join([*lines, fill("(E);", 1)])}, [])
