@@ -67,4 +67,5 @@ if __name__ == "__main__":
         compare(Path(folder), turns)
         live_sizes()
         elapsed, counts = seconds(simulate, Path(folder) / "simulation.db", turns, 0)
-        print(f"\nsimulation passed in {elapsed:.1f} s of CPU:", ", ".join(f"{n:,} {name}" for name, n in counts.items()))
+        print(f"\nsimulation passed in {elapsed:.1f} s of CPU")
+        print(", ".join(f"{count:,} {name}" for name, count in counts.items()))
