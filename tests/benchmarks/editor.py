@@ -47,7 +47,7 @@ def best(action):
 
 
 def measure(lines, editor, run):
-    text, path = policy(lines), editor.folder / "main.rss"
+    text, path = policy(lines).removesuffix("\n"), editor.folder / "main.rss"
     path.write_text(text)
     typing = text + "fn last(context: map) -> int {\n    context.\n}\n"
 

@@ -167,6 +167,7 @@ def test_a_keyword_has_no_hover(session):
         ("use self::", {"lib"}, {"point", "json"}),
         ("use j", {"json", "lib"}, {"point"}),
         ("// poi", set(), {"point"}),
+        ('f("poi', set(), {"point"}),
     ],
 )
 def test_completion_in_an_unfinished_statement(session, typed, offered, left_out):

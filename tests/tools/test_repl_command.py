@@ -49,6 +49,7 @@ def repl(tmp_path, monkeypatch, capsys):
         ("use math\nstruct P { x: int }\nlet p: P = {x: -1}\nmath::abs(p.x)", "1\n"),
         ("let mut n = 1\nlet f = || n\nn = 2\n[f(), n]", "[1, 2]\n"),
         ("let mut n = 1\nfn bump() -> int { n += 1; n }\nbump()\nbump()\nn", "2\n3\n3\n"),
+        ("fn go(f: fn() -> int) -> int = f();\nlet mut n = 1\ngo(|| if true => { n = 5; 0 } else => { 0 });\nn", "5\n"),
         (f"{COUNTER}\nlet next = counter()\nprintln(next())\nnext()\nnext()", "1\n2\n3\n"),
         ('"\\x1b[2J"\nprintln("\\x1b[2J")', '"\\x1b[2J"\n\\x1b[2J\n'),
     ],

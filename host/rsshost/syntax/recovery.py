@@ -15,6 +15,10 @@ from rsshost.syntax.mistakes.place import Place
 from rsshost.syntax.scanner import make_up
 from rsshost.syntax.tokens import CLOSERS, END, Token, after, opens_block
 
+# These keep recovery linear in the size of the file.
+MAX_REFED = 2000  # tokens, after a correction
+MAX_REFUSALS = 10 * report.MAX_ERRORS  # those that only echo an error included
+
 _HEADS = {"fn", "pub", "if", "else", "while", "for", "elif", "elsif", "elseif", "loop", "try", "catch", "function"}
 _STARTS = {"let", "while", "for", "pub", "use", "struct", "break", "continue"}
 
@@ -24,6 +28,7 @@ class Recovery:
         self.tokens = tokens
         self.state = tables.start()
         self.reported = -1  # The offset of the last token that was refused.
+        self.refusals = 0
         self.muddled: set[int] = set()  # The lines with a missing or spare brace.
 
     def run(self) -> list[tree.Statement]:
@@ -51,6 +56,9 @@ class Recovery:
     def _recover(self, at: int, states: list[int]) -> int:
         """Deals with the token that the parser refused, and returns the place from which to feed it again."""
         token = self.tokens[at]
+        self.refusals += 1
+        if self.refusals > MAX_REFUSALS:
+            raise report.GiveUp
         dropped = self._drop_until("LOST", "LOST_HEAD")
         first = self._place_of(dropped[0], at) if dropped else at
         report.acquit_from(self.tokens[first].span.start)
@@ -62,7 +70,7 @@ class Recovery:
             may_echo = place.previous.is_made_up or {mistake.span.line, token.span.line} & self.muddled
             if not (may_echo and mistake.code in mistakes.VAGUE):
                 report.error(mistake.code, mistake.message, mistake.span, mistake.help)
-            if mistake.correction and mistake.correction[0].start >= first:
+            if mistake.correction and mistake.correction[0].start >= first >= at - MAX_REFED:
                 where, replacement = mistake.correction
                 self.tokens[where] = replacement
                 return first

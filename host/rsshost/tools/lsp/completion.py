@@ -9,8 +9,10 @@ from typing import Literal
 from rsshost.checker.program import Program, Variable
 from rsshost.checker.shapes import PLAIN, Shape, fields_of, required
 from rsshost.runtime.builtins.registry import NAMESPACES, members
+from rsshost.runtime.source import Source
 from rsshost.syntax import tree
 from rsshost.syntax.scanner import fixed_types, scan
+from rsshost.syntax.tokens import STRAY
 from rsshost.tools.lsp import imports, symbols
 from rsshost.tools.lsp.symbols import Symbol
 
@@ -26,7 +28,7 @@ _FIELD = re.compile(r"(?:\b(\w+(?:\??\.\w+)*)|[)\]}])\??\.\w*\Z")
 def choices(program: Program, offset: int) -> list[Choice]:
     root = program.modules[-1]
     before = root.source.text[max(0, offset - _LOOK_BACK) : offset]
-    if _is_in_text(program, offset) or (before.endswith(":") and not before.endswith("::")):
+    if _is_in_text(root.file, offset, before) or (before.endswith(":") and not before.endswith("::")):
         return []
     if match := _IMPORT.search(before):
         found = _importable(program, match[1].split("::")[:-1], in_list=bool(match[2]))
@@ -40,10 +42,11 @@ def choices(program: Program, offset: int) -> list[Choice]:
     return list({choice[0]: choice for choice in reversed(list(found))}.values())[::-1]
 
 
-def _is_in_text(program: Program, offset: int) -> bool:
-    tokens, comments = scan(program.modules[-1].source)
-    strings = [token.span for token in tokens if token.type in ("STRING", "BYTES")]
-    return any(span.start < offset < span.end + span.text.startswith("//") for span in (*comments, *strings))
+def _is_in_text(file: tree.File, offset: int, before: str) -> bool:
+    if any(span.start < offset < span.end + span.text.startswith("//") for span in file.comments):
+        return True
+    tokens, _ = scan(Source("", before.rpartition("\n")[2]))
+    return any(token.type == STRAY and token.text[0] in "\"'" for token in tokens)
 
 
 def _importable(program: Program, segments: list[str], *, in_list: bool) -> Iterator[Choice]:

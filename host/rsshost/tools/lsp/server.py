@@ -1,6 +1,7 @@
 """The protocol: keeps a checked program for each open file, and answers from it."""
 
 import asyncio
+import gc
 import os
 from collections.abc import Collection
 from importlib.metadata import version
@@ -176,4 +177,7 @@ def serve(functions: Collection[str]) -> None:
     for method, handler in handlers.items():
         server.feature(method)(handler)
     server.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=[".", ":"]))(completion)
+    # Each check makes a whole new tree, and by default the collector would take as long as the check.
+    gc.freeze()
+    gc.set_threshold(200_000)
     server.start_io()

@@ -189,8 +189,8 @@ def _written(step: tree.Statement) -> Iterator[str]:
     for node in _top_level(step):
         if isinstance(node, tree.Let | tree.ForRange):
             yield node.binding.name.text
-        elif isinstance(node, tree.Assign | tree.Put):
-            yield node.target.text
+    # Also by a closure that lives only in this step.
+    yield from (node.target.text for node in tree.walk(step) if isinstance(node, tree.Assign | tree.Put))
 
 
 def _shared_at_top(program: Program) -> set[str]:
