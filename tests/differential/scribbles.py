@@ -1,5 +1,6 @@
-"""Short programs written with no regard for types or ownership. About a third of them happen to be valid."""
+"""Short programs written with no regard for types or ownership. Only the last statement may be invalid."""
 
+from rsshost.checker.analyse import analyse
 from tests.differential.programs import Case
 
 PRELUDE = """use json; use math;
@@ -12,14 +13,14 @@ fn first<T>(items: [T]) -> T { items[0] }
 let d: map = dynamic();
 """
 TYPES = ["int", "int", "string", "float", "number", "bool", "map", "array", "[int]", "map<int>", "P", "int?"]
-TYPES += ["fn(int) -> int", "[int, string]"]
+TYPES += ["fn(int) -> int", "[string]"]
 LITERALS = ["1", "2", "0", "3", '"s"', '"a"', "1.5", "true", "null", "[]", "[1]", "[1, 2]", '[1, "s"]', "({})"]
 LITERALS += ["({a: 1})", '({a: 1, b: "s"})', "make()", "dynamic()", "maybe(1)", "(&d).a", "(&d)?.a"]
 # E is an expression, V a variable, T a type, B some statements, N a new name and F a function.
 EXPRESSIONS = [
     *["(E + E)", "(E - E)", "(E == E)", "(E < E)", "(E && E)", "(-E)", "[E, E]", "({a: E})", "({a: E, b: E})"],
     *["V.a", "V.b", "V[0]", "V[E]", "V.a.copy()", "(&V)[0]", "V.copy()", "(&V)", "V?.a", "V[0:1]", "(E).a", "(E)[0]"],
-    *["V.length", "V.keys", "V.has(E)", "V.unwrap_or(E)", "(E).unwrap_or(E)", "(V != null)"],
+    *["V.length", "V.keys[:0]", "V.has(E)", "V.unwrap_or(E)", "(E).unwrap_or(E)", "(V != null)"],
     *["(if C => { E } else => { E })", "(if C => { B E } else => { E })", "(match (E) { 1 => E, _ => E })"],
     *["(match (V) { Some(z) => z, _ => E })", "(if C => { E } else if C => { E } else => { E })"],
     *["keep(E)", "maybe(E)", "first::<T>(E)", "json::encode(E)", "math::abs(E)", "V(E)", "F(E)", "F(E)"],
@@ -38,7 +39,7 @@ def scribble(random):
     variables, functions = ["d"], ["maybe"]
 
     def fill(template, depth):
-        text, new, outer = "", [], None
+        text, new, outer, known = "", [], None, len(variables)
         for letter in template:
             match letter:
                 case "E" if depth <= 0 or random.random() < 0.5:
@@ -47,6 +48,7 @@ def scribble(random):
                     letter = fill(random.choice(EXPRESSIONS), depth - 1)
                 case "B":
                     letter = " ".join(fill(random.choice(STATEMENTS), depth - 1) for _ in range(depth > 0))
+                    del variables[known + bool(outer) + (random.random() < 0.1) :]
                 case "C":
                     letter = fill(random.choice(CONDITIONS), 0)
                 case "V" | "F" | "T" | "J":
@@ -64,6 +66,20 @@ def scribble(random):
         (functions if outer else variables).extend(new)
         return text
 
-    lines = [fill(random.choice(STATEMENTS[:4]), 1)]
-    lines += [fill(random.choice(STATEMENTS), random.choice([1, 2])) for _ in range(random.choice([1, 2, 2, 3]))]
-    return Case({"main.rss": PRELUDE + "\n".join([*lines, fill("(E);", 1)])}, [])
+    source = PRELUDE
+    for templates in [STATEMENTS[:4], *[STATEMENTS] * random.choice([0, 1, 2, 4])]:
+        known = len(variables), len(functions)
+        while not _valid(longer := f"{source}{fill(random.choice(templates), random.choice([1, 1, 2]))}\n"):
+            del variables[known[0] :], functions[known[1] :]
+        source = longer
+    return Case(
+        {
+            "main.rss": source
+            + fill(random.choice(STATEMENTS) + random.choice(["", " [V, V];"]), random.choice([1, 1, 2]))
+        },
+        [],
+    )
+
+
+def _valid(source):
+    return not analyse("main.rss", read=lambda _: source.encode(), lints=False).diagnostics

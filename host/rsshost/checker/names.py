@@ -68,8 +68,9 @@ class _Resolver(Visitor[None]):
         self.mutable: set[Variable] = set()
         self.iterated: list[Variable] = []
         self.block_end = 0
-        # Where each variable's outermost `let` would go out of scope, if blocks had one.
-        self.scope_ends: dict[Variable, int] = {}
+        self.depth = 0
+        # If blocks had scopes: where that of each variable's outermost `let` would end, and how deep it is.
+        self.scopes: dict[Variable, tuple[int, int]] = {}
 
     # Variables
 
@@ -116,11 +117,11 @@ class _Resolver(Visitor[None]):
         variable = self.body.tables[-1].get(binding.name.text) or self.new_variable(binding, "let")
         self.program.variables[binding] = variable
         self.refuse_if_iterated(variable, binding.name)
-        outer_end = self.scope_ends.get(variable, 0)
-        if outer_end > scope.stop:
+        outer_end, outer_depth = self.scopes.get(variable, (0, 0))
+        if outer_end > binding.span.start and outer_depth < self.depth:
             self.program.overwrites[binding] = scope
         else:
-            self.scope_ends[variable] = scope.stop
+            self.scopes[variable] = scope.stop, self.depth
         return variable
 
     def write(self, name: tree.Name) -> None:
@@ -271,7 +272,7 @@ class _Resolver(Visitor[None]):
             self.annotation(parameter.type)
             variable = self.new_variable(parameter, "parameter")
             self.mutable.add(variable)
-            self.scope_ends[variable] = node.body.span.end if node.body else 0
+            self.scopes[variable] = node.span.end, self.depth + isinstance(node, tree.Fn)
         if node.body:
             self.visit(node.body)
         self.body = around
@@ -280,10 +281,12 @@ class _Resolver(Visitor[None]):
 
     def on_block(self, node: tree.Block) -> None:
         around, self.block_end = self.block_end, node.span.end
+        self.depth += 1
         for statement in node.statements:
             self.visit(statement)
         if node.value:
             self.visit(node.value)
+        self.depth -= 1
         self.block_end = around
 
     def on_evaluate(self, node: tree.Evaluate) -> None:
@@ -334,9 +337,11 @@ class _Resolver(Visitor[None]):
     def on_for_range(self, node: tree.ForRange) -> None:
         self.visit(node.start)
         self.visit(node.end)
+        self.depth += 1
         variable = self.declare(node.binding, range(node.span.start, node.span.end))
         (self.mutable.add if node.mutable else self.mutable.discard)(variable)
         self.loop(node.body)
+        self.depth -= 1
 
     def on_for_map(self, node: tree.ForMap) -> None:
         self.visit_as("borrow", node.subject)

@@ -30,7 +30,7 @@ def infer_types(program: Program, findings: Findings) -> None:
             checker.function(function, function.node)
 
     for node, fact in program.facts.items():
-        if fact.kind in PYTHON_TYPES and not fact.optional and type(node) is not tree.Binding:
+        if fact.kind in PYTHON_TYPES and type(node) is not tree.Binding:
             program.kinds[node] = PYTHON_TYPES[fact.kind]  # type: ignore[index]
     program.demands = {node: kind for node, kind in checker.world.demands.items() if kind}
     for name, arguments in checker.world.implied.items():

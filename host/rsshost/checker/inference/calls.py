@@ -330,7 +330,9 @@ class Calls(Expressions):
             help = "turn it into text with `bytes::to_base64`" if part.kind == "bytes" else None
             self.error("not-json", f"JSON cannot hold {Fact(part.kind).described()}", node, help)
         else:
-            help = annotate_help(node, "[map]" if fact.kind == "array" else "map")
+            help = annotate_help(
+                node, f"[{fact.member if fact.member in PLAIN else 'T'}]" if fact.kind == "array" else "map"
+            )
             self.error(
                 "not-json", f"`json::encode` needs to know every type in this, but has only `{fact}`", node, help
             )

@@ -102,8 +102,8 @@ class Walker(Visitor[Fact]):
             fact = Fact(held.shape.kind, held.shape, held.optional or value.optional or emptied, True)
         else:
             fact = value._replace(declared=True) if held and held.declared else value
-        if value.callee and fact.kind == "callable":
-            fact = fact._replace(callee=value.callee)
+        if value.callee and (not annotation or fact.kind == "callable"):
+            fact = fact._replace(kind="callable", callee=value.callee)
         self.set(variable, fact)
         self.last_write[variable] = place
         if self.mode.records:
@@ -149,6 +149,7 @@ class Walker(Visitor[Fact]):
             facts = [fact for fact in ends if fact]
             if len(facts) < len(ends):
                 continue
+            facts.sort(key=lambda fact: fact.kind != "null")  # A null would hide the kind of those after it.
             joined = facts.pop()
             for fact in reversed(facts):
                 if not self.compatible(joined, fact) and self.mode.reports and variable not in self.record.faulty:
