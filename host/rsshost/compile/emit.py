@@ -53,25 +53,34 @@ class Template(NamedTuple):
     reads_late: bool
 
 
+def _position(node: ast.AST) -> int | None:
+    """Of the operand that a node of a template stands for."""
+    if not isinstance(node, ast.Name):
+        return None
+    if node.id.startswith("operand_"):
+        return int(node.id.removeprefix("operand_"))
+    return HOLES.index(node.id) if node.id in HOLES else None
+
+
 @cache
 def _template(text: str) -> Template:
     module = ast.parse(text)
-    names = Counter(node.id for node in ast.walk(module) if isinstance(node, ast.Name))
+    nodes = list(ast.walk(module))
+    names = Counter(node.id for node in nodes if isinstance(node, ast.Name))
+    holes = Counter(map(_position, nodes))
     fixed = max((position + 1 for position, hole in enumerate(HOLES) if names[hole]), default=0)
-    suspect: list[ast.expr] = []
-    for node in ast.walk(module):
-        if isinstance(node, ast.Subscript):
-            suspect.append(node.value)
-        elif isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Is | ast.IsNot):
+    suspect = [node.value for node in nodes if isinstance(node, ast.Subscript)]
+    for node in nodes:
+        if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Is | ast.IsNot):
             suspect += [node.left, *node.comparators]
     first = module.body[0]
-    is_expression = len(module.body) == names["t"] == 1 and text.startswith("t = ") and isinstance(first, ast.Assign)
+    is_expression = len(module.body) == names["t"] == 1 and text.startswith("t = ")
     return Template(
         [_builder(statement, fixed) for statement in module.body],
-        _builder(first.value, fixed) if is_expression else None,  # type: ignore[attr-defined]
-        {position for position in range(len(HOLES) if not names["rest"] else fixed) if names[HOLES[position]] != 1},
-        {HOLES.index(node.id) for node in suspect if isinstance(node, ast.Name) and node.id in HOLES},
-        any(isinstance(node, ast.Name) and node.id in HOLES and node.lineno > 1 for node in ast.walk(module)),
+        _builder(first.value, fixed) if is_expression and isinstance(first, ast.Assign) else None,
+        {position for position in range(fixed if names["rest"] else len(HOLES)) if holes[position] != 1},
+        {position for position in map(_position, suspect) if position is not None},
+        any(isinstance(node, ast.Name) and node.lineno > 1 and _position(node) is not None for node in nodes),
     )
 
 
@@ -79,8 +88,7 @@ def _builder(node: Any, fixed: int) -> Builder:
     match node:
         case ast.Name(id="t"):
             return lambda target, operands, place: ast.Name(target, node.ctx, **place)
-        case ast.Name(id="a" | "b" | "c" | "d"):
-            position = HOLES.index(node.id)
+        case ast.Name() if (position := _position(node)) is not None:
             return lambda target, operands, place: operands[position]
         case ast.Dict(keys=[None]):
             return lambda target, operands, place: ast.Dict(list(operands[::2]), operands[1::2], **place)

@@ -29,6 +29,11 @@ class Fact(NamedTuple):
     # Its value, as the one item, if it is a known null, bool or string.
     known: tuple[Any, ...] = ()
 
+    @property
+    def is_own_map(self) -> bool:
+        """A map that the script built holds its int keys bare, and has no bare 1.0 or True to be mistaken for them."""
+        return self.kinds == MAP and object not in self.members
+
     def join(self, other: "Fact") -> "Fact":
         """What holds of a value that is one or the other."""
         if self == other or not other.kinds:

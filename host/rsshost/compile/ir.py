@@ -39,7 +39,10 @@ NULL, TRUE, FALSE, ZERO, ONE = Const(None), Const(True), Const(False), Const(0),
 
 @define(eq=False)
 class Op:
-    """An operation. `template` is its Python, with `t` for the target, `a` to `d` for operands, then `*rest`."""
+    """An operation. `template` is its Python, with `t` for the target, `a` to `d` for operands, then `*rest`.
+
+    `operand_7` names one of the rest.
+    """
 
     template: "str | Callable[[Let], str]"
     cost: int = 0
@@ -65,6 +68,8 @@ class Let:
     fact: Fact | None = None
     # The operands that `prune` found to be dead afterwards.
     dying: tuple[Var, ...] = ()
+    # For a statement that may write in place, all that `prune` found to be live afterwards.
+    live: Iterable[Var] | None = None
 
     def operand(self, position: int) -> Fact:
         if self.proved:

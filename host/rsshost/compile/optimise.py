@@ -6,21 +6,24 @@ from collections.abc import Callable, Collection
 from rsshost.compile import ops
 from rsshost.compile.ir import Function
 from rsshost.compile.metering import callees_first, references
+from rsshost.compile.passes.charges import merge_charges
 from rsshost.compile.passes.count import count
 from rsshost.compile.passes.exports import spare_exports
-from rsshost.compile.passes.fuse import fold_defaults, fuse
+from rsshost.compile.passes.fuse import fold_checks, fold_defaults, fuse
 from rsshost.compile.passes.hoist import hoist
 from rsshost.compile.passes.inline import inline
 from rsshost.compile.passes.prove import prove
 from rsshost.compile.passes.prune import prune
 from rsshost.compile.passes.sink import sink
 
-PASSES = ("inline", "prove", "prune", "fuse", "hoist", "count", "sink", "exports")
+PASSES = ("inline", "prove", "prune", "fuse", "charges", "hoist", "count", "sink", "exports")
 _STEPS: dict[str, Callable[[Function], bool | None]] = {
     "prove": prove,
     "prune": prune,
     "fuse": fuse,
     "fuse:defaults": fold_defaults,
+    "fuse:checks": fold_checks,
+    "charges": merge_charges,
     "hoist": hoist,
     "count": count,
     "sink": sink,
@@ -66,8 +69,10 @@ def optimise(roots: list[Function], passes: Collection[str]) -> list[Function]:
 
     functions = callees_first(roots)
     for function in functions:
-        run(function, "hoist", "count", "hoist", "fuse:defaults", "prune", "sink", "prune")
+        run(function, "charges", "hoist", "count", "hoist", "fuse:defaults", "prune", "sink", "prune")
     # Not the top level, whose collections its functions may hold too.
     for entry in roots[1:]:
         run(entry, "exports")
+    for function in functions:
+        run(function, "fuse:checks")
     return functions

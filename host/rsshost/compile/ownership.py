@@ -6,7 +6,7 @@ a string follows the same rule; there the copy is Python's own, and the flag onl
 
 from collections import defaultdict
 
-from rsshost.compile import ops
+from rsshost.compile import ops, reclaim
 from rsshost.compile.facts import SCALAR
 from rsshost.compile.ir import FALSE, NULL, TRUE, Atom, Block, Function, If, Let, Loop, Var, constant, flatten, rewrite
 
@@ -14,10 +14,11 @@ _JOINS = (ops.ADD, ops.CONCAT)
 
 
 def growing(block: Block) -> set[Var]:
-    """The variables that are written to or appended to in a loop, and those that pass values to or from them."""
+    """The variables that are written or appended to, and those that pass values to or from them."""
     found: list[Var] = []
     linked: dict[Var, list[Var]] = defaultdict(list)
-    for statement in flatten(block):
+    statements = flatten(block)
+    for statement in statements:
         if isinstance(statement, Let) and statement.target:
             if statement.op.in_place:
                 found.append(statement.target)
@@ -25,27 +26,36 @@ def growing(block: Block) -> set[Var]:
                 linked[statement.target].append(statement.args[0])
                 linked[statement.args[0]].append(statement.target)
         elif isinstance(statement, Loop):
-            found += _carried(statement)
+            found += _joined_back(flatten(statement.body))
+    found += _joined_back(statements)
     for var in found:
         found += linked.pop(var, ())
     return set(found)
 
 
-def _carried(loop: Loop) -> list[Var]:
-    """The variables that the loop joins to something before it sets them."""
-    carried: list[Var] = []
+def _joined_back(statements: Block) -> list[Var]:
+    """The results of joins that go back where their left sides came from: a variable, a collection or a cell."""
+    found: list[Var] = []
     origin: dict[Atom, tuple[Atom, bool]] = {}
-    for let in flatten(loop.body):
-        if isinstance(let, Let) and let.target and (let.op is ops.MOVE or let.op in _JOINS):
+    for let in statements:
+        if not isinstance(let, Let):
+            continue
+        if let.op in reclaim.REPLACING:
+            if origin.get(value := let.args[-1]) == (let.args[0], True) and isinstance(value, Var):
+                found.append(value)
+        elif let.target and let.op in ops.EXTRACTING:
+            origin[let.target] = let.args[0], False
+        elif let.target and (let.op in reclaim.PASSING or let.op in _JOINS):
             source, joined = origin.get(let.args[0], (let.args[0], False))
             origin[let.target] = source, joined or let.op in _JOINS
             if origin[let.target] == (let.target, True):
-                carried.append(let.target)
-    return carried
+                found.append(let.target)
+    return found
 
 
 def own(function: Function) -> None:
     flags: dict[Atom | None, Var] = {var: Var() for var in growing(function.body)}
+    releases = reclaim.releases(function, flags)
     kept: set[Atom] = {function.result}
 
     def change(block: Block) -> Block:
@@ -53,11 +63,10 @@ def own(function: Function) -> None:
         for statement in block:
             if isinstance(statement, Let):
                 kept.update(held := _held(statement))
-                changed += _owned(statement, held, flags)
+                changed += _owned(statement, held, flags, releases.get(statement))
             elif isinstance(statement, Loop) and statement.each and statement.each[0] in flags:
-                changed.append(
-                    Loop([Let(flags[statement.each[0]], ops.MOVE, (FALSE,), ()), *statement.body], statement.each)
-                )
+                shared = Let(flags[statement.each[0]], ops.MOVE, (FALSE,), ())
+                changed.append(Loop([shared, *statement.body], statement.each))
             else:
                 changed.append(statement)
         return changed
@@ -76,12 +85,13 @@ def _held(let: Let) -> list[Atom]:
     return list(let.args[let.op.keeps :])
 
 
-def _owned(let: Let, held: list[Atom], flags: dict[Atom | None, Var]) -> Block:
+def _owned(let: Let, held: list[Atom], flags: dict[Atom | None, Var], release: Block | None) -> Block:
     def move(target: Var, value: Atom) -> Let:
         return Let(target, ops.MOVE, (value,), let.site)
 
     def claim(var: Var) -> If:
-        return If(flags[var], [], [Let(var, ops.OWN, (var,), let.site), move(flags[var], TRUE)])
+        copy = Let(var, ops.OWN if release is None else ops.RECLAIM, (var,), let.site)
+        return If(flags[var], [], [*(release or []), copy, move(flags[var], TRUE)])
 
     target, source = let.target, let.args[0] if let.args else NULL
     if target and target in flags and isinstance(source, Var) and source in flags:
@@ -93,8 +103,9 @@ def _owned(let: Let, held: list[Atom], flags: dict[Atom | None, Var]) -> Block:
             return handed_over
         appends = let.op is ops.CONCAT and let.operand(0).kinds != {bytes} and let.args[1] not in (source, target)
         if appends and (handed_over or source is target):
-            return [*handed_over, claim(target), Let(target, ops.EXTEND, (target, let.args[1]), let.site)]
+            return [*handed_over, claim(target), Let(target, ops.EXTEND, (target, let.args[1]), let.site, let.proved)]
     shared = [move(flags[arg], FALSE) for arg in held if arg in flags]
     if target and let.op.in_place:
         return [claim(target), let, *shared]
-    return [let, *shared, *([move(flags[target], TRUE if let.op.fresh else FALSE)] if target in flags else [])]
+    owned = ops.is_fresh(let) or (let.op is ops.MOVE and let.operand(0).known == ("",))
+    return [let, *shared, *([move(flags[target], TRUE if owned else FALSE)] if target in flags else [])]

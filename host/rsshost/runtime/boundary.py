@@ -34,17 +34,20 @@ def export(meter: Meter, value: Value, nesting: int = 0) -> Value:
             return ExportedCallable(value.name) if kind is Callable else value
     if nesting == MAX_NESTING:
         raise too_nested()
-    meter.charge(COLLECTION_STEPS + MEMBER_STEPS * len(value))
-    copy = value.copy()
-    for key, member in value.items() if kind is dict else enumerate(value):
+    meter.steps -= COLLECTION_STEPS + MEMBER_STEPS * len(value)
+    if meter.steps < 0:
+        meter.exhausted()
+    copy, key, has_names = value.copy(), -1, True
+    for member in value:
+        if kind is list:
+            key += 1
+        else:
+            key, member = member, value[member]
+            has_names = has_names and type(key) is str
         member_kind = type(member)
         if member_kind not in _AS_THEY_ARE and (member_kind is not int or member.bit_length() > 63):
             copy[key] = export(meter, member, nesting + 1)
-    if kind is dict:
-        for key in copy:
-            if type(key) is not str:
-                return _with_plain_keys(meter, copy)
-    return copy
+    return copy if has_names else _with_plain_keys(meter, copy)
 
 
 def _with_plain_keys(meter: Meter, entries: dict[Value, Value]) -> dict[Value, Value]:

@@ -1,7 +1,7 @@
-"""Reading and writing strings, bytes, arrays and maps of any kind. Compiled code comes here when it cannot tell which."""
+"""Reading and writing strings, bytes, arrays and maps. Compiled code comes here when it cannot tell which it has."""
 
 from rsshost.runtime.errors import ScriptError
-from rsshost.runtime.limits import Meter
+from rsshost.runtime.limits import BYTES_PER_STEP, Meter
 from rsshost.runtime.values import Value, admit, describe, plain_key, to_key
 
 # Steps for coming here rather than staying in compiled code. The next loop pass or call notices an overdraft.
@@ -66,11 +66,17 @@ def keys(meter: Meter, collection: Value) -> list[Value]:
 
 def loop_keys(meter: Meter, collection: dict[Value, Value]) -> list[str]:
     """The keys that `for (k, v)` visits."""
-    found = keys(meter, collection)
-    for key in found:
+    meter.steps -= len(collection) * SLOT_BYTES // BYTES_PER_STEP
+    for key in collection:
         if type(key) is not str:
-            raise ScriptError("invalid_key", f"a map loop needs string keys, but one is {describe(key)}")
-    return found
+            return [_loop_key(plain) for plain in keys(meter, collection)]
+    return [*collection]
+
+
+def _loop_key(key: Value) -> str:
+    if type(key) is not str:
+        raise ScriptError("invalid_key", f"a map loop needs string keys, but one is {describe(key)}")
+    return key
 
 
 def cut(meter: Meter, collection: Value, start: Value, end: Value) -> Value:
@@ -84,7 +90,8 @@ def cut(meter: Meter, collection: Value, start: Value, end: Value) -> Value:
 
 def made(meter: Meter, collection: Value) -> Value:
     """Pay for a new string, bytes, array or map."""
-    meter.allocate(len(collection), _bytes_each(collection))
+    is_ascii = type(collection) is str and collection.isascii()
+    meter.allocate(len(collection), 1 if is_ascii else _bytes_each(collection))
     return collection
 
 
@@ -109,7 +116,7 @@ def put(meter: Meter, collection: Value, key: Value, value: Value) -> None:
         if value is None:
             collection.pop(_key(meter, key), None)
         else:
-            collection[_key(meter, key)] = value
+            collection[key if type(key) is int and key not in collection else _key(meter, key)] = value
     elif type(collection) is not list:
         raise ScriptError("type_mismatch", f"only a map or an array can be written to, not {describe(collection)}")
     elif 0 <= _position(collection, key) <= len(collection):
@@ -124,6 +131,15 @@ def take(meter: Meter, collection: Value, key: Value) -> None:
     """Write null where a member was just read. Strings and bytes stay whole."""
     if type(collection) is dict or type(collection) is list:
         put(meter, collection, key, None)
+
+
+def vacate(collection: Value, key: Value, member: Value) -> None:
+    """Let go of a member that is about to be replaced. Whatever is wrong with the key, that write will say so."""
+    if type(collection) is dict and type(key) in (str, int):
+        if collection.get(key := to_key(key)) is member:
+            collection[key] = None
+    elif type(collection) is list and type(key) is int and 0 <= key < len(collection) and collection[key] is member:
+        collection[key] = None
 
 
 def build_map(meter: Meter, *keys_and_values: Value) -> dict[Value, Value]:

@@ -58,7 +58,9 @@ class Meter:
         """Pay for a new value of this length. Call it before making a value that could be far larger than its parts."""
         if length > self.limits.size:
             raise LimitError("size_limit", f"a value of length {length:,} is over the limit of {self.limits.size:,}")
-        self.charge(length * bytes_each // BYTES_PER_STEP)
+        self.steps -= length * bytes_each // BYTES_PER_STEP
+        if self.steps < 0:
+            self.exhausted()
 
     def exhausted(self) -> "NoReturn":
         raise LimitError("step_limit", f"the call needs more than its limit of {self.limits.steps:,} steps")
@@ -75,8 +77,10 @@ def meter_class(limits: Limits, write: Callable[[str], object]) -> type[Meter]:
 
 def make_room(frames: int = TREE_FRAMES) -> None:
     """Raise Python's recursion limit, if need be, so that this many more frames fit."""
-    frame = sys._getframe()
+    try:
+        frame = sys._getframe(spare := max(0, sys.getrecursionlimit() - frames))
+    except ValueError:  # The stack is not as deep as the frames that are to spare.
+        return
     while frame.f_back:
-        frame, frames = frame.f_back, frames + 1
-    if sys.getrecursionlimit() < frames:
-        sys.setrecursionlimit(frames + 500)
+        frame, spare = frame.f_back, spare + 1
+    sys.setrecursionlimit(spare + frames + 500)

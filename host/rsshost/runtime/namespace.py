@@ -1,6 +1,7 @@
 """All that generated code can name. It has no Python builtins beyond these."""
 
 from collections import namedtuple
+from sys import getrefcount
 
 from rsshost.runtime import boundary, collections, operators, values
 from rsshost.runtime.errors import LimitError, ScriptError
@@ -12,6 +13,11 @@ SMALL = 32
 
 Copied = namedtuple("Copied", ["original", "copy"])
 Copied.__doc__ = "What a probe reports when a write replaces a variable's collection with a shallow copy."
+
+
+def _references_to_a_local() -> int:
+    alone: list[object] = []
+    return getrefcount(alone)
 
 
 def narrow(meter: Meter, raw: object, kind: type) -> Value:
@@ -51,11 +57,11 @@ def too_deep(limit: int) -> None:
 
 
 _NAMED = [
-    *(type, len, range, set, bool, int, float, str, bytes, list, dict, Callable, Copied),
+    *(type, len, range, set, bool, int, float, str, bytes, list, dict, Callable, Copied, getrefcount),
     *(narrow, scanned, mismatch, miscalled, undefined, too_deep, make_room, admit, values.wrap),
     *(boundary.export, boundary.call_host),
     *(collections.has, collections.index, collections.peek, collections.keys, collections.loop_keys, collections.cut),
-    *(collections.made, collections.grown, collections.own, collections.put, collections.take),
+    *(collections.made, collections.grown, collections.own, collections.put, collections.take, collections.vacate),
     *(collections.build_map, collections.without_nulls),
     *(operators.add, operators.negate, operators.equal, operators.number_text),
 ]
@@ -64,6 +70,7 @@ _NUMERIC = ("subtract", "multiply", "divide", "remainder", "less", "at_most", "g
 NAMESPACE: dict[str, Value] = {
     "__builtins__": {},
     "KIND_NAMES": values.KIND_NAMES,
+    "SOLE": _references_to_a_local(),
     "PLAIN": values.ANY - {int},
     **{each.__name__: each for each in _NAMED},  # type: ignore[attr-defined]
     **{name: getattr(operators, name) for name in _NUMERIC},

@@ -5,6 +5,7 @@ may be anything that the host put there, so whoever takes a member out passes it
 `plain_key`. Nobody changes a collection that they did not make.
 """
 
+from functools import cache
 from types import NoneType
 
 from rsshost.runtime.errors import ScriptError
@@ -57,7 +58,7 @@ NUMBER: Kinds = frozenset({int, float})
 class Key:
     """A number or bool as a map key. Python takes 1, 1.0 and True for one key; RSS has three.
 
-    It hashes as the bare value and equals it, so it also finds the entries of a dict from the host.
+    It hashes as the bare value and equals it, so it also finds a bare key: the host's, or an int that a script stored.
     """
 
     __slots__ = ("value",)
@@ -143,6 +144,7 @@ def describe(value: Value) -> str:
     return name_kinds(frozenset({kind}))
 
 
+@cache
 def name_kinds(kinds: Kinds) -> str:
     """Such as `an int or null`."""
     articles = {"null": "", "bytes": "", "int": "an ", "array": "an "}

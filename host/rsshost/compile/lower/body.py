@@ -116,8 +116,8 @@ class Body:
 
     def value(self, expr: tree.Expr) -> Atom:
         value = evaluate(expr, self)
-        if isinstance(value, Var) and value.guess is None:
-            value.guess = self.program.kinds.get(expr)
+        if kind := self.program.kinds.get(expr):
+            guess(value, frozenset({kind}))
         self.probe(expr, value)
         return value
 
@@ -174,8 +174,9 @@ class Body:
 
     def bind(self, binding: tree.Binding, value: Atom) -> None:
         variable = self.program.variables[binding]
+        guess(value, kinds := self.kinds(binding.type))
         if variable not in self.linker.cells:
-            guess(self.local(variable), self.kinds(binding.type))
+            guess(self.local(variable), kinds)
         self.assign(variable, value, binding)
 
     def change(self, variable: checked.Variable, op: Op, node: tree.Node, *args: Atom) -> None:

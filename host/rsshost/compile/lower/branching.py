@@ -41,12 +41,26 @@ def _condition(body: Body, expr: tree.Expr) -> Atom:
 
 
 def logical(body: Body, expr: tree.Binary) -> Var:
-    test, result = _condition(body, expr.left), Var(bool)
-    with body.inside([]) as rest:
-        body.move(result, body.value(expr.right), expr)
-    with body.inside([]) as settled:
-        body.move(result, Const(expr.operator == "||"), expr)
-    body.block.append(If(test, rest, settled) if expr.operator == "&&" else If(test, settled, rest))
+    """`a && b && c` is lowered as `a && (b && c)`, so that each part keeps what those before it proved."""
+    result, first, rest = Var(bool), expr.left, [expr.right]
+    while isinstance(first, tree.Binary) and first.operator == expr.operator and first not in body.linker.probes:
+        if body.nesting + len(rest) >= DEEP // 4:
+            break
+        rest.insert(0, first.right)
+        first = first.left
+
+    def lower(part: tree.Expr, later: list[tree.Expr]) -> None:
+        if not later:
+            body.move(result, body.value(part), expr)
+            return
+        test = _condition(body, part)
+        with body.inside([]) as undecided:
+            lower(later[0], later[1:])
+        with body.inside([]) as settled:
+            body.move(result, Const(expr.operator == "||"), expr)
+        body.block.append(If(test, undecided, settled) if expr.operator == "&&" else If(test, settled, undecided))
+
+    lower(first, rest)
     return result
 
 

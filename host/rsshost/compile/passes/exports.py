@@ -96,4 +96,4 @@ def _members(let: Let) -> list[Atom] | None:
     named = let.op is ops.PUT and (let.operand(0).kinds == ARRAY or let.operand(1).kinds == STRING)
     if let.op in (*_LITERALS, ops.MOVE, ops.CONCAT, ops.APPEND, ops.SET_KEY, ops.TAKE) or named:
         return [member for _, member in _collections(let, let.op.in_place)]
-    return [] if let.op.fresh and let.fact and let.fact.kinds == ARRAY and let.fact.members <= SCALAR else None
+    return [] if ops.is_fresh(let) and let.fact and let.fact.kinds == ARRAY and let.fact.members <= SCALAR else None

@@ -13,11 +13,13 @@ from rsshost.compile.ir import (
     FALSE,
     Atom,
     Block,
+    Const,
     Function,
     If,
     Let,
     Statement,
     Var,
+    constant,
     count_uses,
     identity,
     rewrite,
@@ -121,6 +123,28 @@ def fold_defaults(function: Function) -> None:
             elif isinstance(each, Let) and each.op is ops.OR_ELSE and (narrow := narrowed.get(each.args[0])):
                 each = Let(each.target, ops.NARROW, (*narrow.args, each.args[1]), narrow.site, fact=each.fact)
             result.append(each)
+        return result
+
+    function.body = rewrite(function.body, change)
+
+
+def fold_checks(function: Function) -> None:
+    """A member that is admitted and then checked needs neither if it is a plain value of the kind expected."""
+
+    def change(block: Block) -> Block:
+        result: Block = []
+        for each in block:
+            match result[-1] if result else None, each:
+                case Let(op=ops.ADMIT, target=Var() as value) as admit, Let(op=ops.CHECK) as check if check.args[
+                    0
+                ] is value and value.guess in constant(check.args[1]):
+                    result[-1:] = [
+                        Let(value, ops.IDENTITY, admit.args, admit.site),
+                        Let(test := Var(), ops.UNUSUAL, (value, Const(value.guess)), admit.site),
+                        If(test, [Let(value, ops.ADMIT_UNUSUAL, (value,), admit.site), check], []),
+                    ]
+                case _:
+                    result.append(each)
         return result
 
     function.body = rewrite(function.body, change)

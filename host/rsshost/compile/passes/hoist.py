@@ -2,7 +2,10 @@
 
 from collections import Counter
 
+from rsshost.compile import ops
 from rsshost.compile.ir import Atom, Block, Function, If, Let, Loop, Var, count_uses, rewrite
+
+_TESTS = {ops.CHECK, ops.DESCEND, ops.INDEX}
 
 
 def hoist(function: Function) -> None:
@@ -28,16 +31,20 @@ def _split(loop: Loop, writes: Counter[Atom | None]) -> tuple[Block, Block]:
     varying: set[Atom | None] = set(loop.summary.writes)
     hoisted: Block = []
     rest: Block = []
+    # Until something has failed or acted, a test that would fail on the first pass may as well fail before it.
+    is_first = True
     for position, statement in enumerate(loop.body):
         if isinstance(statement, Let):
             op, steady = statement.op, [arg not in varying for arg in statement.args if isinstance(arg, Var)]
-            if op.pure and not op.fresh and all(steady) and writes[statement.target] == 1:
+            movable = (op.pure and not op.fresh) or (is_first and op in _TESTS)
+            if movable and all(steady) and (statement.target is None or writes[statement.target] == 1):
                 varying.discard(statement.target)
                 hoisted.append(statement)
                 continue
             stops = not op.pure and any(steady)
+            is_first &= op.pure or op is ops.CHARGE
         else:
-            stops = not isinstance(statement, If) or bool(statement.summary.jumps)
+            stops, is_first = not isinstance(statement, If) or bool(statement.summary.jumps), False
         if stops:
             return hoisted, rest + loop.body[position:]
         rest.append(statement)

@@ -4,7 +4,7 @@ The rules here are those for kinds, equality and calls.
 """
 
 from rsshost.compile import ops
-from rsshost.compile.facts import BOOL, FLOAT, INT, NULL, SCALAR, STRING, Fact
+from rsshost.compile.facts import BOOL, FLOAT, INT, NULL, RAW, SCALAR, STRING, Fact
 from rsshost.compile.ir import Const, Function, FunctionValue, constant
 from rsshost.compile.passes import prove_collections, prove_numbers  # noqa: F401 (they register their rules)
 from rsshost.compile.passes.prover import LESSONS, RULES, Prover, Value, registered
@@ -94,6 +94,7 @@ def _narrow(p: Prover, raw: Value, kind: Value) -> Value | None:
 
 @registered(RULES, ops.OR_ELSE)
 def _or_else(p: Prover, value: Value, default: Value) -> Value:
+    p.expect(value, default.fact.kinds)
     present = value.fact.only(value.fact.kinds - NULL)
     if not present.kinds or present == value.fact:
         return value if present.kinds else default
@@ -181,7 +182,8 @@ def _capture(p: Prover, closure: Value, position: Value) -> Value | None:
 def _call_builtin(p: Prover, function: Value, *args: Value) -> Value:
     builtin = constant(function.home)
     on_ints = builtin.keeps_kind and all(arg.fact.kinds == INT for arg in args)
-    return p.emit(ops.CALL_BUILTIN, function, *args, fact=Fact(INT if on_ints else builtin.result))
+    members = frozenset({builtin.makes}) if builtin.makes else RAW
+    return p.emit(ops.CALL_BUILTIN, function, *args, fact=Fact(INT if on_ints else builtin.result, members=members))
 
 
 @registered(RULES, ops.DESCEND)

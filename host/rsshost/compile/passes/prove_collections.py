@@ -10,8 +10,13 @@ from rsshost.runtime.values import Kinds
 _SEQUENCES = (ARRAY, STRING, frozenset({bytes}))
 
 
-def _by_name(collection: Value, key: Value) -> bool:
-    return collection.fact.kinds == MAP and key.fact.kinds == STRING
+def _by_key(collection: Value, key: Value) -> bool:
+    return (
+        (collection.fact.kinds == MAP
+        and key.fact.kinds == STRING)
+        or (collection.fact.is_own_map
+        and key.fact.kinds == INT)
+    )
 
 
 def _by_position(collection: Value, key: Value) -> bool:
@@ -48,8 +53,11 @@ def _fields(record: Value, key: Value) -> dict[Value, Value] | None:
 def _is_present(p: Prover, collection: Value, key: Value) -> bool:
     if collection.fact.kinds == MAP:
         return p.is_true(ops.HAS_KEY, collection, key) or key in (_fields(collection, key) or ())
-    is_below = key.fact.low >= 0 and p.is_true(ops.BELOW, key, p.recall(ops.LENGTH, collection))
-    return is_below or p.is_true(ops.HAS_POSITION, collection, key)
+    return _is_below_length(p, collection, key) or p.is_true(ops.HAS_POSITION, collection, key)
+
+
+def _is_below_length(p: Prover, collection: Value, key: Value) -> bool:
+    return key.fact.low >= 0 and p.is_true(ops.BELOW, key, p.recall(ops.LENGTH, collection))
 
 
 def was_found(p: Prover, raw: Value) -> None:
@@ -63,12 +71,14 @@ def was_found(p: Prover, raw: Value) -> None:
 
 @registered(RULES, ops.LENGTH)
 def _length(p: Prover, collection: Value) -> Value:
+    if collection.fact.known and collection.fact.kinds == STRING:
+        return p.constant(len(collection.fact.known[0]))
     return p.emit(ops.LENGTH, collection, fact=LENGTH)
 
 
 @registered(RULES, ops.HAS, ops.HAS_KEY, ops.HAS_POSITION)
 def _has(p: Prover, collection: Value, key: Value) -> Value | None:
-    if _by_name(collection, key) or (_by_position(collection, key) and collection.fact.kinds != STRING):
+    if _by_key(collection, key) or (_by_position(collection, key) and collection.fact.kinds != STRING):
         if (present := _is_present(p, collection, key)) or _fields(collection, key) is not None:
             return p.constant(present)
         return p.emit(ops.HAS_KEY if collection.fact.kinds == MAP else ops.HAS_POSITION, collection, key)
@@ -81,13 +91,14 @@ def _has(p: Prover, collection: Value, key: Value) -> Value | None:
     return found
 
 
-@registered(RULES, ops.INDEX)
+@registered(RULES, ops.INDEX, ops.INDEX_BELOW)
 def _index(p: Prover, collection: Value, key: Value) -> Value:
-    if (_by_name(collection, key) or _by_position(collection, key)) and _is_present(p, collection, key):
+    if (_by_key(collection, key) or _by_position(collection, key)) and _is_present(p, collection, key):
         return p.apply(ops.GET if collection.fact.kinds == MAP else ops.AT, collection, key)
     if earlier := p.find(ops.INDEX, collection, key):
         return earlier
-    member = p.emit(ops.INDEX, collection, key, fact=_member(collection))
+    op = ops.INDEX_BELOW if _is_below_length(p, collection, key) else p.current.op
+    member = p.emit(op, collection, key, fact=_member(collection))
     p.remember(member, ops.INDEX, collection, key)
     if key.fact.kinds == STRING:
         p.refine(collection, collection.fact.only(MAP))
@@ -98,7 +109,9 @@ def _index(p: Prover, collection: Value, key: Value) -> Value:
 
 @registered(RULES, ops.PEEK)
 def _peek(p: Prover, collection: Value, key: Value) -> Value | None:
-    if _by_name(collection, key):
+    if key.fact.kinds == STRING:
+        p.expect(collection, MAP)
+    if _by_key(collection, key):
         return p.apply(ops.GET, collection, key)
     if _by_position(collection, key) and collection.fact.kinds != {bytes}:
         return p.apply(ops.AT_OR_NULL, collection, key)
@@ -162,7 +175,7 @@ def _put(p: Prover, collection: Value, key: Value, value: Value) -> Value:
     fact = _with(collection, value.fact.kinds)
     if collection.fact.kinds == ARRAY and key is p.recall(ops.LENGTH, collection):
         return p.emit(ops.APPEND, collection, value, fact=fact)
-    direct = _by_name(collection, key) and not value.fact.kinds & NULL
+    direct = _by_key(collection, key) and not value.fact.kinds & NULL
     return p.emit(ops.SET_KEY if direct else ops.PUT, collection, key, value, fact=fact.only(ARRAY | MAP))
 
 

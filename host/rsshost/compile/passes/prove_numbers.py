@@ -26,6 +26,7 @@ def _give_float(left: Value, right: Value) -> bool:
 def _arithmetic(exact: Op, p: Prover, left: Value, right: Value) -> Value | None:
     if _are(INT, left, right):
         return p.apply(ops.WRAP, p.apply(exact, left, right))
+    p.expect(left, right.fact.kinds & INT)
     return p.emit(exact, left, right, fact=Fact(FLOAT)) if _give_float(left, right) else None
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from attrs import define
 
 from rsshost.compile import ops
-from rsshost.compile.facts import INT, LENGTH, SCALAR, STRING, UNKNOWN, Fact, fact_of
+from rsshost.compile.facts import INT, LENGTH, NULL, SCALAR, STRING, UNKNOWN, Fact, fact_of
 from rsshost.compile.ir import (
     BREAK,
     CONTINUE,
@@ -28,6 +28,7 @@ from rsshost.compile.ir import (
     identity,
 )
 from rsshost.compile.ownership import growing
+from rsshost.runtime.values import Kinds
 
 _UNSHAREABLE = SCALAR - STRING
 
@@ -127,6 +128,12 @@ class Prover:
     def refine(self, value: Value, fact: Fact) -> None:
         if type(value.home) is Var:
             self._set(value, "fact", fact)
+            self.expect(value, fact.kinds)
+
+    def expect(self, value: Value, kinds: Kinds) -> None:
+        """How a value is used is a good guess at its kind, where the source declared none."""
+        if type(value.home) is Var and value.home.guess is None and len(kinds) == 1 and kinds != NULL:
+            (value.home.guess,) = kinds
 
     def assume(self, test: Value, truth: bool) -> None:
         self.refine(test, fact_of(truth))

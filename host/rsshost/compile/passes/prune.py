@@ -69,9 +69,10 @@ def _let(let: Let, live: Live) -> list[Let]:
     if op.pure and (target not in live or (op is ops.MOVE and args[0] is target)):
         return []
     keys = live.pop(target, None) if target else None
-    if op.keeps is not None or op is ops.CONCAT or op is ops.EXPORT:
+    writes = op.in_place or op is ops.CONCAT
+    if writes or op.keeps is not None:
         dying = tuple([arg for arg in args if type(arg) is Var and arg not in live])
-        let = Let(target, op, args, let.site, let.proved, let.fact, dying)
+        let = Let(target, op, args, let.site, let.proved, let.fact, dying, tuple(live) if writes else None)
     key = args[1].value if len(args) == 2 and type(args[1]) is Const else None
     if op is ops.MOVE or op is ops.TAKE:
         _need(live, args[0], keys)

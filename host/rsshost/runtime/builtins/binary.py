@@ -71,7 +71,7 @@ def from_base64(meter: Meter, text: str) -> bytes:
     raise ScriptError("invalid_encoding", f"{describe(text)} is not standard base64 with padding")
 
 
-@builtin("bytes::to_array_u8", 50)
+@builtin("bytes::to_array_u8", 50, makes=int)
 def to_array_u8(meter: Meter, data: bytes) -> list[Value]:
     """An int for each byte."""
     meter.allocate(len(data), 8)

@@ -51,7 +51,7 @@ def _write(meter: Meter, arguments: tuple[Value, ...], end: str) -> str:
 
 def _search_steps(text: str, needle: str) -> int:
     # Python's search is linear on long texts only; on short ones it may compare the needle at every position.
-    return len(text) * (4 + min(len(needle), 250)) // 12
+    return len(text) * (4 + len(needle) if len(needle) < 250 else 254) // 12
 
 
 @builtin("string_contains", 25)
@@ -74,7 +74,7 @@ def string_replace_literal(meter: Meter, text: str, needle: str, replacement: st
     return text.replace(needle, replacement)
 
 
-@builtin("string_split_literal", 70)
+@builtin("string_split_literal", 70, makes=str)
 def string_split_literal(meter: Meter, text: str, delimiter: str) -> Array:
     """The parts between delimiters, empty ones included. An empty delimiter gives `[text]`."""
     if not delimiter:

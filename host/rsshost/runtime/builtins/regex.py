@@ -53,7 +53,7 @@ def captures(meter: Meter, pattern: str, text: str, flags: str = NO_FLAGS) -> li
     return [_group(meter, found, index) for index in range(regex.groups + 1)] if found else []
 
 
-@builtin("re::split", 300)
+@builtin("re::split", 300, makes=str)
 def split(meter: Meter, pattern: str, text: str, flags: str = NO_FLAGS) -> list[str]:
     """The parts between matches, empty ones included. Groups are left out."""
     parts = []

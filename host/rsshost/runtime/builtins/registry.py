@@ -26,12 +26,15 @@ class Builtin:
     which gets the meter if its first parameter is named `meter`. It must not change its arguments.
     """
 
-    def __init__(self, name: str, code: Callable[..., Value], cost: int, *, by_name: bool, keeps_kind: bool) -> None:
+    def __init__(
+        self, name: str, code: Callable[..., Value], cost: int, by_name: bool, keeps_kind: bool, makes: type | None
+    ) -> None:
         self.name = name
         self.code = code
         self.cost = cost
         self.by_name = by_name  # False for those that can be called only through a variable
         self.keeps_kind = keeps_kind  # the result is an int if all arguments are, else a float
+        self.makes = makes  # the result is a new array of members of this kind
 
     @cached_property
     def metered(self) -> bool:
@@ -54,11 +57,11 @@ class Builtin:
 
 
 def builtin(
-    name: str, cost: int = 15, *, by_name: bool = True, keeps_kind: bool = False
+    name: str, cost: int = 15, *, by_name: bool = True, keeps_kind: bool = False, makes: type | None = None
 ) -> "Callable[[Code], Code]":
     def declare(code: "Code") -> "Code":
         namespace, _, member = name.rpartition("::")
-        _declared.setdefault(namespace, {})[member] = Builtin(name, code, cost, by_name=by_name, keeps_kind=keeps_kind)
+        _declared.setdefault(namespace, {})[member] = Builtin(name, code, cost, by_name, keeps_kind, makes)
         return code
 
     return declare
@@ -80,4 +83,5 @@ def kinds_of(annotation: Value) -> Kinds:
         return ANY
     if isinstance(annotation, UnionType):
         return frozenset().union(*map(kinds_of, annotation.__args__))
-    return frozenset({type(None) if annotation is None else getattr(annotation, "__origin__", annotation)})
+    kind: Value = getattr(annotation, "__origin__", annotation)
+    return frozenset({kind or type(None)})

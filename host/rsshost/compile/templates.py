@@ -1,0 +1,156 @@
+"""The templates that vary with what is proved of their operands. Each tries the likely case before the general one."""
+
+from collections.abc import Callable
+
+from rsshost.compile.facts import INT, MAP, NULL, STRING
+from rsshost.compile.ir import Let, constant
+from rsshost.runtime.namespace import SMALL
+from rsshost.runtime.values import KIND_NAMES, MAX_INT, MIN_INT, Kinds
+
+Template = Callable[[Let], str]
+
+SAME_TEXT = "(len(a) < 256 or scanned(meter, a, b)) and a == b"
+
+
+def _guess(let: Let, position: int) -> type | None:
+    kinds = let.operand(position).kinds
+    return next(iter(kinds)) if len(kinds) == 1 else getattr(let.args[position], "guess", None)
+
+
+def _guards(let: Let, *kinds: type) -> list[str]:
+    """The tests that the first operands are of these kinds, but for those that are proved."""
+    holes = "tb" if let.op.in_place else "ab"
+    return [
+        f"type({holes[position]}) is {kind.__name__}"
+        for position, kind in enumerate(kinds)
+        if let.operand(position).kinds != {kind}
+    ]
+
+
+def _either(fast: str, guards: list[str], slow: str) -> str:
+    return f"t = ({fast}) if {' and '.join(guards)} else {slow}" if guards else f"t = {fast}"
+
+
+def guarded(fast: str, slow: str, *kinds: type) -> Template:
+    return lambda let: _either(fast, _guards(let, *kinds), slow)
+
+
+# Kinds
+
+
+def is_unusual(name: str, kind: type) -> str:
+    """A test on a raw member, which only a plain value of the kind fails."""
+    return f"type({name}) is not {kind.__name__}" + (f" or {name}.bit_length() > 63" if kind is int else "")
+
+
+def is_one_of(let: Let) -> str:
+    kinds: Kinds = constant(let.args[1]) & let.operand(0).kinds
+    ordered = sorted((kind for kind in KIND_NAMES if kind in kinds), key=lambda kind: kind is not _guess(let, 0))
+    return " or ".join("a is None" if kind in NULL else f"type(a) is {kind.__name__}" for kind in ordered) or "False"
+
+
+def admit(let: Let) -> str:
+    guess = let.target and let.target.guess
+    unusual = is_unusual("t", guess) if guess else f"type(t) not in PLAIN and ({is_unusual('t', int)})"
+    return f"t = a\nif ({unusual}) and t is not None: t = admit(meter, t)"
+
+
+def narrow(let: Let) -> str:
+    kind = constant(let.args[1])
+    absent = f"t is None or (t := narrow(meter, t, {kind.__name__})) is None"
+    return f"t = a\nif ({is_unusual('t', kind)}) and ({absent}): t = {'c' if len(let.args) > 2 else None}"
+
+
+# Numbers
+
+
+def arithmetic(symbol: str, general: str) -> Template:
+    def template(let: Let) -> str:
+        slow, guards = f"t = {general}(meter, a, b)", _guards(let, int, int)
+        if not guards or {_guess(let, 0), _guess(let, 1)} - {int, None}:
+            return slow
+        return f"if {' and '.join(guards)}:\n t = a {symbol} b\n if t.bit_length() > 63: t = wrap(t)\nelse: {slow}"
+
+    return template
+
+
+def division(symbol: str, general: str) -> Template:
+    return lambda let: _either(f"a {symbol} b", [*_guards(let, int, int), "a >= 0", "b > 0"], f"{general}(meter, a, b)")
+
+
+def truncating(symbol: str) -> Template:
+    return lambda let: f"t = a {symbol} b" + f" if a >= 0 else -(-a {symbol} b)" * (let.operand(0).low < 0)
+
+
+def wrap(let: Let) -> str:
+    below, above = let.operand(0).low < MIN_INT, let.operand(0).high > MAX_INT
+    test = "t.bit_length() > 63" if below == above else f"t < {MIN_INT}" if below else f"t > {MAX_INT}"
+    return f"t = a\nif {test}: t = wrap(t)"
+
+
+# Collections
+
+
+def within(let: Let) -> list[str]:
+    is_natural = let.operand(1).kinds == INT and let.operand(1).low >= 0
+    return [*["b >= 0"] * (not is_natural), f"b < len({'t' if let.op.in_place else 'a'})"]
+
+
+def _by_position(let: Let) -> bool:
+    kind = _guess(let, 0)
+    return kind is not dict and (kind is not None or _guess(let, 1) is int)
+
+
+def _key_guards(let: Let) -> list[str]:
+    return _guards(let, dict, int if let.operand(0).is_own_map and _guess(let, 1) is int else str)
+
+
+def by_key(fast: str, slow: str) -> Template:
+    return lambda let: _either(fast, _key_guards(let), slow)
+
+
+def index(let: Let, bounded: bool = False) -> str:
+    if not _by_position(let):
+        return _either("a.get(b)", _key_guards(let), "None") + "\nif t is None: t = index(meter, a, b)"
+    guards = _guards(let, str if _guess(let, 0) is str else list, int)
+    return _either("a[b]", guards if bounded else guards + within(let), "index(meter, a, b)")
+
+
+def put(let: Let) -> str:
+    if _by_position(let):
+        guards = _guards(let, list, int)
+        replaces, appends = " and ".join(guards + within(let)), " and ".join([*guards, "b == len(t)"])
+        fast = f"if {replaces}: t[b] = c\nelif {appends}: t.append(c)"
+    else:
+        fast = f"if {' and '.join([*_key_guards(let), 'c is not None'])}: t[b] = c"
+    return f"{fast}\nelse: put(meter, t, b, c)"
+
+
+def take(let: Let) -> str:
+    return "t.pop(b, None)" if (let.operand(0).kinds, let.operand(1).kinds) == (MAP, STRING) else "take(meter, t, b)"
+
+
+def paid(making: str) -> str:
+    return f"t = {making}\nif len(t) > small: made(meter, t)"
+
+
+def cut(let: Let) -> str:
+    start, end = let.operand(1), let.operand(2)
+    return "t = a[b:c]" if end.low >= 0 and end.high - start.low <= SMALL else paid("a[b:c]")
+
+
+def extend(let: Let) -> str:
+    known = let.operand(1).known
+    is_short = known and len(known[0]) <= SMALL
+    return f"t += b\nif {'' if is_short else 'len(b) > small or '}len(t) > size: grown(meter, t, b)"
+
+
+def sparse_record(let: Let) -> str:
+    nullable = [f"operand_{position}" for position in range(1, len(let.args), 2) if let.operand(position).kinds & NULL]
+    test = " or ".join(f"{hole} is None" for hole in nullable) if 0 < len(nullable) <= 4 else "None in t.values()"
+    return f"t = {{**rest}}\nif {test}: t = without_nulls(meter, t)"
+
+
+def charge_passes(let: Let) -> str:
+    test, count = ("b > 0", "b") if let.operand(0).low == let.operand(0).high == 0 else ("b > a", "(b - a)")
+    return f"if {test}:\n meter.steps -= {count} * c\n if meter.steps < 0: meter.exhausted()"
