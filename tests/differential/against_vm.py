@@ -40,10 +40,10 @@ def against_vm(path, case, vm):
         return "skipped: past a limit", None
     for mine, context in zip(ours, [None, *case.contexts], strict=False):
         call = {} if context is None else {"entry": "run", "args": [context]}
-        theirs = vm.ask(path, fuel=10_000_000, reuse=True, **call)
+        theirs = vm.ask(path, fuel=10_000_000, **call)
         if theirs["status"] == "compile_error":
             return acceptance(mine["status"] != "compile_error", mine, theirs)
-        seen = {"status": theirs["status"], "stdout": theirs["stdout"]}
+        seen = {"status": theirs["status"], "stdout": theirs["stdout"].removeprefix(ours[0]["stdout"] if call else "")}
         if "value" in theirs:
             seen["value"] = exact(theirs["value"])
         if different := [part for part in seen if seen[part] != mine.get(part)]:
