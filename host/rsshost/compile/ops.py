@@ -111,6 +111,7 @@ CALL_VALUE = Op(
     "if type(a) is not Callable or a.arity != c: miscalled(a, b, c)\nt = a.code(meter, d, a, *rest)", 6, keeps=4
 )
 CALL_BUILTIN = Op(lambda let: f"t = a({'meter, ' * constant(let.args[0]).metered}*rest)", keeps=1)
+CALL_ON_SIMPLE = Op("t = a(meter, b, is_simple=True)")
 CALL_HOST = Op("t = call_host(meter, a, *host[a], *rest)")
 CLOSURE = Op("t = Callable(*rest)", 30, frozenset({Callable}), pure=True, keeps=3, fresh=True)
 CAPTURE = Op("t = a.captures[b]", 2, pure=True)

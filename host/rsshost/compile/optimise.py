@@ -8,6 +8,7 @@ from rsshost.compile.ir import Function
 from rsshost.compile.metering import callees_first, references
 from rsshost.compile.passes.charges import merge_charges
 from rsshost.compile.passes.count import count
+from rsshost.compile.passes.encodings import spare_encodings
 from rsshost.compile.passes.exports import spare_exports
 from rsshost.compile.passes.fuse import fold_checks, fold_defaults, fuse
 from rsshost.compile.passes.hoist import hoist
@@ -16,7 +17,7 @@ from rsshost.compile.passes.prove import prove
 from rsshost.compile.passes.prune import prune
 from rsshost.compile.passes.sink import sink
 
-PASSES = ("inline", "prove", "prune", "fuse", "charges", "hoist", "count", "sink", "exports")
+PASSES = ("inline", "prove", "prune", "fuse", "charges", "hoist", "count", "sink", "encodings", "exports")
 _STEPS: dict[str, Callable[[Function], bool | None]] = {
     "prove": prove,
     "prune": prune,
@@ -27,6 +28,7 @@ _STEPS: dict[str, Callable[[Function], bool | None]] = {
     "hoist": hoist,
     "count": count,
     "sink": sink,
+    "encodings": spare_encodings,
     "exports": spare_exports,
 }
 
@@ -69,7 +71,7 @@ def optimise(roots: list[Function], passes: Collection[str]) -> list[Function]:
 
     functions = callees_first(roots)
     for function in functions:
-        run(function, "charges", "hoist", "count", "hoist", "fuse:defaults", "prune", "sink", "prune")
+        run(function, "charges", "hoist", "count", "hoist", "fuse:defaults", "prune", "sink", "prune", "encodings")
     # Not the top level, whose collections its functions may hold too.
     for entry in roots[1:]:
         run(entry, "exports")

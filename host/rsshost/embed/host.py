@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 # Steps for one call. A storage command waits for the disk, so an endless loop of them must end much sooner.
-FUNCTION_COST = 300
+FUNCTION_COST = 500
 STORAGE_COST = 50_000
 
 

@@ -1,5 +1,6 @@
 """From a path to a Policy. With a warm cache, this imports neither Lark nor the compiler."""
 
+import gc
 import os
 from collections.abc import Callable, Collection, Mapping
 from functools import cache
@@ -63,7 +64,14 @@ def _load(
     if compiled is None:
         from rsshost.compile.compiler import compile_program
 
-        compiled = compile_program(checked(path, host.supplied, read), limits, passes)
+        # Compiling makes many objects and little garbage, so collections would take a third of a long file's time.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            compiled = compile_program(checked(path, host.supplied, read), limits, passes)
+        finally:
+            if collecting:
+                gc.enable()
         code_cache.keep(key, compiled)
     return Policy(compiled, limits, host)
 

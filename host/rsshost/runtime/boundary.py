@@ -70,7 +70,7 @@ def call_host(meter: Meter, name: str, function: PythonCallable[..., object], co
 
 def _snapshot(meter: Meter, value: object, nesting: int) -> object:
     """The host may change later what it returned. Like a context, the copy is checked where the script looks."""
-    if not isinstance(value, dict | list | tuple):
+    if not isinstance(value, (dict, list, tuple)):
         return value
     if nesting == MAX_NESTING:
         raise too_nested()

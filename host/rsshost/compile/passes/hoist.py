@@ -35,14 +35,16 @@ def _split(loop: Loop, writes: Counter[Atom | None]) -> tuple[Block, Block]:
     is_first = True
     for position, statement in enumerate(loop.body):
         if isinstance(statement, Let):
-            op, steady = statement.op, [arg not in varying for arg in statement.args if isinstance(arg, Var)]
+            # An op can vouch for its subject even if that is a constant, by always failing.
+            subjects = [*statement.args[:1], *(arg for arg in statement.args[1:] if isinstance(arg, Var))]
+            op, steady = statement.op, [arg not in varying for arg in subjects]
             movable = (op.pure and not op.fresh) or (is_first and op in _TESTS)
             if movable and all(steady) and (statement.target is None or writes[statement.target] == 1):
                 varying.discard(statement.target)
                 hoisted.append(statement)
                 continue
-            stops = not op.pure and any(steady)
-            is_first &= op.pure or op is ops.CHARGE
+            harmless = op.pure or op is ops.CHARGE
+            stops, is_first = not harmless and any(steady), is_first and harmless
         else:
             stops, is_first = not isinstance(statement, If) or bool(statement.summary.jumps), False
         if stops:

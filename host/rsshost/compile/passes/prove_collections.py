@@ -11,11 +11,8 @@ _SEQUENCES = (ARRAY, STRING, frozenset({bytes}))
 
 
 def _by_key(collection: Value, key: Value) -> bool:
-    return (
-        (collection.fact.kinds == MAP
-        and key.fact.kinds == STRING)
-        or (collection.fact.is_own_map
-        and key.fact.kinds == INT)
+    return (collection.fact.kinds == MAP and key.fact.kinds == STRING) or (
+        collection.fact.is_own_map and key.fact.kinds == INT
     )
 
 

@@ -19,6 +19,8 @@ COLLECTION_STEPS = 50
 WIDE_LEVEL = 16
 LARGE_MAP = 1000
 SORTING_STEPS = 120  # For each key of a large map.
+SAFE_ROWS = 100_000
+SIMPLE_CHARACTER_BYTES = 8  # Stands for the time that each takes.
 SAFE_LENGTH = 1_000_000  # Escapes may make this much text six times as long without harm, so they are not counted.
 
 # `JSONEncoder.encode` builds one of these on every call, which takes longer than encoding a small map.
@@ -32,8 +34,12 @@ _SURROGATES = rb"(?i)\\ud(?:[89ab]..\\ud[c-f]|([89a-f]))"
 
 
 @builtin("json::encode", 110)
-def encode(meter: Meter, value: Value) -> str:
+def encode(meter: Meter, value: Value, *, is_simple: bool = False) -> str:
     """Compact JSON with sorted keys. Fails on NaN, infinities, bytes, callables and keys that are not strings."""
+    if is_simple and (type(value) is not list or len(value) <= SAFE_ROWS):
+        text = "".join(_encode(value, 0))
+        meter.allocate(len(text), SIMPLE_CHARACTER_BYTES)
+        return text
     strings, has_small_float = _survey(meter, value)
     if sum(map(len, strings)) > SAFE_LENGTH:
         _afford_escapes(meter, join_text(meter, strings))

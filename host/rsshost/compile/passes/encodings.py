@@ -1,0 +1,30 @@
+"""Tells a builtin that walks its argument, as `json::encode` does, when that is a table of the script's own counts."""
+
+from rsshost.compile import ops
+from rsshost.compile.facts import BOOL, INT, NULL, Fact
+from rsshost.compile.ir import Block, Function, Let, constant, lets, rewrite
+from rsshost.compile.passes.freshness import fresh_variables
+from rsshost.runtime.namespace import SMALL
+
+# An array of records. So its own length bounds that of its text.
+MAX_DEPTH = 2
+
+
+def spare_encodings(function: Function) -> None:
+    calls = [let for let in lets(function.body) if let.op is ops.CALL_BUILTIN and constant(let.args[0]).walks]
+    simple = fresh_variables(function, _is_short, MAX_DEPTH) if calls else set()
+    spared = {
+        let: Let(let.target, ops.CALL_ON_SIMPLE, let.args, let.site, let.proved, let.fact)
+        for let in calls
+        if let.args[1] in simple
+    }
+
+    def change(block: Block) -> Block:
+        return [spared.get(each, each) if isinstance(each, Let) else each for each in block]
+
+    if spared:
+        function.body = rewrite(function.body, change)
+
+
+def _is_short(fact: Fact) -> bool:
+    return fact.kinds <= INT | BOOL | NULL or (bool(fact.known) and len(fact.known[0]) <= SMALL)

@@ -1,0 +1,70 @@
+"""Finds the collections that are trees of a function's own making, and so need no walk to be checked.
+
+A collection is fresh if all that ever went into it was a leaf, or another fresh one that its variable gave up.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from rsshost.compile import ops
+from rsshost.compile.facts import ARRAY, STRING, Fact
+from rsshost.compile.ir import Atom, Function, Let, Loop, flatten
+
+LITERALS = (ops.BUILD_ARRAY, ops.RECORD, ops.SPARSE_RECORD)
+
+IsLeaf = Callable[[Fact], bool]
+
+
+def fresh_variables(function: Function, is_leaf: IsLeaf, max_depth: int) -> set[Atom]:
+    """A collection that may hold itself from an earlier pass is deeper than any `max_depth`."""
+    spoiled = max_depth + 1
+    depths: dict[Atom, int] = dict.fromkeys(function.parameters, spoiled)
+    flows: dict[Atom, list[tuple[Atom, int]]] = defaultdict(list)
+    for each in flatten(function.body):
+        if isinstance(each, Loop) and each.each:
+            depths[each.each[0]] = spoiled
+        elif isinstance(each, Let) and each.target:
+            members = _members(each, is_leaf)
+            if members is None or not all(is_given_up(each, member) for member in members):
+                depths[each.target] = spoiled
+            depths.setdefault(each.target, 1)
+            for member in members or ():
+                flows[member].append((each.target, each.op is not ops.MOVE and each.op is not ops.CONCAT))
+    pending = list(depths)
+    while pending:
+        source = pending.pop()
+        for target, step in flows[source]:
+            if depths[target] < min(depths[source] + step, spoiled):
+                depths[target] = depths[source] + step
+                pending.append(target)
+    return {var for var, depth in depths.items() if depth <= max_depth}
+
+
+def branches(let: Let, is_leaf: IsLeaf) -> list[tuple[int, Atom]]:
+    """The operands that may be more than leaves, with their positions."""
+    return [
+        (index, arg)
+        for index, arg in enumerate(let.args)
+        if index >= let.op.in_place and not is_leaf(let.operand(index))
+    ]
+
+
+def is_given_up(let: Let, member: Atom) -> bool:
+    return member in let.dying and let.args.count(member) == 1
+
+
+def _members(let: Let, is_leaf: IsLeaf) -> list[Atom] | None:
+    """The collections that the statement puts into its target, or None if it may put anything there."""
+    if let.fact and is_leaf(let.fact):
+        return []
+    if let.op is ops.PUT or let.op is ops.SET_KEY:
+        is_plain = let.operand(0).kinds == ARRAY or let.operand(1).kinds == STRING
+    else:
+        is_plain = let.op in (*LITERALS, ops.MOVE, ops.APPEND, ops.TAKE) or (
+            let.op is ops.CONCAT and let.operand(0).kinds == ARRAY
+        )
+    if is_plain:
+        return [member for _, member in branches(let, is_leaf)]
+    return (
+        [] if ops.is_fresh(let) and let.fact and let.fact.kinds == ARRAY and is_leaf(Fact(let.fact.members)) else None
+    )
