@@ -112,7 +112,8 @@ class Expressions:
             subject = f"{source.name}?.{self.key(self.pick(*FIELDS))}"
             patterns = ["Some(int)", "Some(string)", "Some(number)", "Some(map)", "Some(bool)", "None", "1", '"a"']
         patterns = [*self.random.sample(patterns, self.pick(1, 2, 3)), "_"]
-        return f"match ({subject}) {{ {', '.join(f'{one} => ({self.expression(kind, scope, depth)})' for one in patterns)} }}"
+        arms = ", ".join(f"{pattern} => ({self.expression(kind, scope, depth)})" for pattern in patterns)
+        return f"match ({subject}) {{ {arms} }}"
 
     def branch(self, kind, scope, depth):
         scope = scope.inner(in_expression=True, can_jump=scope.can_jump and not (self.portable and scope.awaited))
@@ -330,4 +331,5 @@ class Expressions:
         # The parameter has a type only where the closure is checked, so no `let` may depend on it.
         first = self.choice("int", self.enclosed(scope, []), depth + 1) if self.chance(0.4) else None
         inner.in_expression = True
-        return f"(|{parameter.name}| {f'({first}) - ' if first else ''}{parameter.name} + {self.expression('int', inner, 0)})"
+        rest = f"{parameter.name} + {self.expression('int', inner, 0)}"
+        return f"(|{parameter.name}| {f'({first}) - ' if first else ''}{rest})"

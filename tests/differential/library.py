@@ -30,9 +30,9 @@ FIXED = {
     "appended": "<T>(items: [T], item: T) -> [T] { items[items.length] = item; items }",
     "apply": "(f: fn(int) -> int, n: int) -> int { f(f(n)) }",
     "negate": "(n: int) -> int { -n }",
-    "clamp": "(n: int, low: int, high: int) -> int { if n < low => { low } else if n > high => { high } else => { n } }",
+    "clamp": "(n: int, lo: int, hi: int) -> int { if n < lo => { lo } else if n > hi => { hi } else => { n } }",
     "positive": "(n: int) -> int? { if n > 0 => { n } else => { null } }",
-    "counter": "(start: int) -> fn(int) -> int { let mut at: int = start; |by| if true => { at = at + by; at } else => { 0 } }",
+    "counter": "(n: int) -> fn(int) -> int { let mut at = n; |k| if true => { at = at + k; at } else => { 0 } }",
 }
 
 

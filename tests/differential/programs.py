@@ -96,9 +96,9 @@ class Programs(Expressions):
         )
 
     def value(self, kind, scope, depth, anonymous):
-        if kind in (*SCALARS, *COLLECTIONS) and depth > 0 and self.chance(0.2):
-            if not anonymous or kind in ("int", "float", "bool"):
-                return self.choice(kind, scope, depth - 1)
+        may_choose = not anonymous or kind in ("int", "float", "bool")
+        if kind in (*SCALARS, *COLLECTIONS) and depth > 0 and self.chance(0.2) and may_choose:
+            return self.choice(kind, scope, depth - 1)
         if (alias := self.some([one for one in scope.all(kind) if one.anonymous])) and self.chance(0.2):
             return alias.name
         text = self.expression(kind, scope, min(depth + 1, 2))
@@ -193,7 +193,7 @@ class Programs(Expressions):
         if (array := self.some(scope.all("[int]", "array"))) and self.chance(0.6):
             # A write to the array is allowed only where the end is bounded as well.
             counter.indexes, end = array, f"math::min({array.name}.length, 5)"
-            if array in scope.variables and not array.anonymous or not array.mutable:
+            if (array in scope.variables and not array.anonymous) or not array.mutable:
                 end, frozen = f"{array.name}.length", (*frozen, array)
             header = f"{self.pick(0, 0, 0, 1)}..{end}"
         elif self.chance(0.1):

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 
-from rsshost.runtime.source import Span
+from rsshost.runtime.source import Source, Span
 from rsshost.syntax.diagnostics import Diagnostic
 
 # Each search looks at every name in scope, so a file of nothing but mistakes would take quadratic time.
 MAX_SEARCHES = 100
+# After these the parser only guesses what the line meant, and faults in its guess are not the author's.
+_GUESSWORK = ("unexpected-token", "unclosed-", "unmatched-", "missing-brace", "missing-comma", "invalid-for")
 
 
 class Findings:
@@ -15,16 +17,23 @@ class Findings:
     def __init__(self) -> None:
         self.found: dict[object, Diagnostic] = {}
         self.searches = 0
+        self.garbled: set[tuple[Source, int]] = set()
 
     def add(self, diagnostic: Diagnostic) -> None:
         span = diagnostic.span
-        self.found.setdefault((diagnostic.code, span.source, span.start, span.end), diagnostic)
+        if not self.garbled or (span.source, span.line) not in self.garbled:
+            self.found.setdefault((diagnostic.code, span.source, span.start, span.end), diagnostic)
 
     def error(self, code: str, message: str, span: Span, help: str | None = None) -> None:
         self.add(Diagnostic(code, message, span, help))
 
     def warn(self, code: str, message: str, span: Span, help: str | None = None) -> None:
         self.add(Diagnostic(code, message, span, help, "warning"))
+
+    def add_syntax_error(self, diagnostic: Diagnostic) -> None:
+        self.found[diagnostic] = diagnostic
+        if diagnostic.code.startswith(_GUESSWORK):
+            self.garbled.add((diagnostic.span.source, diagnostic.span.line))
 
     def may_search(self) -> bool:
         """Whether to look through all names for one more help text."""

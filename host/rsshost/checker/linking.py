@@ -31,6 +31,7 @@ _INSTEAD = {
     "map_new": "write `{}`",
     "push": "write `x[x.length] = value;`",
     "range": "write `for i in 0..n { ... }`",
+    "return": "RSS has no `return`: a function's value is its last expression",
     "typeof": "write `type(x)`",
     "Some": "an optional is the value itself, so drop `Some(...)`",
     **dict.fromkeys(("str", "to_string", "format"), 'join a number to a string literal: `"" + n`'),

@@ -56,7 +56,7 @@ class _Loader:
         source, undecodable = decode(path, data)
         file, mistakes = (tree.File(Span(source, 0, 0), [], [], True), undecodable) if undecodable else parse(source)
         for diagnostic in mistakes:
-            self.findings.add(diagnostic)
+            self.findings.add_syntax_error(diagnostic)
         module = self.modules[os.path.abspath(path)] = Module(source, file)
         outlined = outline(module, self.program, self.findings)
         self.open_files.append((outlined, iter(outlined.uses)))

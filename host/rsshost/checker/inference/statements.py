@@ -57,7 +57,7 @@ class Statements(Calls):
 
     def on_assign(self, node: tree.Assign) -> None:
         variable, value = self.program.meanings.get(node.target), self.visit(node.value)
-        if not isinstance(variable, Variable):
+        if not isinstance(variable, Variable) or variable.role == "pattern":
             return
         held = self.visit(node.target)
         if node.operator == "+=":
@@ -82,7 +82,7 @@ class Statements(Calls):
 
     def on_put(self, node: tree.Put) -> None:
         variable, key, value = self.program.meanings.get(node.target), self.visit(node.key), self.visit(node.value)
-        if not isinstance(variable, Variable):
+        if not isinstance(variable, Variable) or variable.role == "pattern":
             return
         held = self.visit(node.target)
         if not self.accepts(held, node.target, ("array", "map"), "to write a member it must be"):

@@ -15,7 +15,8 @@ MAX_PASSES = 12
 
 def check_ownership(program: Program, findings: Findings, *, lints: bool) -> None:
     damaged = {module.source for module in program.modules if module.file.damaged}
-    context = Context(program, findings, lints, consuming_parameters(program), damaged)
+    wrong = {(error.span.source, error.span.end) for error in findings.found.values() if error.code == "unknown-field"}
+    context = Context(program, findings, lints, consuming_parameters(program), damaged, wrong)
     # Inner functions come first, as a take from a capture changes how the outer body hands it over.
     for function in reversed(program.functions.values()):
         if isinstance(function.node, tree.Fn):

@@ -24,6 +24,8 @@ class Context:
     lints: bool
     consuming: set[Variable]
     damaged: set[Source]
+    # Where each read of a field that does not exist ends. It was reported, and moves nothing.
+    wrong: set[tuple[Source, int]]
     warned_of: set[tree.Binding] = Factory(set)
     # For each loop, how its passes so far have left things. A nested loop starts from there, and so settles at once.
     back_edges: dict[Loop, Changes] = Factory(dict)
@@ -120,7 +122,10 @@ class Tracker(Visitor[Form]):
 
     def move_member(self, variable: Variable, key: Key, place: tree.Node) -> None:
         holding = self.flow.known[variable]
-        if len(holding.moved_members) < MAX_MOVED_MEMBERS:
+        if (
+            len(holding.moved_members) < MAX_MOVED_MEMBERS
+            and (place.span.source, place.span.end) not in self.context.wrong
+        ):
             self.flow.set(variable, holding._replace(moved_members=(*holding.moved_members, (key, place))))
 
     def move(self, variable: Variable, place: tree.Node) -> None:

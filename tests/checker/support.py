@@ -1,0 +1,23 @@
+"""Checks sources that exist only in memory."""
+
+import errno
+import re
+
+from rsshost.checker.analyse import analyse
+
+
+def analysed(text, **options):
+    """`text` is main.rss, up to any line `--- other.rss`."""
+    parts = re.split(r"(?m)^--- (\S+)\n", text)
+    files = {"main.rss": parts[0], **dict(zip(parts[1::2], parts[2::2], strict=True))}
+
+    def read(path):
+        if path not in files:
+            raise FileNotFoundError(errno.ENOENT, "No such file or directory", path)
+        return files[path].encode()
+
+    return analyse("main.rss", read=read, **options)
+
+
+def codes(text, **options):
+    return [diagnostic.code for diagnostic in analysed(text, **options).diagnostics]

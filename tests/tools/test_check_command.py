@@ -1,0 +1,83 @@
+import json
+
+import pytest
+
+from rsshost.tools.cli import main
+
+WRONG = 'pub fn f() -> int { "é" }\n'
+TRAP = "{a: null};\n"
+
+
+@pytest.fixture
+def check(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def run(files, *arguments):
+        for name, content in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return main(["check", *arguments]), *capsys.readouterr()
+
+    return run
+
+
+def test_a_folder_is_reported_file_by_file_and_each_finding_once(check, snapshot):
+    files = {"p/a.rss": "use lib::x;\n" + TRAP, "p/b.rss": "use lib::x;", "p/lib/x.rss": WRONG, "p/.git/y.rss": WRONG}
+    status, out, err = check(files, "p", "./p/lib/x.rss")
+    assert (status, err) == (1, "")
+    assert out == snapshot
+
+
+def test_json(check):
+    status, out, _ = check({"a.rss": WRONG}, "a.rss", "--json")
+    assert status == 1
+    assert json.loads(out) == [
+        {
+            "path": "a.rss",
+            "line": 1,
+            "column": 21,
+            "end_line": 1,
+            "end_column": 24,
+            "severity": "error",
+            "code": "type-mismatch",
+            "message": "the result of `f` must be `int`, but this is a string",
+            "help": None,
+        }
+    ]
+
+
+def test_warnings_fail_only_when_strict(check):
+    assert check({"a.rss": TRAP}, "a.rss")[0] == 0
+    assert check({}, "a.rss", "--strict")[0] == 1
+    assert check({"a.rss": "1;"}, "a.rss", "--strict") == (0, "1 file: 0 errors, 0 warnings\n", "")
+
+
+def test_host_functions(check):
+    files = {"a.rss": "use clock; fn sensor() -> int; clock::now();"}
+    assert check(files, "a.rss", "--function", "sensor")[0] == 1
+    assert check(files, "a.rss", "--function", "sensor", "--function", "clock::now")[0] == 0
+
+
+def test_a_module_takes_its_parameter_types_from_its_importer(check):
+    files = {"a.rss": "pub fn twice(n) { n + n }", "b.rss": "use a; twice(2);"}
+    assert check(files, ".")[0] == 0
+    assert check(files, "a.rss")[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [("empty", "there is no .rss file in empty"), ("b.rss", "cannot read b.rss: No such file or directory")],
+)
+def test_usage_errors(check, path, message):
+    assert check({"empty/notes.txt": ""}, path) == (2, "", f"error: {message}\n")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "latin-1"])
+def test_another_encoding_gives_one_error(check, encoding):
+    status, out, _ = check({"a.rss": WRONG.encode(encoding)}, "a.rss", "--json")
+    assert (status, [found["code"] for found in json.loads(out)]) == (1, ["invalid-encoding"])
+
+
+def test_source_text_cannot_drive_the_terminal(check):
+    _, out, _ = check({"a\x1b[2J.rss": 'let n: int = "\x1b[31m";'}, ".")
+    assert "type-mismatch" in out and "\x1b" not in out
