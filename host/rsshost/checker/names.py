@@ -116,6 +116,7 @@ class _Resolver(Visitor[None]):
         """The variable of a `let` or range loop: the one of that name in the table, or else a new one."""
         variable = self.body.tables[-1].get(binding.name.text) or self.new_variable(binding, "let")
         self.program.variables[binding] = variable
+        variable.reassigned = variable.declaration is not binding
         self.refuse_if_iterated(variable, binding.name)
         outer_end, outer_depth = self.scopes.get(variable, (0, 0))
         if outer_end > binding.span.start and outer_depth < self.depth:
@@ -134,6 +135,7 @@ class _Resolver(Visitor[None]):
             return
         self.program.meanings[name] = variable
         self.share(variable)
+        variable.reassigned = True
         if not self.refuse_if_iterated(variable, name) and variable not in self.mutable:
             help = f"declare it with `mut {variable.name}` on line {variable.declaration.span.line}"
             if self.program.variables[variable.declaration].role == "pattern":

@@ -36,6 +36,8 @@ class Variable:
     role: Literal["let", "parameter", "capture", "pattern"] = "let"
     # A capture that is read other than under `.copy()` or `&`.
     read_plainly: bool = False
+    # It is given a value after its first.
+    reassigned: bool = False
     # Where it is named, in this body or through a capture.
     uses: list[tree.Name] = Factory(list)
 

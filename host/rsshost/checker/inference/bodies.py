@@ -48,36 +48,36 @@ class _Checker:
         self.keep(self.check(lambda record: Statements(self.world, record, CHECKING, {}).on_block(block)))
 
     def function(self, function: Function, node: tree.Fn) -> None:
-        generic = bool(node.type_parameters)
-        typed_sums = function in self.world.called and function.adds_parameter and not function.captures
-        mode = CHECKING._replace(lenient=generic, typed_sums=typed_sums)
-        captured = self.world.captured.get(function) or [ANYTHING] * len(function.captures)
-        written = [
-            of_type(self.program.shapes[one.type], declared=True) if one.type else None for one in node.parameters
-        ]
-        if not all(written):
+        typed_sums = function in self.world.called and _adds_strictly(function)
+        mode = CHECKING._replace(lenient=bool(node.type_parameters), typed_sums=typed_sums)
+        parameters = [self.written(one) or self.passed(one, function) for one in node.parameters]
+        if not all(one.type for one in node.parameters):
             # The kinds that calls pass serve the checks, but operators demand only those that are written.
-            unknown = [fact or SHAPELESS for fact in written]
-            Statements(self.world, Record(), mode._replace(reports=False), {}).start(function, captured, unknown)
+            written = [self.written(one) or SHAPELESS for one in node.parameters]
+            self.walk(function, mode._replace(reports=False), written, Record())
             mode = mode._replace(demands=False)
-        parameters = [fact or self.passed(one, function) for one, fact in zip(node.parameters, written, strict=True)]
-
-        def walk(record: Record, mode: Mode = mode, parameters: Sequence[Fact] = parameters) -> None:
-            record.writes += [
-                (self.program.variables[one], fact, one.name)
-                for one, fact in zip(node.parameters, parameters, strict=True)
-            ]
-            walker = Statements(self.world, record, mode, {})
-            self.check_result(walker, node, walker.start(function, captured, parameters))
-
-        record = self.check(walk)
-        if record.errors:
-            # The Rust VM takes a `number` parameter for an int, or a float, if no call passes anything else.
-            narrowed = [self.narrow(one, fact) for one, fact in zip(node.parameters, parameters, strict=True)]
-            if narrowed != parameters:
-                retried = self.check(lambda record: walk(record, mode._replace(demands=False), narrowed))
-                record.errors = retried.errors and record.errors
+        record = self.check(lambda record: self.walk(function, mode, parameters, record))
+        # The Rust VM takes a `number` parameter for an int, or a float, if no call passes anything else.
+        narrowed = [self.narrow(one, fact) for one, fact in zip(node.parameters, parameters, strict=True)]
+        if record.errors and narrowed != parameters:
+            retried = self.check(lambda record: self.walk(function, mode._replace(demands=False), narrowed, record))
+            record.errors = retried.errors and record.errors
         self.keep(record)
+
+    def walk(self, function: Function, mode: Mode, parameters: Sequence[Fact], record: Record) -> None:
+        node, walker = function.node, Statements(self.world, record, mode, {})
+        assert isinstance(node, tree.Fn) and node.body
+        for parameter, fact in zip(node.parameters, parameters, strict=True):
+            record.writes.append((self.program.variables[parameter], fact, parameter))
+        captured = self.world.captured.get(function) or [ANYTHING] * len(function.captures)
+        result = walker.start(function, captured, parameters)
+        if node.result and node.body.value:
+            walker.store(result, self.program.shapes[node.result], node.body.value, f"the result of `{node.name.text}`")
+        elif result.kind == "unknown" and not result.shape:
+            walker.unknown_result(node)
+
+    def written(self, parameter: tree.Binding) -> Fact | None:
+        return of_type(self.program.shapes[parameter.type], declared=True) if parameter.type else None
 
     def narrow(self, parameter: tree.Binding, fact: Fact) -> Fact:
         passed = self.world.passed.get(parameter)
@@ -89,24 +89,18 @@ class _Checker:
         """The type of a parameter that has none written."""
         passed, name = self.world.passed.get(parameter), parameter.name.text
         help = f"write its type: `{name}: map`, `{name}: int`, ..."
-        if passed and passed.conflict and (passed.untyped or (function.adds_parameter and not function.captures)):
+        if passed and passed.conflict and (passed.untyped or _adds_strictly(function)):
             message = f"`{name}` is given values of different types by different calls"
             self.world.findings.error("mixed-types", message, passed.conflict.span, "write a generic function")
         elif not passed or not _concrete([(self.from_top_level.get(parameter, SHAPELESS), parameter)]):
-            if not self.world.cut_short and not function.module.file.damaged:
+            reassigned = self.program.variables[parameter].reassigned  # Then the assignment gives it a type.
+            if not (reassigned or self.world.cut_short or function.module.file.damaged):
                 message = f"the parameter `{name}` has no type, and no call from the top level gives it one"
                 self.world.findings.error("needs-type", message, parameter.name.span, help)
         elif not passed.conflict:
             fact = passed.fact._replace(optional=False, declared=False)
             return fact._replace(kind=fact.shape.kind) if fact.shape and fact.kind == "unknown" else fact
         return ANYTHING
-
-    def check_result(self, walker: Statements, node: tree.Fn, result: Fact) -> None:
-        value = node.body and node.body.value
-        if value and node.result:
-            walker.store(result, self.program.shapes[node.result], value, f"the result of `{node.name.text}`")
-        elif result.kind == "unknown" and not result.shape:
-            walker.unknown_result(node)
 
     def check(self, walk: Callable[[Record], object]) -> Record:
         """Walks a body, and requires each of its variables to have one type."""
@@ -128,14 +122,16 @@ class _Checker:
             self.world.findings.add(error)
 
 
+def _adds_strictly(function: Function) -> bool:
+    """Once such a function is called, each `+` in it must have a known kind."""
+    return function.adds_parameter and not function.captures
+
+
 def _untyped(record: Record) -> dict[Variable, list[Write]]:
     writes: dict[Variable, list[Write]] = {}
     for variable, fact, place in record.writes:
-        if (
-            variable.role == "let"
-            or (variable.role == "parameter" and isinstance(place, tree.Word))
-            or variable in writes
-        ):
+        # A closure's parameters are exempt, and have no write for their own declaration.
+        if variable.role == "let" or place is variable.declaration or variable in writes:
             writes.setdefault(variable, []).append((fact, place))
     return {one: given for one, given in writes.items() if one not in record.faulty and not _concrete(given)}
 

@@ -141,7 +141,8 @@ class _Statements(Expressions):
 
     def on_for_map(self, node: tree.ForMap) -> None:
         if variable := variable_of(self.program, node.subject):
-            self.flow.set(variable, self.use_members(variable, node.subject)._replace(form=OTHER))
+            holding = self.use_members(variable, node.subject)
+            self.flow.set(variable, holding._replace(form=Form(identities=holding.form.identities)))
         self.on_while(node)
 
     def on_while(self, node: Loop) -> None:
