@@ -60,6 +60,8 @@ CARELESS = {
     "endless floats": "let mut x = 1.5; while x > 0.0 { x = x * 1.0001 / 1.0001 + 0.5 - 0.5; }",
     "endless long comparisons": "s = long(); let t = long(); while s == t { }",
     "endless comparisons of contexts": "while context == context { }",
+    "counted long comparisons": "a = [long(), long()]; for i in 0..9999 { if &a[i % 2] == &a[1] { n += 1; } }",
+    "counted lookups of float keys": "m[0.5] = 1; for i in 0..9000000 { if m.has(0.5 * (i % 2)) { n += 1; } }",
     "endless keys": "while going { a = context.keys; }",
     "endless slices": "s = long(); while going { let t = (&s)[n:]; n = t.length % 2; }",
     "endless printing": 'while going { println("a line"); }',

@@ -12,6 +12,9 @@ from rsshost.compile import ops
 from rsshost.compile.facts import SCALAR, STRING
 from rsshost.compile.ir import NULL, Atom, Block, Function, If, Let, Loop, Statement, Var, lets, summarise
 
+# Only this many variables on either side let go, so that the code stays in proportion to the source.
+NEAR = 24
+
 PASSING = {
     ops.MOVE,
     ops.IDENTITY,
@@ -40,7 +43,7 @@ def releases(function: Function, flags: dict[Atom | None, Var]) -> dict[Let, Blo
     extracted -= _downstream(function.parameters, flows)
     found: dict[Let, Block] = {}
 
-    def visit(block: Block, replaced: list[Let], holders: list[Var] | None) -> None:
+    def visit(block: Block, replaced: list[Let], holders: "Holders | None") -> None:
         """Walks backwards. `replaced` are the later stores before which nothing looks at what they overwrite."""
         for statement in reversed(block):
             replaced = [store for store in replaced if _is_unseen(store, statement)]
@@ -48,7 +51,7 @@ def releases(function: Function, flags: dict[Atom | None, Var]) -> dict[Let, Blo
                 visit(statement.then, replaced, holders)
                 visit(statement.otherwise, replaced, holders)
             elif isinstance(statement, Loop):
-                visit(statement.body, replaced, _holders(statement.body) if holders is None else holders)
+                visit(statement.body, replaced, Holders(statement.body) if holders is None else holders)
             elif isinstance(statement, Let):
                 if holders is not None and statement.live is not None and statement.args[0] in extracted:
                     found[statement] = _release(statement, replaced, holders, flags)
@@ -57,7 +60,7 @@ def releases(function: Function, flags: dict[Atom | None, Var]) -> dict[Let, Blo
 
     if not extracted.isdisjoint(flags):
         # What an entry point does outside any loop happens only once.
-        visit(function.body, [], None if function.is_root else _holders(function.body))
+        visit(function.body, [], None if function.is_root else Holders(function.body))
     return found
 
 
@@ -71,10 +74,18 @@ def _downstream(sources: Iterable[Var], flows: dict[Atom, list[Var]]) -> set[Ato
     return reached
 
 
-def _holders(block: Block) -> list[Var]:
-    harmless = SCALAR - STRING
-    found = [let.target for let in lets(block) if let.target and not (let.fact and let.fact.kinds <= harmless)]
-    return list(dict.fromkeys(found))
+class Holders:
+    """The variables of a block that may hold a string or a collection, in the order in which they are first set."""
+
+    def __init__(self, block: Block) -> None:
+        harmless = SCALAR - STRING
+        found = [let.target for let in lets(block) if let.target and not (let.fact and let.fact.kinds <= harmless)]
+        self._ordered = list(dict.fromkeys(found))
+        self._positions = {var: position for position, var in enumerate(self._ordered)}
+
+    def near(self, var: Var) -> list[Var]:
+        position = self._positions.get(var, 0)
+        return self._ordered[max(0, position - NEAR) : position + NEAR]
 
 
 def _is_unseen(store: Let, statement: Statement) -> bool:
@@ -87,10 +98,12 @@ def _is_unseen(store: Let, statement: Statement) -> bool:
     return store.args[0] not in shape.reads
 
 
-def _release(write: Let, replaced: list[Let], holders: list[Var], flags: dict[Atom | None, Var]) -> Block:
+def _release(write: Let, replaced: list[Let], holders: Holders, flags: dict[Atom | None, Var]) -> Block:
     assert write.live is not None and write.target
     needed = {*write.live, *write.args, write.target}
-    release: Block = [Let(var, ops.MOVE, (NULL,), write.site) for var in holders if var not in needed]
+    release: Block = [
+        Let(var, ops.MOVE, (NULL,), write.site) for var in holders.near(write.target) if var not in needed
+    ]
     for store in replaced:
         if store.op is ops.STORE:
             release.append(Let(None, ops.STORE, (store.args[0], NULL), write.site))

@@ -4,7 +4,7 @@ from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.limits import BYTES_PER_STEP, Meter
 from rsshost.runtime.values import Value, admit, describe, plain_key, to_key
 
-# Steps for coming here rather than staying in compiled code. The next loop pass or call notices an overdraft.
+# Steps for coming here rather than staying in compiled code.
 DETOUR = 15
 NUMERIC_KEY_DETOUR = 50
 SLOT_BYTES = 8
@@ -18,7 +18,7 @@ def length(collection: Value) -> int:
 
 
 def has(meter: Meter, collection: Value, key: Value) -> bool:
-    meter.steps -= DETOUR
+    meter.charge(DETOUR)
     if type(collection) is dict:
         return _key(meter, key) in collection
     if type(collection) not in (list, bytes):
@@ -27,7 +27,7 @@ def has(meter: Meter, collection: Value, key: Value) -> bool:
 
 
 def index(meter: Meter, collection: Value, key: Value) -> Value:
-    meter.steps -= DETOUR
+    meter.charge(DETOUR)
     if type(collection) is dict:
         try:
             return admit(meter, collection[_key(meter, key)])
@@ -42,7 +42,7 @@ def index(meter: Meter, collection: Value, key: Value) -> Value:
 
 def peek(meter: Meter, collection: Value, key: Value) -> Value:
     """`collection?.[key]`"""
-    meter.steps -= DETOUR
+    meter.charge(DETOUR)
     if type(collection) is dict:
         return admit(meter, collection.get(_key(meter, key)))
     if type(collection) in (list, str) and type(key) is int and 0 <= key < len(collection):
@@ -53,7 +53,7 @@ def peek(meter: Meter, collection: Value, key: Value) -> Value:
 def keys(meter: Meter, collection: Value) -> list[Value]:
     if type(collection) not in (dict, list):
         raise ScriptError("type_mismatch", f"`.keys` needs a map or an array, not {describe(collection)}")
-    meter.steps -= DETOUR
+    meter.charge(DETOUR)
     if type(collection) is list:
         meter.allocate(len(collection), ENTRY_BYTES)
         return list(range(len(collection)))
@@ -66,7 +66,7 @@ def keys(meter: Meter, collection: Value) -> list[Value]:
 
 def loop_keys(meter: Meter, collection: dict[Value, Value]) -> list[str]:
     """The keys that `for (k, v)` visits."""
-    meter.steps -= len(collection) * SLOT_BYTES // BYTES_PER_STEP
+    meter.charge(len(collection) * SLOT_BYTES // BYTES_PER_STEP)
     for key in collection:
         if type(key) is not str:
             return [_loop_key(plain) for plain in keys(meter, collection)]
@@ -81,7 +81,7 @@ def _loop_key(key: Value) -> str:
 
 def cut(meter: Meter, collection: Value, start: Value, end: Value) -> Value:
     """`collection[start:end]`"""
-    meter.steps -= DETOUR
+    meter.charge(DETOUR)
     if type(collection) not in (str, list, bytes):
         raise ScriptError("type_mismatch", f"cannot slice {describe(collection)}")
     start, end = _position(collection, start), _position(collection, end)
@@ -103,7 +103,7 @@ def grown(meter: Meter, collection: Value, addition: Value) -> None:
 
 def own(meter: Meter, collection: Value) -> Value:
     """A collection that may be changed in place. Python itself copies a shared string when it is appended to."""
-    meter.steps -= DETOUR
+    meter.charge(DETOUR)
     if type(collection) is dict or type(collection) is list:
         return made(meter, collection).copy()
     return made(meter, collection) if type(collection) is str else collection
@@ -111,7 +111,7 @@ def own(meter: Meter, collection: Value) -> Value:
 
 def put(meter: Meter, collection: Value, key: Value, value: Value) -> None:
     """`collection[key] = value`, in place."""
-    meter.steps -= DETOUR
+    meter.charge(DETOUR)
     if type(collection) is dict:
         if value is None:
             collection.pop(_key(meter, key), None)
@@ -150,7 +150,7 @@ def build_map(meter: Meter, *keys_and_values: Value) -> dict[Value, Value]:
 
 
 def without_nulls(meter: Meter, record: dict[str, Value]) -> dict[str, Value]:
-    meter.steps -= DETOUR + 4 * len(record)
+    meter.charge(DETOUR + 4 * len(record))
     return {key: value for key, value in record.items() if value is not None}
 
 
@@ -163,7 +163,7 @@ def _bytes_each(collection: Value) -> int:
 def _key(meter: Meter, key: Value) -> Value:
     if type(key) is str:
         return key
-    meter.steps -= NUMERIC_KEY_DETOUR
+    meter.charge(NUMERIC_KEY_DETOUR)
     return to_key(key)
 
 

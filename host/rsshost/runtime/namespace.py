@@ -21,14 +21,14 @@ def _references_to_a_local() -> int:
 
 
 def narrow(meter: Meter, raw: object, kind: type) -> Value:
-    meter.steps -= collections.DETOUR
+    meter.charge(collections.DETOUR)
     value = admit(meter, raw)
     return value if type(value) is kind else None
 
 
 def scanned(meter: Meter, left: str, right: str) -> bool:
     """Pay for comparing two long strings, unless their lengths already tell them apart."""
-    meter.steps -= collections.DETOUR + (len(left) // SCANNED_PER_STEP if len(left) == len(right) else 0)
+    meter.charge(collections.DETOUR + (len(left) // SCANNED_PER_STEP if len(left) == len(right) else 0))
     return True
 
 

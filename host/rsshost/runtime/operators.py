@@ -17,7 +17,7 @@ COMPARISON_STEPS = 40
 
 def _numeric(symbol: str, on_ints: Callable[[int, int], Value], on_floats: Callable[[float, float], Value]) -> Operator:
     def apply(meter: Meter, left: Value, right: Value) -> Value:
-        meter.steps -= DETOUR
+        meter.charge(DETOUR)
         if type(left) is int and type(right) is int:
             result = on_ints(left, right)
             return result if result.bit_length() < 64 else wrap(result)
@@ -60,7 +60,7 @@ at_least = _numeric(">=", operator.ge, operator.ge)
 
 def add(meter: Meter, left: Value, right: Value) -> Value:
     if type(left) is type(right) and type(left) in (str, list, bytes):
-        meter.steps -= DETOUR
+        meter.charge(DETOUR)
         return made(meter, left + right)
     return _add_numbers(meter, left, right)
 
@@ -73,20 +73,20 @@ def negate(value: Value) -> Value:
 
 def number_text(meter: Meter, value: Value) -> Value:
     """What a value becomes beside a literal string."""
-    meter.steps -= DETOUR
+    meter.charge(DETOUR)
     if type(value) is float:
-        meter.steps -= 100
+        meter.charge(100)
         return float_text(value)
     return str(value) if type(value) is int else value
 
 
 def equal(meter: Meter, left: Value, right: Value, nesting: int = 0) -> bool:
-    meter.steps -= DETOUR
+    meter.charge(DETOUR)
     kind = type(left)
     if kind is not type(right):
         return False
     if kind is str or kind is bytes:
-        meter.steps -= len(left) // SCANNED_PER_STEP if len(left) == len(right) else 0
+        meter.charge(len(left) // SCANNED_PER_STEP if len(left) == len(right) else 0)
     if kind is not list and kind is not dict:
         return bool(left == right)
     if len(left) != len(right):

@@ -38,18 +38,16 @@ def _kinds(values: Iterable[Value]) -> Kinds:
     return frozenset().union(*(value.fact.kinds for value in values))
 
 
-def _fields(record: Value, key: Value) -> dict[Value, Value] | None:
-    """Those of a map literal, if they can settle a read of this key."""
-    return (
-        dict(zip(record.args[::2], record.args[1::2], strict=True))
-        if record.op is ops.RECORD and key.fact.known
-        else None
-    )
+def _field(p: Prover, record: Value, key: Value) -> Value | None:
+    """What a read finds in a map literal, which is null if it has no such field."""
+    if record.op is not ops.RECORD or not key.fact.known:
+        return None
+    return p.recall("field", record, key) or p.constant(None)
 
 
 def _is_present(p: Prover, collection: Value, key: Value) -> bool:
     if collection.fact.kinds == MAP:
-        return p.is_true(ops.HAS_KEY, collection, key) or key in (_fields(collection, key) or ())
+        return p.is_true(ops.HAS_KEY, collection, key) or bool(p.recall("field", collection, key))
     return _is_below_length(p, collection, key) or p.is_true(ops.HAS_POSITION, collection, key)
 
 
@@ -76,7 +74,7 @@ def _length(p: Prover, collection: Value) -> Value:
 @registered(RULES, ops.HAS, ops.HAS_KEY, ops.HAS_POSITION)
 def _has(p: Prover, collection: Value, key: Value) -> Value | None:
     if _by_key(collection, key) or (_by_position(collection, key) and collection.fact.kinds != STRING):
-        if (present := _is_present(p, collection, key)) or _fields(collection, key) is not None:
+        if (present := _is_present(p, collection, key)) or _field(p, collection, key):
             return p.constant(present)
         return p.emit(ops.HAS_KEY if collection.fact.kinds == MAP else ops.HAS_POSITION, collection, key)
     if key.fact.kinds != STRING:
@@ -117,8 +115,7 @@ def _peek(p: Prover, collection: Value, key: Value) -> Value | None:
 
 @registered(RULES, ops.GET)
 def _get(p: Prover, collection: Value, key: Value) -> Value:
-    fields = _fields(collection, key)
-    if fields is not None and p.reachable(member := fields.get(key) or p.constant(None)):
+    if (member := _field(p, collection, key)) and p.reachable(member):
         return member
     return p.emit(
         ops.GET, collection, key, fact=_member(collection, frozenset() if _is_present(p, collection, key) else NULL)
@@ -160,7 +157,10 @@ def _build_map(p: Prover, *parts: Value) -> Value:
     op = ops.SPARSE_RECORD if members & NULL else ops.RECORD
     if len(set(keys)) < len(keys) or not all(key.fact.known and key.fact.kinds == STRING for key in keys):
         op = ops.BUILD_MAP
-    return p.emit(op, *parts, fact=Fact(MAP, members=members - NULL))
+    built = p.emit(op, *parts, fact=Fact(MAP, members=members - NULL))
+    for key, member in zip(keys, parts[1::2], strict=True) if op is ops.RECORD else ():
+        p.remember(member, "field", built, key)
+    return built
 
 
 def _with(collection: Value, members: Kinds) -> Fact:
