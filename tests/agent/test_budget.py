@@ -52,6 +52,12 @@ def test_after_a_cut_the_summary_fits_and_no_second_compaction_is_due(span, tail
     assert row["content"].count("Files read/modified:") <= 1
 
 
+def test_a_hundred_thousand_paths_are_within_the_default_limits():
+    paths = [f"src/module/dir/file_{number}.py" for number in range(100_000)]
+    checkpoint = decide("checkpoint", summary="s", files_touched=[*paths[:-1], "two\nlines", paths[-1]])
+    assert (checkpoint["files_touched"], checkpoint["omitted_files"]) == (paths[-256:], 100_000 - 256)
+
+
 @quick
 @given(checkpoints, turn)
 def test_a_checkpoint_handed_back_comes_out_unchanged(checkpoint, tail):
