@@ -1,26 +1,16 @@
 """An agent with one tool, on any OpenAI-compatible server: python openai_agent.py agent.db MODEL "QUESTION" """
 
-import json
+import re
 import sys
 import time
-from datetime import date
+from email.utils import mktime_tz, parsedate_tz
 
 import openai
 
 import rsshost
 
-DATES = {"type": "object", "properties": {"start": {"type": "string"}, "end": {"type": "string"}}}
-TOOL = {"name": "days_between", "description": "Days from one ISO date to another.", "parameters": DATES}
+TOOL = {"name": "clock", "description": "The local date and time.", "parameters": {"type": "object", "properties": {}}}
 client = openai.OpenAI(max_retries=0)  # Retries are the policy's to decide.
-
-
-def run_tool(call):
-    try:
-        dates = json.loads(call["arguments_json"])
-        days = (date.fromisoformat(dates["end"]) - date.fromisoformat(dates["start"])).days
-        return {"tool_call_id": call["tool_call_id"], "content": str(days)}
-    except (ValueError, KeyError, TypeError) as error:
-        return {"tool_call_id": call["tool_call_id"], "content": repr(error), "is_error": True}
 
 
 def to_openai(message):
@@ -34,26 +24,24 @@ def to_openai(message):
     return sent
 
 
-def call_provider(request):
-    messages = [{"role": "system", "content": request["system"]}, *map(to_openai, request["messages"])]
-    tools = [{"type": "function", "function": tool} for tool in request["tools"]] or openai.omit
+def call_provider(model, system, tools, messages):
+    messages = [{"role": "system", "content": system}, *map(to_openai, messages)]
+    tools = [{"type": "function", "function": tool} for tool in tools] or openai.omit
     try:
-        reply = (
-            client.chat.completions.create(model=request["model"], messages=messages, tools=tools).choices[0].message
-        )
+        reply = client.chat.completions.create(model=model, messages=messages, tools=tools).choices[0].message
     except openai.APIConnectionError as e:
         return {"ok": False, "error": {"message": str(e), "should_retry": True}}
     except openai.APIStatusError as e:
         error = {"status": e.status_code, "type": e.type, "code": e.code, "message": e.message}
-        if (seconds := e.response.headers.get("retry-after", "")).isdecimal():
-            error["retry_after_ms"] = int(seconds) * 1000
+        if re.fullmatch(r"\d{1,9}(\.\d+)?", after := e.response.headers.get("retry-after", "")):
+            error["retry_after_ms"] = float(after) * 1000
+        elif date := parsedate_tz(after):
+            error["retry_after_ms"] = (mktime_tz(date) - time.time()) * 1000
         if e.code == "insufficient_quota":  # A 429 that no wait will cure.
             error["should_retry"] = False
         return {"ok": False, "error": error}
-    calls = [
-        {"tool_call_id": call.id, "name": call.function.name, "arguments_json": call.function.arguments}
-        for call in reply.tool_calls or []
-    ]
+    asked = [(call.id, call.function) for call in reply.tool_calls or []]
+    calls = [{"tool_call_id": id, "name": tool.name, "arguments_json": tool.arguments} for id, tool in asked]
     return {"ok": True, "response": {"text": reply.content or "", "tool_calls": calls}}
 
 
@@ -65,9 +53,9 @@ with rsshost.Runner(database, model=model, system_prompt="Be brief.", tools=[TOO
             time.sleep(outcome.delay_ms / 1000)
             outcome = runner.resume()
         elif outcome.capability == "provider.call":
-            outcome = runner.resume(call_provider(outcome.request))
+            outcome = runner.resume(call_provider(**outcome.request))
         else:
-            outcome = runner.resume([run_tool(call) for call in outcome.request["calls"]])
+            outcome = runner.resume([call | {"content": time.ctime()} for call in outcome.request["calls"]])
 if outcome.code:
     sys.exit(f"{outcome.code}: {outcome.message}")
 print("Stopped at the limit of turns." if outcome.max_turns_reached else outcome.text)

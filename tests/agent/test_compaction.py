@@ -125,7 +125,7 @@ def test_the_system_prompt_and_tools_come_off_the_budget(setting):
     ("setting", "code"),
     [
         ({"system_prompt": "s" * 16_000, "context_window": 8192}, "budget_too_small"),
-        ({"context_window": "8192"}, "invalid_config"),
+        ({"context_window": -1}, "invalid_config"),
         ({"max_context_messages": 0}, "invalid_config"),
     ],
 )
@@ -156,6 +156,15 @@ def test_an_oversized_message_is_stored_whole_and_summarised_in_slices(runner, l
     assert "".join(slices) == text == stored(runner)[0]["content"][0]["text"]
     assert max(map(size_of, requests)) <= BUDGET
     assert (outcome.purpose, len(outcome.request["messages"])) == ("reply", 1)
+
+
+def test_results_past_a_scripts_default_limits_are_still_compacted():
+    ids = [str(number) for number in range(33)]
+    with rsshost.Runner(None, context_window=10_000_000) as runner:
+        runner.send("go")
+        runner.resume(calls(*ids))
+        outcome, _ = summarise(runner, runner.resume([result(each, "x" * 1_040_000) for each in ids]))
+        assert (outcome.purpose, len(outcome.request["messages"])) == ("reply", 1)
 
 
 def test_a_failure_in_a_later_piece_marks_no_message(runner):

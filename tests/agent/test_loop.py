@@ -65,10 +65,10 @@ def test_a_turn_with_tools_is_stored_as_parts(runner):
 
 def test_results_may_come_one_at_a_time_and_in_any_order(runner):
     runner.send("go")
-    runner.resume(calls("a", "b", "a"))
-    waiting = runner.resume([result("b", "B"), result("a", "first")])
-    assert [call["tool_call_id"] for call in waiting.request["calls"]] == ["a"]
-    assert texts(runner.resume([result("a", "second")]).request)[2:] == ["first", "B", "second"]
+    runner.resume(calls("a", "b", "c"))
+    waiting = runner.resume([result("c", "C"), result("a", "A")])
+    assert [call["tool_call_id"] for call in waiting.request["calls"]] == ["b"]
+    assert texts(runner.resume([result("b", "B")]).request)[2:] == ["A", "B", "C"]
 
 
 def test_a_message_during_a_tool_call_goes_after_its_results(runner):
@@ -84,6 +84,13 @@ def test_a_message_during_a_provider_call_gets_its_own_reply(runner):
     assert texts(runner.resume(says("to one")).request) == ["one", "to one", "two"]
     assert runner.resume(says("to two")).kind == "turn.ended"
     assert texts(runner.send("three").request) == ["one", "to one", "two", "to two", "three"]
+
+
+def test_a_blank_reply_is_stored_and_never_sent_back(runner):
+    runner.send("one")
+    assert runner.resume(says("")).kind == "turn.ended"
+    assert texts(runner.send("two").request) == ["one", "two"]
+    assert len(stored(runner)) == 3
 
 
 def test_a_retry_is_a_delay_and_each_call_has_its_own_count():

@@ -48,6 +48,15 @@ def test_a_fresh_run_first_closes_the_calls_left_open(database):
     assert "interrupted" in part["content"] and "unknown" in part["content"]
 
 
+def test_an_answer_that_was_stored_is_reported_after_a_restart(database):
+    runner = open_runner(database)
+    runner.send("go")
+    runner.resume(says("the answer"))
+    kill(runner)
+    with open_runner(database) as runner:
+        assert [runner.resume().text, runner.finish().text] == ["the answer"] * 2
+
+
 def converse(runner, acknowledged, session):
     """A tool call and a compaction; notes each text once the runner has answered the step that gave it."""
     for step, value, text in [

@@ -17,6 +17,16 @@ class BadDecision(Exception):
         super().__init__(f"{policy.path} gave a decision that the runner cannot follow here: {decision!r:.300}")
 
 
+def ask(policy: Policy, context: Json) -> Any:
+    """All of a decision but its `state` may be stored or printed, so bytes, functions and NaN are refused at once."""
+    decision = policy.run(context)
+    try:
+        json.dumps(decision | {"state": None}, allow_nan=False, check_circular=False)
+    except (TypeError, ValueError):
+        raise BadDecision(policy, decision) from None
+    return decision
+
+
 class DecisionLog:
     """JSON Lines in the format of test cases. Each line is one write, so that workers can share the file."""
 
@@ -29,8 +39,10 @@ class DecisionLog:
 
     def write(self, about: str, policy: Policy, context: Json, decision: Any) -> None:
         case = {"name": f"{about}/{uuid4().hex[:12]}", "policy": policy.path, "policy_hash": policy.digest}
+        line = json.dumps(case | {"context": context, "decision": decision}, default=repr).encode() + b"\n"
         try:
-            self._file.write(json.dumps(case | {"context": context, "decision": decision}).encode() + b"\n")
+            while line:  # A disk that is filling up takes part of a write, and reports its error on the next.
+                line = line[self._file.write(line) :]
         except OSError as error:
             raise RunnerError("log_unavailable", f"cannot write {self._file.name}: {error.strerror}") from error
 

@@ -1,7 +1,9 @@
 """Turning what the embedder hands in into messages. All is checked here, before any of it is stored."""
 
 import json
+import math
 from typing import Any
+from uuid import uuid4
 
 import attrs
 
@@ -46,7 +48,22 @@ def provider_result(result: object) -> Json:
     if not isinstance(result, dict) or not isinstance(result.get("ok"), bool):
         raise Rejection("invalid_result", "provider.call awaits {ok: true, response} or {ok: false, error}")
     encode(result, "the provider's result")
-    return result
+    if result["ok"]:
+        _check_types(_typed(result.get("response"), dict, {}), text=str)
+        return result
+    _check_types(result, error=dict)
+    error = result.get("error") or {}
+    if isinstance(delay_ms := error.get("retry_after_ms"), float):
+        error = error | {"retry_after_ms": math.ceil(delay_ms)}
+    _check_types(error, status=int, retry_after_ms=int, should_retry=bool)
+    return result | {"error": error}
+
+
+def _check_types(fields: Json, **kinds: type) -> None:
+    """A policy takes a mistyped field for an absent one, which would lose a reply or a retry in silence."""
+    for name, kind in kinds.items():
+        if not isinstance(value := fields.get(name), kind | None):
+            raise Rejection("invalid_result", f"`{name}` must be of type {kind.__name__}, not {type(value).__name__}")
 
 
 def reply(result: Json, reply_to: int) -> tuple[Message, str, list[Json]]:
@@ -54,6 +71,12 @@ def reply(result: Json, reply_to: int) -> tuple[Message, str, list[Json]]:
     response = _typed(result.get("response"), dict, {})
     text = _typed(response.get("text"), str, "")
     calls = [_call(call) for call in _typed(response.get("tool_calls"), (list, tuple), [])]
+    taken = {""}
+    for call in calls:
+        # Results find their calls by id, so each call of a reply needs its own.
+        if call["tool_call_id"] in taken:
+            call["tool_call_id"] = uuid4().hex[:9]
+        taken.add(call["tool_call_id"])
     parts = [{"type": "text", "text": text}] if text or not calls else []
     return message("assistant", parts + calls, "the reply", reply_to=reply_to), text, calls
 
@@ -63,39 +86,44 @@ def tool_results(results: object, open_calls: list[Json]) -> tuple[list[Message]
     if not isinstance(results, (list, tuple)) or not results:
         raise Rejection("invalid_result", "tool.dispatch awaits a list of {tool_call_id, content, is_error}")
     messages = []
-    still_open = list(open_calls)
+    still_open = {call["tool_call_id"]: call for call in open_calls}
     for result in results:
         messages.append(_result(result))
-        call = next((call for call in still_open if call["tool_call_id"] == result["tool_call_id"]), None)
-        if call is None:
+        if not still_open.pop(result["tool_call_id"], None):
             raise Rejection("invalid_result", f"no open call has the id {result['tool_call_id'][:80]!r}")
-        still_open.remove(call)
-    return messages, still_open
+    return messages, list(still_open.values())
 
 
 def _call(call: object) -> Json:
-    match call:
+    match {"tool_call_id": ""} | _given(call):
         case {"tool_call_id": str(call_id), "name": str(name), "arguments_json": str(arguments)}:
             return {"type": "tool_call", "tool_call_id": call_id, "name": name, "arguments_json": arguments}
-    raise Rejection("invalid_result", "each tool call needs the strings tool_call_id, name and arguments_json")
+    raise Rejection(
+        "invalid_result", "each tool call needs the strings name and arguments_json, and may have a string tool_call_id"
+    )
 
 
 def _result(result: object) -> Message:
-    match {"is_error": False, "files_touched": []} | _typed(result, dict, {}):
+    match {"is_error": False, "files_touched": []} | _given(result):
         case {
             "tool_call_id": str(call_id),
             "content": str(content),
             "is_error": bool(failed),
             "files_touched": [*files],
-        }:
+        } if all(isinstance(file, str) for file in files):
             part = {"type": "tool_result", "tool_call_id": call_id, "content": content, "is_error": failed}
             metadata = {"files_touched": files} if files else {}
             return message("tool", [part], f"the result of {call_id[:80]!r}", **metadata)
     raise Rejection(
         "invalid_result",
         "each tool result needs the strings tool_call_id and content, and may have a bool is_error "
-        "and a list files_touched",
+        "and a list of strings files_touched",
     )
+
+
+def _given(fields: object) -> Json:
+    """Null is how other languages leave a field out."""
+    return {name: value for name, value in _typed(fields, dict, {}).items() if value is not None}
 
 
 def _typed(value: object, kind: type | tuple[type, ...], default: object) -> Any:

@@ -5,8 +5,6 @@ here follows a decision's `kind`. What lives only in memory (`_Run`) may be lost
 nothing but storage.
 """
 
-import json
-import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
@@ -14,17 +12,15 @@ from typing import Any, Self
 
 import attrs
 
-from rsshost.agent import messages
-from rsshost.agent.decisions import BadDecision, DecisionLog
+from rsshost.agent import messages, settings
+from rsshost.agent.decisions import BadDecision, DecisionLog, ask
 from rsshost.agent.locks import hold_locks
 from rsshost.agent.outcome import Json, Outcome, Rejection, RunnerError
 from rsshost.agent.session import Event, Session, checked, event, now_ms
-from rsshost.embed.loading import bundled, load
+from rsshost.agent.settings import Path
 from rsshost.embed.policy import Policy
 from rsshost.runtime.errors import ScriptError
 from rsshost.storage import Storage
-
-Path = str | os.PathLike[str]
 
 
 @attrs.define
@@ -59,22 +55,25 @@ class Runner:
         session_policy: Policy | Path | None = None,
         decision_log: Path | None = None,
     ) -> None:
-        if type(max_turns) is not int or type(max_retries) is not int:
-            raise TypeError("max_turns and max_retries must be ints")
-        if not all(isinstance(tool, Mapping) for tool in tools):
-            raise TypeError("tools must be a list of tool definitions, each a dict")
-        options, definitions = json.loads(messages.encode([dict(config or {}), [*map(dict, tools)]], "tools or config"))
-        self._turns = {"max_turns": max_turns, "max_retries": max_retries, "config": options}
-        self._window = {"context_window": context_window, "max_context_messages": max_context_messages}
-        self._tools = definitions
-        self._loop_policy = _policy(loop_policy or bundled("agent/main.rss"))
-        self._session_policy = _policy(session_policy or bundled("agent/session.rss"))
+        self._turns: Json = {
+            "max_turns": settings.limit("max_turns", max_turns),
+            "max_retries": settings.limit("max_retries", max_retries),
+            "config": settings.mapping("config", {} if config is None else config),
+        }
+        self._window = {
+            "context_window": settings.optional_limit("context_window", context_window),
+            "max_context_messages": settings.optional_limit("max_context_messages", max_context_messages),
+        }
+        self._tools = settings.tools(tools)
+        self._loop_policy = settings.policy("loop_policy", loop_policy, "agent/main.rss")
+        self._session_policy = settings.policy("session_policy", session_policy, "agent/session.rss")
         self._run = _Run()
         self._mutex = threading.Lock()
         self._closed = False
 
         with ExitStack() as resources:
-            self.storage = resources.enter_context(Storage(database))
+            file = None if database is None else settings.path("database", database)
+            self.storage = resources.enter_context(Storage(file))
             # Storage checks the file and the id first, so that no lock is made for a wrong one.
             checked(self.storage.execute("session.get", {"session_id": session_id}))
             if self.storage.path:
@@ -82,7 +81,7 @@ class Runner:
                 resources.enter_context(locks)
             self._session = Session(self.storage, session_id, model, system_prompt)
             self._session.recover()
-            self._log = DecisionLog(decision_log) if decision_log else None
+            self._log = None if decision_log is None else DecisionLog(settings.path("decision_log", decision_log))
             if self._log:
                 resources.callback(self._log.close)
             self._resources = resources.pop_all()
@@ -181,19 +180,22 @@ class Runner:
 
     def _advance(self, run: _Run) -> Outcome:
         run.awaited = None
-        match self._ask_loop(run, "start"):
-            case {"kind": "blocked", "capability": "provider.call"} as decision:
-                started = self._events(decision)
-            case decision:
-                self._session.record(run.id, self._events(decision))
-                return self._end(run, self._loop_policy, decision)
+        decision = self._ask_loop(run, "start")
+        try:
+            started = self._events(decision)
+        except Rejection:  # No input of the embedder's is in these events, and theirs is stored by now.
+            raise BadDecision(self._loop_policy, decision) from None
+        if (decision.get("kind"), decision.get("capability")) != ("blocked", "provider.call"):
+            self._session.record(run.id, started)
+            return self._end(run, self._loop_policy, decision)
         while True:
             match self._ask_session(run, "prepare"):
                 case {"kind": "blocked", "purpose": str(purpose), "request": dict(request), "state": dict(state)}:
                     run.state, run.reply_to = state, self._session.last_ordinal
                     self._session.record(run.id, started if purpose == "reply" else [])
                     return Outcome("blocked", run.id, "provider.call", purpose, request)
-                case {"kind": "turn.ended"}:
+                case {"kind": "turn.ended"} as ended:
+                    run.text = str(ended.get("text", run.text))
                     return Outcome("turn.ended", run.id, text=run.text)
                 case {"kind": "compact.plan"} as plan:
                     if failure := self._compact(run, plan):
@@ -224,7 +226,7 @@ class Runner:
         self._session.record(run.id, events)
         run.state = state
         match decision:
-            case {"kind": "retry", "retry_count": int(count), "delay_ms": int(delay_ms)}:
+            case {"kind": "retry", "retry_count": int(count), "delay_ms": int(delay_ms)} if delay_ms >= 0:
                 run.retry_count = count
                 return Outcome("wait", run.id, delay_ms=delay_ms)
             case {"kind": "blocked", "capability": "tool.dispatch", "turn": int()} if calls:
@@ -239,12 +241,12 @@ class Runner:
 
     def _compact(self, run: _Run, plan: Json) -> Outcome | None:
         """Gives an outcome only if the compaction fails the run."""
-        live = {message["ordinal"] for message in self._session.history()["messages"]}
+        live = len(self._session.history()["messages"])
         outcome = self._session.compact(run.id, plan)
         if not outcome.ok:
             return self._fail(run, outcome.code, {"message": outcome.message})
         # A plan that frees nothing would be asked for again without end.
-        if live <= {message["ordinal"] for message in self._session.history()["messages"]}:
+        if len(self._session.history()["messages"]) >= live:
             raise BadDecision(self._session_policy, plan)
         run.state, run.retry_count = plan.get("state", {}), 0
         return None
@@ -266,18 +268,24 @@ class Runner:
 
     def _fail(self, run: _Run, code: str, error: Json) -> Outcome:
         message = str(error.get("message") or error.get("code", ""))
-        self._session.end_run(run.id, "failed", {"error_code": code, "error_message": message[:2000], "error": error})
+        details = {"error_code": code[:2000], "error_message": message[:2000]}
+        try:
+            self._session.end_run(run.id, "failed", details | {"error": error})
+        except Rejection:  # An error too big to store must not keep the run from ending.
+            self._session.end_run(run.id, "failed", details)
         return Outcome("failed", run.id, code=code, message=message, error=error)
 
     def _events(self, decision: object) -> list[Event]:
         match decision:
-            case {"events": list(events)} if all(isinstance(e, dict) and type(e.get("type")) is str for e in events):
+            case {"events": list(events)} if all(map(_is_policy_event, events)):
                 return [event(each) for each in events]
         raise BadDecision(self._loop_policy, decision)
 
     def _policy_message(self, message: object) -> messages.Message:
         match message:
-            case {"role": "user" | "assistant" | "tool" as role, "content": [dict(), *_] as parts}:
+            case {"role": "user" | "assistant" | "tool" as role, "content": [dict(first), *_] as parts} if isinstance(
+                first.get("tool_call_id", ""), str
+            ):
                 return messages.message(role, list(parts), "the policy's message")
         raise BadDecision(self._session_policy, message)
 
@@ -293,11 +301,12 @@ class Runner:
         return self._ask(self._session_policy, command, context | self._window | session.history() | more)
 
     def _ask(self, policy: Policy, about: str, context: Json) -> Any:
-        decision = policy.run(context)
+        decision = ask(policy, context)
         if self._log:
             self._log.write(f"{self._session.id}/{about}", policy, context, decision)
         return decision
 
 
-def _policy(policy: Policy | Path) -> Policy:
-    return load(policy) if isinstance(policy, (str, os.PathLike)) else policy
+def _is_policy_event(value: object) -> bool:
+    """Only the runner says how a run stands."""
+    return isinstance(value, dict) and isinstance(value.get("type"), str) and not value["type"].startswith("run.")

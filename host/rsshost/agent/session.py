@@ -134,7 +134,7 @@ class Session:
         return f"{self.id}/run-{number}"
 
     def _count_runs(self) -> int:
-        """Storage cannot list runs, but ours are numbered from 1 with no gap."""
+        """Ours are numbered from 1 with no gap, so a search spares reading a long past."""
 
         def is_free(number: int) -> bool:
             return not self._row("run.get", run_id=self._run_id(number))

@@ -1,0 +1,57 @@
+"""Checking the types of a runner's settings. What their values mean is for the policies to say."""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from rsshost.agent.messages import encode
+from rsshost.agent.outcome import Json, RunnerError
+from rsshost.embed.loading import bundled, load
+from rsshost.embed.policy import Policy
+from rsshost.runtime.limits import Limits
+
+Path = str | os.PathLike[str]
+
+# The bundled policies are linear in the live messages, and a session too big to prepare could never be compacted.
+_AMPLE = Limits(steps=10**12, size=10**10)
+
+
+def limit(name: str, value: object) -> int:
+    if not isinstance(value, int) or isinstance(value, bool) or not -(2**63) <= value < 2**63:
+        raise _wrong(name, "an int within 64 bits", value)
+    return value
+
+
+def optional_limit(name: str, value: object) -> int | None:
+    return None if value is None else limit(name, value)
+
+
+def tools(value: object) -> list[Json]:
+    if not isinstance(value, (list, tuple)):
+        raise _wrong("tools", "a list of dicts", value)
+    return [mapping("each tool", tool) for tool in value]
+
+
+def mapping(name: str, value: object) -> Any:
+    """A plain copy, so that the embedder's later changes do not reach a run."""
+    if not isinstance(value, Mapping):
+        raise _wrong(name, "a dict", value)
+    return json.loads(encode(dict(value), name))
+
+
+def path(name: str, value: object) -> Path:
+    # `open` would take an int or a bool for a file descriptor.
+    if not isinstance(value, (str, os.PathLike)) or "\0" in str(value):
+        raise _wrong(name, "a path", value)
+    return value
+
+
+def policy(name: str, value: object, default: str) -> Policy:
+    if isinstance(value, Policy):
+        return value
+    return load(bundled(default), limits=_AMPLE) if value is None else load(path(name, value))
+
+
+def _wrong(name: str, expected: str, value: object) -> RunnerError:
+    return RunnerError("invalid_setting", f"{name} must be {expected}, not {value!r:.80}")
