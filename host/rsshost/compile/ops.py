@@ -139,7 +139,7 @@ START_CELLS = Op("meter.cells = [*a]\nmeter.owned = set()")
 MAKE_ROOM = Op("make_room(a)")
 # Adds to the fixed cost of the block that it stands in, and is then dropped.
 COST = Op("pass")
-CHARGE = Op("meter.steps -= a\nif meter.steps < 0: meter.exhausted()")
+CHARGE = Op("_ = meter.steps - a\nmeter.steps = _\nif _ < 0: meter.exhausted()")
 # For a loop from `a` up to `b`.
 CHARGE_PASSES = Op(templates.charge_passes)
 # Fails if the depth `a` leaves no room for a call.

@@ -8,7 +8,22 @@ from collections import defaultdict
 
 from rsshost.compile import ops, reclaim
 from rsshost.compile.facts import SCALAR
-from rsshost.compile.ir import FALSE, NULL, TRUE, Atom, Block, Function, If, Let, Loop, Var, constant, flatten, rewrite
+from rsshost.compile.ir import (
+    FALSE,
+    NULL,
+    TRUE,
+    Atom,
+    Block,
+    Function,
+    If,
+    Let,
+    Loop,
+    Var,
+    constant,
+    flatten,
+    lets,
+    rewrite,
+)
 
 _JOINS = (ops.ADD, ops.CONCAT)
 
@@ -41,7 +56,9 @@ def _joined_back(statements: Block) -> list[Var]:
         if not isinstance(let, Let):
             continue
         if let.op in reclaim.REPLACING:
-            if origin.get(value := let.args[-1]) == (let.args[0], True) and isinstance(value, Var):
+            if origin.get(value := let.args[1 if let.op is ops.STORE else 2]) == (let.args[0], True) and isinstance(
+                value, Var
+            ):
                 found.append(value)
         elif let.target and let.op in ops.EXTRACTING:
             origin[let.target] = let.args[0], False
@@ -72,8 +89,35 @@ def own(function: Function) -> None:
         return changed
 
     body = rewrite(function.body, change)
-    function.body = [Let(flags[var], ops.MOVE, (FALSE,), ()) for var in function.parameters if var in flags] + body
+    body = [Let(flags[var], ops.MOVE, (FALSE,), ()) for var in function.parameters if var in flags] + body
+    function.body = _without_true_flags(body, set(flags.values())) if flags else body
     function.kept = {position for position, var in enumerate(function.parameters) if var in kept}
+
+
+def _without_true_flags(body: Block, flags: set[Var]) -> Block:
+    flows: dict[Atom, list[Var]] = defaultdict(list)
+    for let in lets(body):
+        if let.target in flags:
+            flows[let.args[0]].append(let.target)
+    always_true = flags - reclaim.downstream(flows[FALSE], flows)
+
+    def change(block: Block) -> Block:
+        kept: Block = []
+        for each in block:
+            if isinstance(each, If) and each.test in always_true:
+                kept += each.then
+            elif (
+                isinstance(each, Let)
+                and each.args[:1]
+                and each.args[0] in always_true
+                and each.target not in always_true
+            ):
+                kept.append(Let(each.target, ops.MOVE, (TRUE,), each.site))
+            elif not (isinstance(each, Let) and each.target in always_true):
+                kept.append(each)
+        return kept
+
+    return rewrite(body, change)
 
 
 def _held(let: Let) -> list[Atom]:
@@ -104,7 +148,7 @@ def _owned(let: Let, held: list[Atom], flags: dict[Atom | None, Var], release: B
         appends = let.op is ops.CONCAT and let.operand(0).kinds != {bytes} and let.args[1] not in (source, target)
         if appends and (handed_over or source is target):
             return [*handed_over, claim(target), Let(target, ops.EXTEND, (target, let.args[1]), let.site, let.proved)]
-    shared = [move(flags[arg], FALSE) for arg in held if arg in flags]
+    shared = [move(flags[arg], FALSE) for arg in held if arg in flags and arg not in let.dying]
     if target and let.op.in_place:
         return [claim(target), let, *shared]
     owned = ops.is_fresh(let) or (let.op is ops.MOVE and let.operand(0).known == ("",))

@@ -39,8 +39,8 @@ def releases(function: Function, flags: dict[Atom | None, Var]) -> dict[Let, Blo
             for arg in let.args:
                 flows[arg].append(let.target)
     # From Python 3.14 on, a parameter may hold its value without being counted.
-    extracted = _downstream([let.target for let in statements if let.target and let.op in ops.EXTRACTING], flows)
-    extracted -= _downstream(function.parameters, flows)
+    extracted = downstream([let.target for let in statements if let.target and let.op in ops.EXTRACTING], flows)
+    extracted -= downstream(function.parameters, flows)
     found: dict[Let, Block] = {}
 
     def visit(block: Block, replaced: list[Let], holders: "Holders | None") -> None:
@@ -64,7 +64,7 @@ def releases(function: Function, flags: dict[Atom | None, Var]) -> dict[Let, Blo
     return found
 
 
-def _downstream(sources: Iterable[Var], flows: dict[Atom, list[Var]]) -> set[Atom]:
+def downstream(sources: Iterable[Var], flows: dict[Atom, list[Var]]) -> set[Atom]:
     reached: set[Atom] = set()
     pending = list(sources)
     while pending:
@@ -91,7 +91,7 @@ class Holders:
 def _is_unseen(store: Let, statement: Statement) -> bool:
     """Whether the statement, coming before the store, leaves alone the place that it overwrites."""
     shape = summarise([statement])
-    if shape.jumps or not shape.writes.isdisjoint(store.args[:-1]):
+    if shape.jumps or not shape.writes.isdisjoint(store.args[: 1 if store.op is ops.STORE else 2]):
         return False
     if store.op is ops.STORE:
         return not any(let.op in _REACHING_CELLS for let in lets([statement]))

@@ -91,9 +91,16 @@ def wrap(let: Let) -> str:
 # Collections
 
 
+def _length(let: Let) -> str:
+    """It follows the other operands if `prove` measured the sequence, so that several ops can share that."""
+    if let.op.in_place:
+        return "d" if len(let.args) == 4 else "len(t)"
+    return "c" if len(let.args) == 3 else "len(a)"
+
+
 def within(let: Let) -> list[str]:
     is_natural = let.operand(1).kinds == INT and let.operand(1).low >= 0
-    return [*["b >= 0"] * (not is_natural), f"b < len({'t' if let.op.in_place else 'a'})"]
+    return [*["b >= 0"] * (not is_natural), f"b < {_length(let)}"]
 
 
 def _by_position(let: Let) -> bool:
@@ -119,7 +126,7 @@ def index(let: Let, bounded: bool = False) -> str:
 def put(let: Let) -> str:
     if _by_position(let):
         guards = _guards(let, list, int)
-        replaces, appends = " and ".join(guards + within(let)), " and ".join([*guards, "b == len(t)"])
+        replaces, appends = " and ".join(guards + within(let)), " and ".join([*guards, f"b == {_length(let)}"])
         fast = f"if {replaces}: t[b] = c\nelif {appends}: t.append(c)"
     else:
         fast = f"if {' and '.join([*_key_guards(let), 'c is not None'])}: t[b] = c"
@@ -153,4 +160,4 @@ def sparse_record(let: Let) -> str:
 
 def charge_passes(let: Let) -> str:
     test, count = ("b > 0", "b") if let.operand(0).low == let.operand(0).high == 0 else ("b > a", "(b - a)")
-    return f"if {test}:\n meter.steps -= {count} * c\n if meter.steps < 0: meter.exhausted()"
+    return f"if {test}:\n _ = meter.steps - {count} * c\n meter.steps = _\n if _ < 0: meter.exhausted()"

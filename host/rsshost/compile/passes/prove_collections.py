@@ -55,6 +55,10 @@ def _is_below_length(p: Prover, collection: Value, key: Value) -> bool:
     return key.fact.low >= 0 and p.is_true(ops.BELOW, key, p.recall(ops.LENGTH, collection))
 
 
+def _measured(p: Prover, collection: Value, key: Value) -> list[Value]:
+    return [p.apply(ops.LENGTH, collection)] if _by_position(collection, key) else []
+
+
 def was_found(p: Prover, raw: Value) -> None:
     """Learn from a member's not being null."""
     if raw.op is ops.GET:
@@ -87,13 +91,13 @@ def _has(p: Prover, collection: Value, key: Value) -> Value | None:
 
 
 @registered(RULES, ops.INDEX, ops.INDEX_BELOW)
-def _index(p: Prover, collection: Value, key: Value) -> Value:
+def _index(p: Prover, collection: Value, key: Value, *_: Value) -> Value:
     if (_by_key(collection, key) or _by_position(collection, key)) and _is_present(p, collection, key):
         return p.apply(ops.GET if collection.fact.kinds == MAP else ops.AT, collection, key)
     if earlier := p.find(ops.INDEX, collection, key):
         return earlier
     op = ops.INDEX_BELOW if _is_below_length(p, collection, key) else p.current.op
-    member = p.emit(op, collection, key, fact=_member(collection))
+    member = p.emit(op, collection, key, *_measured(p, collection, key), fact=_member(collection))
     p.remember(member, ops.INDEX, collection, key)
     if key.fact.kinds == STRING:
         p.refine(collection, collection.fact.only(MAP))
@@ -168,12 +172,13 @@ def _with(collection: Value, members: Kinds) -> Fact:
 
 
 @registered(RULES, ops.PUT, ops.SET_KEY)
-def _put(p: Prover, collection: Value, key: Value, value: Value) -> Value:
+def _put(p: Prover, collection: Value, key: Value, value: Value, *_: Value) -> Value:
     fact = _with(collection, value.fact.kinds)
     if collection.fact.kinds == ARRAY and key is p.recall(ops.LENGTH, collection):
         return p.emit(ops.APPEND, collection, value, fact=fact)
     direct = _by_key(collection, key) and not value.fact.kinds & NULL
-    return p.emit(ops.SET_KEY if direct else ops.PUT, collection, key, value, fact=fact.only(ARRAY | MAP))
+    operands = collection, key, value, *_measured(p, collection, key)
+    return p.emit(ops.SET_KEY if direct else ops.PUT, *operands, fact=fact.only(ARRAY | MAP))
 
 
 @registered(RULES, ops.APPEND)

@@ -92,7 +92,8 @@ class Prover:
         current, key = self.current, (op, *args)
         shareable = op.pure and not op.fresh and not op.in_place
         # `i = i + 1` keeps its form, by which loops are counted.
-        if shareable and (found := self.find(*key)) and current.target not in current.args:
+        is_step = op is ops.PLUS and current.target in current.args
+        if shareable and not is_step and (found := self.find(*key)):
             return found
         fact = fact or (current.op is op and current.fact) or Fact(op.result)
         if shareable and (settled := self._as_constant(fact)):
