@@ -48,6 +48,13 @@ def test_trap(code, trap, harmless):
     assert codes(inside(harmless)) == []
 
 
+def test_what_a_function_does_to_a_top_level_variable():
+    top = 'fn make() -> map { {a: "x"} } let mut m = make();'
+    assert codes(top + "fn f() -> string { let a: string = m.a; a }") == ["taken-member"]
+    assert codes(top + "pub fn run() -> int { m.b = 1; 1 }") == ["vm-difference"]
+    assert codes(top + "pub fn run() -> string { let a: string = m.a.copy(); a }") == []
+
+
 def test_each_listed_difference_is_warned_of():
     cases = [case for case in conformance_cases() if case.get("note", "").startswith("worked out; the reference")]
     assert len(cases) >= 10

@@ -2,6 +2,7 @@
 
 import pytest
 
+from rsshost.checker.analyse import analyse
 from rsshost.syntax import tree
 from tests.checker.support import analysed, codes
 
@@ -10,6 +11,18 @@ def test_files_are_listed_in_running_order_with_each_path_that_was_tried():
     program = analysed("use clock; use a::b; use c;\n--- a/b.rss\nuse super::c;\n--- c.rss\n")
     assert [module.source.path for module in program.modules] == ["c.rss", "a/b.rss", "main.rss"]
     assert [path for path, data in program.files.items() if data is None] == ["clock.rss"]
+
+
+def test_imports_start_where_a_linked_file_really_is(tmp_path):
+    for name, text in {"real/sub/main.rss": "use super::x;", "real/x.rss": "1;", "other/x.rss": "2;"}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    (tmp_path / "other/sub").symlink_to("../real/sub")
+    (tmp_path / "main.rss").symlink_to("real/sub/main.rss")
+    (tmp_path / "current").symlink_to("real")
+    for root, follows_links in [("other/sub/main.rss", True), ("main.rss", True), ("current/sub/main.rss", False)]:
+        program = analyse(str(tmp_path / root))
+        assert (program.modules[0].source.text, program.follows_links) == ("1;", follows_links)
 
 
 def test_a_capture_passes_through_the_bodies_between():

@@ -19,6 +19,11 @@ class Expressions:
         self.numbers = count()
         self.library = {}
         self.prefix = ""
+        # Each program favours some constructs and nearly drops others, so that the favoured ones meet more often.
+        self.palate = self.pick([1], [0.05, 1, 1, 3], [0.05, 0.05, 1, 5])
+        self.tastes = {}
+        # After this many expressions, nothing nests any more.
+        self.room = self.pick(100, 300, 600)
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -28,9 +33,11 @@ class Expressions:
 
     def weighted(self, *options):
         """Calls one of `(weight, make)`, or another for as long as it gives nothing."""
-        options = [option for option in options if option[0]]
+        for _, make in options:
+            self.tastes.setdefault(make.__code__, self.pick(*self.palate))
+        weights = [weight * self.tastes[make.__code__] for weight, make in options]
         while True:
-            if made := self.random.choices(options, [weight for weight, _ in options])[0][1]():
+            if made := self.random.choices(options, weights)[0][1]():
                 return made
 
     def name(self, stem):
@@ -84,6 +91,8 @@ class Expressions:
             arguments = ", ".join(self.expression(one, inner, depth - 1) for one in ("bool", kind, kind))
             return f"{self.helper('either')}::<{kind}>({arguments})"
 
+        self.room -= 1
+        depth = depth if self.room > 0 else min(depth, 0)
         inner, deep = scope.inner(awaited=True) if depth > 0 else scope, depth > 0
         return self.weighted(
             (5, variable),
@@ -124,7 +133,8 @@ class Expressions:
         raise NotImplementedError
 
     def condition(self, scope, depth):
-        return f"({self.expression('bool', scope.inner(can_jump=False), max(depth, 1))})"
+        scope = scope.inner(can_jump=scope.can_jump and not self.portable)
+        return f"({self.expression('bool', scope, max(depth, 1))})"
 
     def index(self, scope, array):
         counters = [one.name for one in scope.all("int") if one.indexes is array]
@@ -324,6 +334,8 @@ class Expressions:
     def make_unary(self, scope, depth):
         if depth < 0 or self.chance(0.1):
             return self.helper("negate").removeprefix(self.prefix)
+        if self.chance(0.05):
+            return f"{self.helper('same_as')}::<int>".removeprefix(self.prefix)
         if self.chance(0.15):
             return f"{self.helper('counter')}({self.expression('int', scope, 0)})"
         parameter = Variable(self.name("k"), "int", mutable=True)

@@ -28,6 +28,7 @@ FIXED = {
     "same_point": "(p: Point) -> Point { p.copy() }",
     "either": "<T>(first: bool, a: T, b: T) -> T { if first => { a } else => { b } }",
     "appended": "<T>(items: [T], item: T) -> [T] { items[items.length] = item; items }",
+    "same_as": "<T>(value: T) -> T { value }",
     "apply": "(f: fn(int) -> int, n: int) -> int { f(f(n)) }",
     "negate": "(n: int) -> int { -n }",
     "clamp": "(n: int, lo: int, hi: int) -> int { if n < lo => { lo } else if n > hi => { hi } else => { n } }",

@@ -25,6 +25,7 @@ def generate(random, portable=False):
 
 class Programs(Expressions):
     def files(self):
+        self.kinds = self.pick(VALUES, VALUES, ["int"], ["int", "[int]"], ["int", "map"], ["map", "array", "string"])
         modular = self.chance(0.3)
         top, main, shared = Scope(), [], []
         for _ in range(self.pick(0, 1, 2) if modular else 0):
@@ -59,10 +60,10 @@ class Programs(Expressions):
 
     def function(self, scope, around):
         parameters = [
-            Variable(self.name("p"), self.pick(*VALUES, "map", "map"), mutable=True, free=True)
+            Variable(self.name("p"), self.pick(*self.kinds, "map"), mutable=True, free=True)
             for _ in range(self.pick(0, 1, 2, 2, 3))
         ]
-        name, result, inner = self.name("f"), self.pick(*VALUES), self.enclosed(around, [*parameters])
+        name, result, inner = self.name("f"), self.pick(*self.kinds), self.enclosed(around, [*parameters])
         body = self.block(inner, self.pick(0, 0, 1, 2, 4), 2)
         value = self.choice(result, inner, 1) if self.chance(0.3) else f"({self.expression(result, inner, 2)})"
         if parameters and parameters[0].type == result == "int" and self.chance(0.5):
@@ -78,7 +79,7 @@ class Programs(Expressions):
         return "".join(self.statement(scope, depth) + "\n" for _ in range(size))
 
     def statement(self, scope, depth):
-        nests = depth > 0
+        nests = depth > 0 and self.room > 0
         loops = nests and scope.loops < 3
         return self.weighted(
             (7, lambda: self.let(scope, depth)),
@@ -89,6 +90,9 @@ class Programs(Expressions):
             (1 * nests, lambda: self.guard(scope, depth)),
             (2.5 * loops, lambda: self.range_loop(scope, depth)),
             (1 * loops, lambda: self.while_loop(scope, depth)),
+            (0.7 * loops, lambda: self.counted_loop(scope, depth)),
+            (1, lambda: self.nested_write(scope)),
+            (0.3 * (not scope.in_expression), lambda: self.builtin_value(scope)),
             (1 * loops, lambda: self.map_loop(scope, depth)),
             (2 * scope.can_jump, lambda: f"if {self.condition(scope, 1)} {{ {self.pick('break', 'continue')}; }}"),
             (0.8 * scope.can_print, lambda: self.printing(scope)),
@@ -97,7 +101,7 @@ class Programs(Expressions):
 
     def value(self, kind, scope, depth, anonymous):
         may_choose = not anonymous or kind in ("int", "float", "bool")
-        if kind in (*SCALARS, *COLLECTIONS) and depth > 0 and self.chance(0.2) and may_choose:
+        if kind in (*SCALARS, *COLLECTIONS) and depth > 0 and self.room > 0 and self.chance(0.2) and may_choose:
             return self.choice(kind, scope, depth - 1)
         if (alias := self.some([one for one in scope.all(kind) if one.anonymous])) and self.chance(0.2):
             return alias.name
@@ -109,7 +113,7 @@ class Programs(Expressions):
         return f"let {'mut ' * variable.mutable}{variable.name}{f': {variable.type}' * annotate} = {value};"
 
     def let(self, scope, depth):
-        kind = self.pick(*VALUES, UNARY, UNARY, "int?", "bytes")
+        kind = self.pick(UNARY, UNARY, "int?", "bytes") if self.chance(0.12) else self.pick(*self.kinds)
         earlier = self.some([one for one in scope.variables if one.type == kind and one.mutable])
         if earlier and earlier.name[0] == "v" and earlier not in scope.frozen and self.chance(0.05):
             return f"let {earlier.name}: {kind} = {self.value(kind, scope, depth, earlier.anonymous)};"
@@ -139,6 +143,9 @@ class Programs(Expressions):
     def assign(self, scope, depth):
         if not (target := self.some(scope.writable(*VALUES))):
             return None
+        if target.type in ("string", "[int]") and self.chance(0.4):
+            more = self.make_string(scope, -1) if target.type == "string" else self.items("int", scope, 0)
+            return f"{target.name} = {target.name} + {more};"
         if target.type in ("int", "float") and self.chance(0.4):
             return f"{target.name} += {self.expression(target.type, scope.inner(awaited=True), min(depth + 1, 2))};"
         return f"{target.name} = {self.value(target.type, scope, depth, target.anonymous)};"
@@ -161,6 +168,29 @@ class Programs(Expressions):
         kind = self.pick("int", "int", "string", *FIELDS)
         value = self.expression(kind, scope, depth) if self.chance(0.9) else self.pick("null", '"7"', "true")
         return f"{name}.{self.key(kind)} = {value};"
+
+    def nested_write(self, scope):
+        """Reads a collection out of a map, writes to it, and may put it back."""
+        if not (outer := self.some(scope.writable("map"))):
+            return None
+        kind = self.pick("[int]", "map", "map<int>")
+        key, inner = self.key(kind), Variable(self.name("v"), kind, mutable=True)
+        within = scope.inner(frozen=(*scope.frozen, *scope.variables, *scope.captured))
+        steps = [self.declare(within, inner, self.field(outer, key)), self.put(within, 0)]
+        steps += [f"{outer.name}.{self.pick(key, key, 'other')} = {inner.name};", self.put(within, 0)][
+            : self.pick(0, 1, 2)
+        ]
+        return f'if {outer.name}.has("{key}") {{ {" ".join(steps)} }}'
+
+    def builtin_value(self, scope):
+        if not (array := self.some(scope.all("[int]"))):
+            return None
+        name, item = self.name("b"), self.expression("int", scope.inner(awaited=True), 0)
+        builtin, kind, rest = self.pick(
+            ("len", "int", ""), ("array_push", "[int]", f", {item}"), ("set", "[int]", f", 0, {item}")
+        )
+        result = self.declare(scope, Variable(self.name("v"), kind, self.chance(0.5)), f"{name}({array.name}{rest})")
+        return f"let {name} = {builtin}; {result}"
 
     def body(self, scope, depth, **changes):
         return f"{{\n{self.block(scope.inner(**changes), self.pick(1, 1, 2, 3), depth - 1)}}}"
@@ -217,6 +247,14 @@ class Programs(Expressions):
         name, body = counter.name, self.loop(scope, depth, [counter])
         scope.variables.append(counter)
         return f"let mut {name}: int = {start};\nwhile {name} {test}{extra} {{\n{name} = {name} {step};{body[1:]}"
+
+    def counted_loop(self, scope, depth):
+        """A `while` that steps at its end, so a `continue` in it would never stop."""
+        counter = Variable(self.name("w"), "int", indexes=self.some(scope.all("[int]", "array")))
+        name, end = counter.name, f"{counter.indexes.name}.length && {counter.name} < 6" if counter.indexes else "3"
+        body = self.body(scope, depth, variables=[*scope.variables, counter], loops=scope.loops + 1, can_jump=False)
+        scope.variables.append(Variable(name, "int"))
+        return f"let mut {name}: int = 0;\nwhile {name} < {end} {body[:-1]}{name} += 1;\n}}"
 
     def map_loop(self, scope, depth):
         if not (source := self.some([one for one in scope.variables if one.type == "map<int>"])):

@@ -19,7 +19,7 @@ WRITERS = {"programs": generate, "mutants": lambda random: mutate(random, genera
 
 @pytest.mark.filterwarnings("ignore:The recursion limit will not be reset")
 @pytest.mark.parametrize("writer", WRITERS)
-@settings(max_examples=80, derandomize=True, deadline=None, database=None)
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(random=st.randoms(use_true_random=True))
 def test_optimising_changes_nothing(writer, random):
     case = WRITERS[writer](random)

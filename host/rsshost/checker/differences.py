@@ -149,6 +149,12 @@ class _Finder(Visitor[None]):
         seen = set(pending)
         while pending:
             caller = pending.pop()
+            for capture in caller.captures if not caller.parent else ():
+                if capture.reassigned:
+                    message = (
+                        f"keeps what is written to `{capture.name}` for the host's next call; here it is forgotten"
+                    )
+                    self.warn(message, capture.uses[0].span, "return it, and have the host pass it in the next context")
             for call in caller.calls:
                 callee = self.program.meanings.get(call.callee)
                 if not isinstance(callee, Function):

@@ -57,7 +57,7 @@ class _Loader:
         file, mistakes = (tree.File(Span(source, 0, 0), [], [], True), undecodable) if undecodable else parse(source)
         for diagnostic in mistakes:
             self.findings.add_syntax_error(diagnostic)
-        module = self.modules[os.path.abspath(path)] = Module(source, file)
+        module = self.modules[os.path.realpath(path)] = Module(source, file)
         outlined = outline(module, self.program, self.findings)
         self.open_files.append((outlined, iter(outlined.uses)))
         self.unfinished.add(module)
@@ -75,15 +75,15 @@ class _Loader:
             )
             return self.refuse("import-form", message, use, help)
 
-        folders = [os.path.dirname(importer.source.path)]
+        folders = []
         while segments and segments[0] in ("self", "super"):
             folders.append(os.pardir if segments.pop(0) == "super" else os.curdir)
         if not segments or (segments[0] == "crate" and not alone):
             help = "a path starts at the importing file: `use folder::file;`, or `use super::file;` for one folder up"
             return self.refuse("import-form", "this path names no file", use, help)
 
-        path = os.path.normpath(os.path.join(*folders, *segments) + ".rss")
-        module = self.modules.get(os.path.abspath(path))
+        path = self.locate(importer.source.path, os.path.join(*folders, *segments) + ".rss")
+        module = self.modules.get(os.path.realpath(path))
         if module is importer and alone:
             return NoFile.NAMESPACE
         if module in self.unfinished:
@@ -105,6 +105,17 @@ class _Loader:
         except OSError as error:
             return self.refuse("missing-module", f"cannot read {path}: {error.strerror or error}", use)
         return self.open(path, data)
+
+    def locate(self, importer: str, relative: str) -> str:
+        """An import starts where the importing file really is. Its path is spelled like the importer's if it can be."""
+        spelled, real = (
+            os.path.normpath(os.path.join(os.path.dirname(start), relative))
+            for start in (importer, os.path.realpath(importer))
+        )
+        if os.path.realpath(spelled) == os.path.realpath(real):
+            return spelled
+        self.program.follows_links = True
+        return real
 
     def refuse(self, code: str, message: str, use: tree.Use, help: str | None = None) -> NoFile:
         self.findings.error(code, message, use.path[0].span.to(use.path[-1].span), help)

@@ -88,6 +88,8 @@ class Program:
     takes: set[tree.Index] = Factory(set)
     # Type arguments of a generic function used as a value without any, as its expected type gave them.
     implied_type_arguments: dict[tree.Name, list[frozenset[type]]] = Factory(dict)
+    # An import was found through the target of a symbolic link, so `files` is not all on disk that matters.
+    follows_links: bool = False
     # What each written type stands for.
     shapes: dict[tree.Type, Shape] = Factory(dict)
     # What is known of each expression and of each variable where it is declared. `str` of one is a readable type.

@@ -45,6 +45,8 @@ class _Statements(Expressions):
                 sequence = self.program.kinds.get(read.subject) in (str, bytes)
                 if variable.role != "let" and self.context.lints and not sequence:
                     self.move_member(variable, key, read)
+                    if variable.outer:
+                        self.warn_of_take(variable, read, "the function's next call")
         return form
 
     def on_evaluate(self, node: tree.Evaluate) -> None:

@@ -107,18 +107,23 @@ class Tracker(Visitor[Form]):
         return holding
 
     def missing_member(self, variable: Variable, mover: tree.Node, place: tree.Node) -> None:
+        if variable.role != "let":
+            later = mover.span.start >= place.span.start
+            self.warn_of_take(variable, mover, "the next pass of the loop" if later else f"line {place.span.line}")
+            return
         member = quote(mover.span, f"{variable.name}[...]")
         fixed = f"{member}.copy()"
         if isinstance(mover, tree.Slice):
             fixed = member.replace(variable.name, f"{variable.name}.copy()", 1)
-        if variable.role == "let":
-            message = f"`{member}` was moved out of `{variable.name}` {_where(mover, place)}"
-            help = f"write `{fixed}` on line {mover.span.line}, which costs nothing"
-            self.findings.error("moved-member", message, place.span, help)
-        else:
-            when = "the next pass of the loop" if mover.span.start >= place.span.start else f"line {place.span.line}"
-            message = f"this takes the member out of `{variable.name}`, and {when} no longer finds it there"
-            self.findings.warn("taken-member", message, mover.span, f"write `{fixed}`, which costs nothing")
+        message = f"`{member}` was moved out of `{variable.name}` {_where(mover, place)}"
+        help = f"write `{fixed}` on line {mover.span.line}, which costs nothing"
+        self.findings.error("moved-member", message, place.span, help)
+
+    def warn_of_take(self, variable: Variable, take: tree.Node, reader: str) -> None:
+        message = f"this takes the member out of `{variable.name}`, and {reader} no longer finds it there"
+        self.findings.warn(
+            "taken-member", message, take.span, f"write `{quote(take.span)}.copy()`, which costs nothing"
+        )
 
     def move_member(self, variable: Variable, key: Key, place: tree.Node) -> None:
         holding = self.flow.known[variable]

@@ -53,7 +53,7 @@ def _files(path: str) -> Iterator[str]:
         return
     found = []
     for folder, folders, names in os.walk(path, onerror=_raise):
-        folders[:] = [name for name in folders if not name.startswith(".")]
+        folders[:] = [] if "pyvenv.cfg" in names else [name for name in folders if not name.startswith(".")]
         found += [os.path.join(folder, name) for name in names if name.endswith(".rss") and not name.startswith(".")]
     if not found:
         raise UsageError(f"there is no .rss file in {printable(path)}")
@@ -69,14 +69,14 @@ def _check(paths: list[str], functions: Collection[str]) -> tuple[list[Diagnosti
     by_root: dict[str, list[Diagnostic]] = {}
     checked: set[str] = set()
     for path in paths:
-        if os.path.abspath(path) not in checked:
+        if os.path.realpath(path) not in checked:
             program = analyse(path, functions=functions)
             for module in program.modules:
-                checked.add(os.path.abspath(module.source.path))
-                by_root.pop(os.path.abspath(module.source.path), None)
-            by_root[os.path.abspath(path)] = program.diagnostics
+                checked.add(os.path.realpath(module.source.path))
+                by_root.pop(os.path.realpath(module.source.path), None)
+            by_root[os.path.realpath(path)] = program.diagnostics
     distinct = {
-        (os.path.abspath(found.span.path), found.span.start, found.span.end, found.code): found
+        (os.path.realpath(found.span.path), found.span.start, found.span.end, found.code): found
         for diagnostics in by_root.values()
         for found in diagnostics
     }
