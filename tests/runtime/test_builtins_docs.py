@@ -5,25 +5,14 @@ from pathlib import Path
 from rsshost.runtime.builtins.registry import NAMESPACES, members
 from rsshost.runtime.builtins.template import fill_template
 from rsshost.runtime.limits import Limits, meter_class
-from rsshost.runtime.values import ANY, KIND_NAMES, NUMBER
+from rsshost.tools.lsp.symbols import of_builtin
 
 MANUAL = Path(__file__).parents[2] / "docs" / "builtins.md"
 
 
-def written(kinds):
-    if kinds in (ANY, NUMBER):
-        return "any" if kinds == ANY else "number"
-    names = [name for kind, name in KIND_NAMES.items() if kind in kinds]
-    return names[1] + "?" if names[0] == "null" and names[1:] else " or ".join(names)
-
-
 def row(builtin):
-    parameters = [f"{name}: {written(kinds)}" for name, kinds in builtin.parameters.items()]
-    parameters[builtin.required :] = [f"[{parameter}]" for parameter in parameters[builtin.required :]]
-    if "rest" in builtin.code.__annotations__:
-        parameters.append("...")
-    manual = " ".join(builtin.code.__doc__.split())
-    return f"| `{builtin.name}({', '.join(parameters)}) -> {written(builtin.result)}` | {manual} |"
+    symbol = of_builtin(builtin)
+    return f"| `{symbol.code}` | {symbol.manual} |"
 
 
 def test_the_manual_has_exactly_the_declarations():

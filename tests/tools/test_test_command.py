@@ -99,6 +99,22 @@ def test_a_folder_gives_each_policy_its_own_cases(rss):
     )
 
 
+def test_an_update_leaves_the_cases_of_a_namesake_alone(rss):
+    for folder, source in ("a", ECHO), ("b", PICK):
+        write(f"{folder}/main.rss", source)
+        write(f"{folder}/c.json", {"policy": "main.rss", "cases": [{"context": {"x": 1}}]})
+    assert rss("test", "a/main.rss", ".", "--update")[1].endswith("1 updated (left out 1 case for b/main.rss)\n")
+    assert "decision" not in Path("b/c.json").read_text()
+
+
+@pytest.mark.parametrize("elsewhere", ["policies/", "/gone/", "..\\policies\\"])
+def test_a_log_replays_wherever_its_policies_were(rss, elsewhere):
+    lines = case("a", {}, policy=f"{elsewhere}echo.rss"), case("b", {"x": 1}, [1], policy=f"{elsewhere}pick.rss")
+    log, left_out = write("logs/log.jsonl", *lines), " (left out 1 case for pick.rss)\n"
+    assert rss("test", "echo.rss", log) == (0, "1 passed" + left_out)
+    assert rss("diff", "echo.rss", write("new.rss", ECHO), log) == (0, "0 of 1 decision changed" + left_out)
+
+
 def test_finding_no_cases_fails(rss):
     assert rss("test", "echo.rss", write("none.json", [])) == (1, "no cases found\n")
     assert rss("test", "echo.rss", write("c.json", case("a", {})), "-k", "b")[0] == 1
@@ -107,7 +123,9 @@ def test_finding_no_cases_fails(rss):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ('{"context": {},}', "c.jsonl:3:16: not JSON"),
+        ('{"context": {} "name": "b"}', "c.jsonl:3:16: not JSON"),
+        ('{"context": {}, "decison": 1}', 'did you mean "decision"?'),
+        ('{"context": {}, "Error": "a"}', 'did you mean "error"?'),
         ("7", "c.jsonl:3: a case is an object"),
         ('{"name": "a", "contxt": {}}', 'has only the keys ["name", "contxt"]'),
         ('{"policy": "echo.rss"}', "must be the first of its file"),
@@ -233,13 +251,35 @@ def test_a_failed_write_loses_nothing(rss, monkeypatch):
     assert sorted(os.listdir()) == ["c.json", "echo.rss", "pick.rss"]
 
 
-def test_a_closed_pipe_is_quiet_and_hides_no_failure():
+@pytest.mark.parametrize("arguments", ["test echo.rss c.json", "check wrong.rss", "fmt --check wrong.rss"])
+def test_a_closed_pipe_is_quiet_and_hides_no_failure(arguments):
+    write("c.json", case("a", {}, 0))
+    write("wrong.rss", "fn f() -> int { y }")
     reader, writer = os.pipe()
     os.close(reader)
-    command = [sys.executable, "-m", "rsshost", "test", "echo.rss", write("c.json", case("a", {}, 0))]
+    command = [sys.executable, "-m", "rsshost", *arguments.split()]
     finished = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (finished.returncode, finished.stderr) == (1, b"")
+
+
+@pytest.mark.parametrize("arguments", ["run c.json echo.rss", "explain c.json echo.rss", "diff echo.rss c.json c.json"])
+def test_json_in_the_place_of_a_policy_is_a_wrong_call(rss, capsys, arguments):
+    with pytest.raises(SystemExit, match="2"):
+        rss(*arguments.split())
+    assert "c.json is JSON, but a policy (.rss) goes here" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("command", "summary"), [("check", "1 file: 0 errors"), ("fmt", "1 file"), ("test", "1 pass")])
+def test_every_command_passes_over_other_peoples_folders(rss, command, summary):
+    for folder in ".git", "env/lib", "node_modules":
+        write(f"all/{folder}/a.rss", "{")
+        write(f"all/{folder}/a.json", "{")
+    write("all/env/pyvenv.cfg", "")
+    write("all/ECHO.RSS", ECHO)
+    write("all/c.json", case("a", {}, policy="ECHO.RSS"))
+    status, output = rss(command, "all", "all/../all")
+    assert (status, summary in output) == (0, True)
 
 
 def test_colour_needs_a_terminal(rss, monkeypatch):

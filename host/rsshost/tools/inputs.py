@@ -3,12 +3,14 @@
 `rss run` imports this on every start, so it keeps to light modules.
 """
 
+import argparse
 import io
 import json
 import sys
 from collections.abc import Iterator
 
 from rsshost.runtime.nesting import MAX_DEPTH, TooDeepError, decode_shallow
+from rsshost.runtime.terminal import printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
 
 MAX_SIZE = 256 * 1024 * 1024  # Of one document; a file of JSON Lines may be any size.
 MAX_DIGITS = 400  # Reading an integer takes quadratic time.
+
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 _INFINITY = float("inf")
 UNPARSED = ...
@@ -48,6 +52,13 @@ class Document:
             return _parse(self.text, self.file, self.line)
         except json.JSONDecodeError as error:
             raise _broken(error, self.file, self.line) from None
+
+
+def policy_path(path: str) -> str:
+    """An argument's type. Read as RSS, JSON would get syntax errors that hide a swap of the arguments."""
+    if path.lower().endswith(JSON_SUFFIXES):
+        raise argparse.ArgumentTypeError(printable(f"{path} is JSON, but a policy (.rss) goes here"))
+    return path
 
 
 def read_documents(path: str, *, lazily: bool = False) -> Iterator[Document]:

@@ -2,16 +2,17 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
 from attrs import define, evolve, frozen
 
 from rsshost.tools.cases.layout import members, skip_gap
-from rsshost.tools.inputs import Document, UsageError, read_documents
+from rsshost.tools.files import find_files
+from rsshost.tools.inputs import JSON_SUFFIXES, Document, UsageError, read_documents
 from rsshost.tools.style import brief, cut, paint
-
-SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 _HEADER_KEYS = {"policy", "base", "note"}
 _CASE_KEYS = {"context", "decision", "cases"}
@@ -52,7 +53,7 @@ class Case:
     def policy(self) -> str | None:
         """The path of the policy that it names."""
         named = self.written.get("policy", self.header.policy)
-        return None if named is None else os.path.join(os.path.dirname(self.header.file), named)
+        return None if named is None else os.path.join(os.path.dirname(self.header.file), named.replace("\\", "/"))
 
 
 def read_cases(paths: Iterable[str]) -> Iterator[Case]:
@@ -62,7 +63,7 @@ def read_cases(paths: Iterable[str]) -> Iterator[Case]:
 
 def read_case_documents(paths: Iterable[str]) -> Iterator[tuple[Header, Document]]:
     """Streams the documents after each file's header, most of them not yet parsed."""
-    for path, in_folder in find_files(paths):
+    for path, in_folder in find_files(paths, JSON_SUFFIXES):
         documents = read_documents(path, lazily=True)
         first = next(documents)
         header = Header(first.file, in_folder)
@@ -118,6 +119,11 @@ def _case(written: Any, header: Header, line: int, column: int, bare_contexts: b
     if header.base is not None and (unknown := written.keys() - {"name", "note", "policy", "error"} - _CASE_KEYS):
         # Left alone, a misplaced override would test the base instead, and say nothing.
         raise fault(f'{brief(min(unknown), 40)} is not a key of a case; overrides of the base go in "context"')
+    if "decision" not in written and "error" not in written:
+        for key in written:
+            # Left alone, `--update` would record whatever the policy gives, in place of what was meant.
+            if meant := _misspelt_expectation(key):
+                raise fault(f'{brief(key, 40)} is not a key of a case; did you mean "{meant[0]}"?')
     for key in "policy", "error":
         if type(written.get(key, "")) is not str:
             raise fault(f'"{key}" must be a string, not {brief(written[key], 40)}')
@@ -125,6 +131,11 @@ def _case(written: Any, header: Header, line: int, column: int, bare_contexts: b
         raise fault('a case expects a "decision" or an "error", not both')
     context = written.get("context", {})
     return Case(written, context if header.base is None else _merged(header.base, context), header, line, column)
+
+
+@lru_cache(maxsize=256)
+def _misspelt_expectation(key: str) -> list[str]:
+    return get_close_matches(key[:40].lower(), ("decision", "error"), 1, 0.85)
 
 
 def _merged(base: Any, override: Any) -> Any:
@@ -153,27 +164,3 @@ def _extended(header: Header, written: dict[str, Any], where: str) -> Header:
                 raise UsageError(f'{where}: "{key}" must be {wanted}, not {brief(written[key], 40)}')
             header = evolve(header, **{key: written[key]})
     return header
-
-
-def find_files(paths: Iterable[str]) -> Iterator[tuple[str, bool]]:
-    """Each file once, and whether it was found in a folder."""
-    seen = set()
-    for path in paths:
-        in_folder = os.path.isdir(path)
-        for file in _walk(path) if in_folder else [path]:
-            if (real := os.path.realpath(file)) not in seen:
-                seen.add(real)
-                yield file, in_folder
-
-
-def _walk(top: str) -> Iterator[str]:
-    def fail(error: OSError) -> None:
-        raise UsageError(f"cannot read {error.filename}: {error.strerror}")
-
-    for folder, folders, files in os.walk(top, onerror=fail):
-        if "pyvenv.cfg" in files:
-            folders.clear()
-        folders[:] = sorted(name for name in folders if name[0] != "." and name != "node_modules")
-        for name in sorted(files):
-            if name.lower().endswith(SUFFIXES) and name[0] != ".":
-                yield os.path.normpath(os.path.join(folder, name))

@@ -30,6 +30,7 @@ class Selection:
     text: str
     policies: set[str]  # File names; with none, any policy will do.
     others: Counter[str] = Factory(Counter)
+    only: str | None = None  # With this path, another file of the same name is another policy.
 
     @classmethod
     def of(cls, text: str, policies: list[str], named: str | None = None) -> "Selection":
@@ -39,9 +40,12 @@ class Selection:
         if self.text and self.text not in case.name.casefold():
             return False
         if self.policies and (case.header.in_folder or "policy" in case.written):
-            name = os.path.basename(case.policy or "")
-            if name and name not in self.policies:
-                self.others[name] += 1
+            path = case.policy or ""
+            if path and os.path.basename(path) not in self.policies:
+                self.others[os.path.basename(path)] += 1
+                return False
+            if self.only and os.path.isfile(path) and not os.path.samefile(path, self.only):
+                self.others[os.path.normpath(path)] += 1
                 return False
         return True
 

@@ -10,13 +10,15 @@ A folder stands for every .rss file below it. The exit status is 1 if there is a
 import argparse
 import json
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from rsshost.checker.analyse import analyse
 from rsshost.checker.findings import count
 from rsshost.runtime.terminal import printable
 from rsshost.syntax.diagnostics import Diagnostic
+from rsshost.tools.files import find_sources
 from rsshost.tools.inputs import UsageError
+from rsshost.tools.style import say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -34,34 +36,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     try:
-        diagnostics, checked = _check([file for path in args.paths for file in _files(path)], args.function)
+        diagnostics, checked = _check(find_sources(args.paths), args.function)
     except OSError as error:
         raise UsageError(f"cannot read {printable(str(error.filename))}: {error.strerror}") from None
     errors = sum(diagnostic.severity == "error" for diagnostic in diagnostics)
     if args.json:
-        print(json.dumps([_as_data(diagnostic) for diagnostic in diagnostics], indent=2))
+        say(json.dumps([_as_data(diagnostic) for diagnostic in diagnostics], indent=2))
     else:
         for diagnostic in diagnostics:
-            print(diagnostic, end="\n\n")
-        print(f"{count(checked, 'file')}: {count(errors, 'error')}, {count(len(diagnostics) - errors, 'warning')}")
+            say(str(diagnostic), "")
+        say(f"{count(checked, 'file')}: {count(errors, 'error')}, {count(len(diagnostics) - errors, 'warning')}")
     return 1 if errors or (args.strict and diagnostics) else 0
-
-
-def _files(path: str) -> Iterator[str]:
-    if not os.path.isdir(path):
-        yield path
-        return
-    found = []
-    for folder, folders, names in os.walk(path, onerror=_raise):
-        folders[:] = [] if "pyvenv.cfg" in names else [name for name in folders if not name.startswith(".")]
-        found += [os.path.join(folder, name) for name in names if name.endswith(".rss") and not name.startswith(".")]
-    if not found:
-        raise UsageError(f"there is no .rss file in {printable(path)}")
-    yield from sorted(map(os.path.normpath, found))
-
-
-def _raise(error: OSError) -> None:
-    raise error
 
 
 def _check(paths: list[str], functions: Collection[str]) -> tuple[list[Diagnostic], int]:

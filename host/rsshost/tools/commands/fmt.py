@@ -9,18 +9,15 @@ examples:
 
 import argparse
 import codecs
-import os
 import sys
-from collections.abc import Iterator
 
 from rsshost.runtime.errors import CompileError
 from rsshost.runtime.source import read_file
 from rsshost.syntax.formatter import format_source
 from rsshost.syntax.limits import MAX_SOURCE_SIZE
 from rsshost.syntax.parser import decode
-from rsshost.tools.files import replace_file
-from rsshost.tools.inputs import UsageError
-from rsshost.tools.style import counted, paint
+from rsshost.tools.files import find_sources, replace_file
+from rsshost.tools.style import counted, paint, say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +33,7 @@ def main(args: argparse.Namespace) -> int:
             sys.stdout.buffer.write(formatted)
         return int(args.check and formatted != data)
 
-    paths = {os.path.realpath(file): file for path in args.paths for file in _files(path)}.values()
+    paths = find_sources(args.paths)
     status = changed = failed = 0
     for path in paths:
         try:
@@ -44,18 +41,16 @@ def main(args: argparse.Namespace) -> int:
             if (formatted := _formatted(path, data)) != data:
                 if not args.check:
                     replace_file(path, formatted)
-                print(paint(f"{'would format' if args.check else 'formatted'} {path}"))
+                say(paint(f"{'would format' if args.check else 'formatted'} {path}"))
                 changed += 1
         except CompileError as error:
             print(error, end="\n\n", file=sys.stderr)
             status, failed = max(status, 1), failed + 1
-        except BrokenPipeError:
-            raise
         except OSError as error:
             print(paint(f"error: {path}: {error.strerror or error}"), file=sys.stderr)
             status, failed = 2, failed + 1
     summary = f"{counted(len(paths), 'file')}: {changed} {'to format' if args.check else 'formatted'}"
-    print(summary + f", {failed} left alone because of errors" * bool(failed))
+    say(summary + f", {failed} left alone because of errors" * bool(failed))
     return max(status, int(args.check and changed > 0))
 
 
@@ -67,17 +62,3 @@ def _formatted(path: str, data: bytes) -> bytes:
     if len(formatted) > MAX_SOURCE_SIZE:
         raise OSError("once formatted, it would be too large to load; split it into modules")
     return formatted
-
-
-def _files(path: str) -> Iterator[str]:
-    """Hidden folders and virtual environments hold other people's files, and are passed over."""
-    if not os.path.isdir(path):
-        yield path
-        return
-    found: list[str] = []
-    for folder, folders, names in os.walk(path):
-        folders[:] = [] if "pyvenv.cfg" in names else [name for name in folders if name[0] != "."]
-        found += (os.path.join(folder, name) for name in names if name.endswith(".rss") and name[0] != ".")
-    if not found:
-        raise UsageError(f"there is no .rss file in {path}")
-    yield from sorted(map(os.path.normpath, found))

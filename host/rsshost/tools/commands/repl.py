@@ -19,7 +19,7 @@ from itertools import islice
 
 from rsshost.runtime.errors import CompileError, ScriptError
 from rsshost.runtime.terminal import printable
-from rsshost.tools.inputs import UsageError, read_documents
+from rsshost.tools.inputs import UsageError, policy_path, read_documents
 from rsshost.tools.repl.entries import is_unfinished
 from rsshost.tools.repl.session import Session
 
@@ -27,7 +27,9 @@ HISTORY_LENGTH = 1000
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("policy", metavar="POLICY", nargs="?", help="a .rss file, whose private functions work too")
+    parser.add_argument(
+        "policy", metavar="POLICY", type=policy_path, nargs="?", help="a .rss file, whose private functions work too"
+    )
     parser.add_argument("--context", metavar="FILE", help="a JSON object, for the variable `context`")
 
 

@@ -17,13 +17,13 @@ from rsshost.runtime.builtins.json import encode
 from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.limits import meter_class
 from rsshost.runtime.terminal import printable
-from rsshost.tools.inputs import UsageError, read_documents
+from rsshost.tools.inputs import UsageError, policy_path, read_documents
 
 JSON_KINDS = {list: "an array", str: "a string", bool: "a bool", type(None): "null"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("policy", metavar="POLICY", help="the .rss file")
+    parser.add_argument("policy", metavar="POLICY", type=policy_path, help="the .rss file")
     parser.add_argument("context", metavar="CONTEXT", nargs="?", help="a JSON or JSON Lines file (default: stdin)")
 
 

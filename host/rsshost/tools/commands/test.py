@@ -71,6 +71,8 @@ def _run(args: argparse.Namespace, policies: list[str], loader: Callable[..., rs
     resolve = cache(lambda path: load(os.path.relpath(os.path.realpath(path))) if os.path.isfile(path) else None)
     given = load(policies[0]) if policies else None
     chosen = selection.Selection.of(args.k, policies, args.named)
+    if args.update and policies and not args.named:
+        chosen.only = policies[0]  # Or a/main.rss would write its decisions into the cases of b/main.rss.
     counts: Counter[str] = Counter()
     for file, cases in groupby(filter(chosen.takes, read_cases(args.paths)), lambda case: case.header.file):
         updates: list[tuple[Case, Any]] = []

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rsshost.tools.coverage.measure import File, Share, branch_share, line_share
 from rsshost.tools.coverage.page import page
-from rsshost.tools.inputs import UsageError
+from rsshost.tools.inputs import JSON_SUFFIXES, UsageError
 from rsshost.tools.style import paint, say
 
 
@@ -26,7 +26,7 @@ def publish(files: list[File], html: str | None, tracefile: str | None, threshol
 
 
 def _write(path: Path, text: str) -> None:
-    if path.suffix.lower() in (".rss", ".json", ".jsonl", ".ndjson"):
+    if path.suffix.lower() in (".rss", *JSON_SUFFIXES):
         raise UsageError(f"{path} looks like a policy or a case file, and not the place for a report")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
