@@ -16,6 +16,13 @@ READER = """fn number(source: map, name: string) -> int {
     if source.has(name) { if type(source[name]) == "int" { let typed: int = source[name]; found = typed; } }
     found
 }
+fn table(source: map, name: string) -> map {
+    if source.has(name) && type(source[name]) == "map" => { let typed: map = source[name]; typed } else => { {} }
+}
+"""
+TYPED = """struct Limits { turns: int, ratio: float, spare: int }
+struct Context { limits: Limits, tags: [string], spares: int }
+pub fn run(context: Context) -> array { [context?.limits?.turns.unwrap_or(1), context?.spares.unwrap_or(0)] }
 """
 
 
@@ -60,6 +67,16 @@ def test_the_commonest_mistakes_are_on_the_first_screen(rss):
         ('context.x = 1; [number(context, "limit")]', {"limits": 1}, 'limit is absent, but "limits" is there'),
         ('let c: map = context["c"]; [number(c, "n")]', {"c": {}, "n": 1}, "c.n is absent, but n is there, unread"),
         ('if false { number(context, "retries"); } []', {"retrie": 1}, "retrie is a name that the policy never uses"),
+        ('[number(context, "id")]', {"di": 1}, 'id is absent, but "di" is there'),
+        ('[number(context, "max_retries")]', {"max_retry": 1}, 'max_retries is absent, but "max_retry" is there'),
+        ('[number(context, "max_turns")]', {"turnsMax": 1}, 'max_turns is absent, but "turnsMax" is there'),
+        ('[number(table(context, "c"), "n")]', {"n": 1}, 'c is absent, but "n" is there, unread'),
+        ('[context["n"] > 2]', {"n": "3"}, 'n is the string "3", not an int or a float'),
+        ('if context["on"] { 1; } []', {"on": 1}, "on is the int 1, not a bool"),
+        ('let s: string = context["s"]; [string_contains(s, "a")]', {"s": 1}, "s is the int 1, not a string"),
+        ('[number(context["c"], "n")]', {"c": []}, "c is an array, not a map"),
+        ('let all: [string] = context["all"]; [all]', {"all": ["a", 1]}, "all[1] is the int 1, not a string"),
+        ('let by: map<int> = context["by"]; [by]', {"by": {"a": "1"}}, 'by.a is the string "1", not an int'),
     ],
 )
 def test_a_mistake_is_found_however_the_field_is_read(explain, body, context, expected):
@@ -74,10 +91,34 @@ def test_a_mistake_is_found_however_the_field_is_read(explain, body, context, ex
         ('[if type(context["a"]) == "string" => { "" } else => { println(context["a"]) }]', {"a": 1}),
         ('if false { number(context, "limits"); } [number(context, "limit")]', {"limits": 1}),
         ('[number(context, "limit")]', {"limit": None}),
+        ('[number(context, "max_tokens"), number(context, "input_tokens")]', {"min_tokens": 1, "output_tokens": 1}),
+        ('context.a = 1; let a: int = context["a"]; [a + 1, context["a"] == null]', {"a": "replaced"}),
+        ('[type(context["a"]) == "int" && context["a"] > 1, type(context["a"]) == "string"]', {"a": "x"}),
     ],
 )
 def test_what_the_policy_allows_for_is_no_mistake(explain, body, context):
     assert not mistakes(explain(body, context))
+
+
+@pytest.mark.parametrize(
+    ("context", "expected"),
+    [
+        ({"limits": {"turns": "3"}}, ['limits.turns is the string "3", not an int']),
+        ({"limits": "3"}, ['limits is the string "3", not a map']),
+        (
+            {"limits": {"ratio": 1}, "tags": [1]},
+            ["limits.ratio is the int 1, not a float", "tags[0] is the int 1, not a string"],
+        ),
+        ({"turns": 3}, ['limits is absent, but "turns" is there, unread: did you mean it to go inside?']),
+        ({"spare": 3}, ['spares is absent, but "spare" is there: did you mean "spares"?']),
+        ({"tag": []}, ['tag is a name that the policy never uses: did you mean "tags"?']),
+        ({"limits": {"turns": None, "spare": 1}, "tags": []}, []),
+    ],
+)
+def test_a_context_is_held_to_its_structs(rss, context, expected):
+    _, output = rss("explain", write("p.rss", TYPED), write("c.json", context))
+    section = output.partition("Likely mistakes in the context\n")[2].partition("\n\n")[0]
+    assert [line.strip() for line in section.splitlines() if "p.rss" not in line] == expected
 
 
 def test_a_field_that_the_policy_took_or_wrote_is_not_absent(explain):
@@ -111,13 +152,32 @@ def test_the_decision_is_traced_to_the_line_that_built_it(explain):
     ]
 
 
-def test_calls_off_the_path_are_folded_and_recursion_is_summed_up(explain):
+def test_calls_are_open_while_the_path_is_short_and_recursion_is_summed_up(explain):
     down = "fn down(n: int) -> int { if n == 0 => { 0 } else => { down(n - 1) } }"
     assert explain("[down(1000)]", {}, before=down)["Path"] == [
         "p.rss:2  down(1000) (1,001 calls)",
-        "(1 call folded; --all shows them)",
+        "p.rss:4    if n == 0: no x1,000, yes x1 (first yes: n = 0)",
     ]
-    assert "no x1,000, yes x1" in explain("[down(1000)]", {}, "--all", before=down)["Path"][1]
+    many = "[" + ", ".join(["down(0)"] * 11) + "]"
+    folded = ["p.rss:2  down(0) = 0"] * 11 + ["(11 calls folded; --all shows them)"]
+    assert explain(many, {}, before=down)["Path"] == folded
+    assert len(explain(many, {}, "--all", before=down)["Path"]) == 22
+
+
+def test_the_choices_of_a_loop_are_in_the_order_of_the_source(explain):
+    body = "for i in 0..2 {\nif i > 0 {\nif i > 5 { i; } }\nif i > 9 { i; } }\n[]"
+    assert [row.split()[0] for row in explain(body, {})["Path"]] == ["p.rss:3", "p.rss:4", "p.rss:5"]
+
+
+def test_a_run_that_is_only_long_is_watched_to_its_end(explain, monkeypatch):
+    monkeypatch.setattr("rsshost.tools.commands.explain.ENDLESS_STEPS", 100)
+    sections = explain("let mut n = 0; while n < 500 { n += 1; } [n]", {})
+    assert (sections[""][0], "yes x500, no x1" in sections["Path"][0]) == ("decision  [500]", True)
+
+
+@pytest.mark.parametrize("rest", [{"name": "a"}, {"error": "key_not_found"}, {"decision": [], "basis": "observed"}])
+def test_a_file_of_one_case_needs_no_name(explain, rest):
+    assert explain('[number(context, "n")]', {"context": {"n": 7}} | rest)[""][0] == "decision  [7]"
 
 
 def test_a_failure_is_explained_too(rss):

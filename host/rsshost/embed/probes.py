@@ -1,7 +1,7 @@
 """Policies that report what they do, for coverage and explanations."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from rsshost.checker.program import Program
 from rsshost.compile.compiler import compile_program
@@ -24,6 +24,7 @@ def load_probed(
     limits: Limits | None = None,
     functions: Mapping[str, Callable[..., object]] | None = None,
     on_print: Callable[[str], object] | None = None,
+    passes: Collection[str] | None = None,
 ) -> Policy:
     """Like `load`, but `observe(node, value)` is called for each node that `choose` picks.
 
@@ -34,4 +35,4 @@ def load_probed(
     host, limits = Host(functions, None, on_print), limits or Limits()
     program = checked(os.fspath(path), host.supplied)
     nodes = list(choose(program))
-    return Policy(compile_program(program, limits, probed=nodes), limits, host, observe=observe, nodes=nodes)
+    return Policy(compile_program(program, limits, passes, nodes), limits, host, observe=observe, nodes=nodes)

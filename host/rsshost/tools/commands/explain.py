@@ -8,6 +8,7 @@ decided them, the fields that were looked for and absent, and those that were ne
 """
 
 import argparse
+from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
@@ -20,32 +21,49 @@ from rsshost.tools.explain.fields import Context
 from rsshost.tools.explain.findings import examine
 from rsshost.tools.explain.report import report
 from rsshost.tools.explain.trace import Trace
-from rsshost.tools.inputs import UsageError, read_documents
+from rsshost.tools.inputs import UsageError, policy_path, read_documents
 from rsshost.tools.style import brief, say
 
 ENDLESS_STEPS = 2_000_000  # Watching is slow, and the start of a run that never ends shows enough.
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("policy", metavar="POLICY", help="the .rss file")
+    parser.add_argument("policy", metavar="POLICY", type=policy_path, help="the .rss file")
     parser.add_argument("context", metavar="CONTEXT", help='a JSON file ("-" is stdin); with -k, a case file or folder')
     parser.add_argument("-k", metavar="TEXT", help="explain the case whose name is this, or contains it")
     parser.add_argument("--all", action="store_true", help="fold only the readers, and cut no list short")
 
 
 def main(args: argparse.Namespace) -> int:
-    policy = rsshost.load(args.policy)
     context = _only_context(args.context) if args.k is None else _context_of_case(args.policy, args.context, args.k)
-    outcome = decide(policy, context)
-    failed = isinstance(outcome, rsshost.ScriptError)
-
-    trace = Trace()
-    limits = rsshost.Limits(steps=ENDLESS_STEPS) if failed and outcome.code == "step_limit" else None
-    watched = load_probed(args.policy, trace.choose, trace.observe, limits=limits, on_print=lambda text: None)
-    trace.start(Context(context))
-    decide(watched, context)
+    outcome, trace = _watch(args.policy, context, rsshost.Limits(steps=ENDLESS_STEPS), None)
+    if _is_endless(outcome):
+        outcome = decide(rsshost.load(args.policy, on_print=_ignore), context)
+        if not _is_endless(outcome):
+            outcome, trace = _watch(args.policy, context, rsshost.Limits(), _ignore)
     say(*report(outcome, trace, examine(trace.context, trace.names), everything=args.all))
-    return 1 if failed else 0
+    return 1 if isinstance(outcome, rsshost.ScriptError) else 0
+
+
+def _watch(
+    path: str, context: Any, limits: rsshost.Limits, on_print: Callable[[str], None] | None
+) -> tuple[Any, Trace]:
+    trace = Trace()
+    try:
+        # With nearly every node probed, optimising would take most of the time and gain nothing.
+        policy = load_probed(path, trace.choose, trace.observe, limits=limits, on_print=on_print, passes=())
+    except rsshost.ScriptError as error:
+        return error, trace
+    trace.start(Context(context))
+    return decide(policy, context), trace
+
+
+def _is_endless(outcome: Any) -> bool:
+    return isinstance(outcome, rsshost.ScriptError) and outcome.code == "step_limit"
+
+
+def _ignore(printed: str) -> None:
+    pass
 
 
 def _only_context(path: str) -> Any:
@@ -55,7 +73,8 @@ def _only_context(path: str) -> Any:
         raise UsageError(f"{first.file} holds more than one context; choose a case by its name with -k")
     if type(value) is not dict:
         raise UsageError(f"{first.where}: a context must be a JSON object, not {brief(value, 40)}; for a case, add -k")
-    return value["context"] if value.keys() >= {"context", "decision"} else value
+    is_case = value.keys() <= {"name", "context", "error", "policy", "note"} or "decision" in value
+    return value["context"] if is_case and len(value) > 1 and type(value.get("context")) is dict else value
 
 
 def _context_of_case(policy: str, path: str, text: str) -> Any:

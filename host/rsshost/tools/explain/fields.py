@@ -1,13 +1,18 @@
 """What a policy did with each field of its context. Collections are known by identity, wherever they were passed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from attrs import Factory, define
 
+from rsshost.checker import shapes
 from rsshost.runtime.values import KIND_NAMES
 from rsshost.syntax import tree
 from rsshost.tools.style import member_path
+
+# What a type's name asks of a field. Null is left out, since it counts as absent.
+KINDS = {name: frozenset({name}) for name in KIND_NAMES.values() if name != "null"}
+KINDS["number"] = frozenset({"int", "float"})
 
 
 @define(eq=False)
@@ -18,11 +23,18 @@ class Place:
     parent: "Place | None"
     key: str | int
     fields: "dict[str | int, Field]" = Factory(dict)  # Those that the policy looked for.
+    misfits: "dict[str | int, Field]" = Factory(dict)  # Of a type that a declaration or an operator forbids.
+    declared: set[shapes.Shape] = Factory(set)
     used_whole: bool = False
 
     def path(self, key: str | int, *, any_index: bool = False) -> str:
         path = self.parent.path(self.key, any_index=any_index) if self.parent else ""
         return f"{path}[*]" if any_index and type(key) is int else member_path(path, key)
+
+    def require(self, key: str | int, kinds: frozenset[str], site: tree.Node) -> None:
+        value = self.value[key]
+        if kinds and value is not None and KIND_NAMES[type(value)] not in kinds:
+            self.misfits.setdefault(key, Field(self, key, site, wanted=kinds))
 
     def unseen_keys(self) -> list[str]:
         return [key for key in self.value if key not in self.fields] if type(self.value) is dict else []
@@ -32,10 +44,11 @@ class Place:
 class Field:
     place: Place
     key: str | int
-    site: tree.Expr  # The lookup, or the call of the reader that made it.
+    site: tree.Node  # The lookup, the call of the reader that made it, or a declaration of its type.
     gave: Any = ...  # What that reader returned.
     wanted: frozenset[str] = frozenset()  # The types that it was tested for.
     accepted: bool = False  # It was used, whatever those tests said.
+    sought: dict[str, tree.Node] = Factory(dict)  # If it is absent, the keys looked for in what stood in for it.
 
     @property
     def present(self) -> bool:
@@ -52,14 +65,13 @@ class Field:
         return bool(self.wanted) and KIND_NAMES[type(self.value)] not in self.wanted
 
     def tested_for(self, kind: object) -> None:
-        kinds = ("int", "float") if kind == "number" else (kind,)
-        for name in kinds:
-            if type(name) is str and name not in self.wanted and name != "null" and name in KIND_NAMES.values():
-                self.wanted |= {name}
+        if type(kind) is str:
+            self.wanted |= KINDS.get(kind, frozenset())
 
 
 class Context:
     def __init__(self, value: Any) -> None:
+        self.value = value
         self.places = list(_places(value))
         self._by_id = {id(place.value): place for place in self.places}
         self._copies: list[Any] = []  # Kept alive, so that nothing else gets their ids.
@@ -81,6 +93,32 @@ class Context:
             if place.parent and (holder := place.parent.fields.get(place.key)):
                 holder.accepted = True
         return place.fields[key]
+
+    def declare(self, value: Any, field: Field | None, shape: shapes.Shape, site: tree.Node) -> None:
+        """The policy says that this value, which may be a field's, has that type all the way down."""
+        shape = shapes.required(shape)
+        if field and value is not None and field.value is value:
+            self._fit(field.place, field.key, shape, site)
+        elif (place := self.place_of(value)) and place.value is value:
+            self._fit_members(place, shape, site)
+
+    def _fit(self, place: Place, key: str | int, shape: shapes.Shape, site: tree.Node) -> None:
+        place.require(key, KINDS.get(shape.kind, frozenset()), site)
+        if inner := self.place_of(place.value[key]):
+            self._fit_members(inner, shape, site)
+
+    def _fit_members(self, place: Place, shape: shapes.Shape, site: tree.Node) -> None:
+        if shape in place.declared or shape.kind != KIND_NAMES[type(place.value)] or shape is shapes.PLAIN[shape.kind]:
+            return
+        place.declared.add(shape)
+        members: Mapping[Any, shapes.Shape | None]
+        if shape.kind == "array":
+            members = {index: shapes.item_at(shape, index) for index in range(len(place.value))}
+        else:
+            members = dict.fromkeys(place.value, shape.parts[0]) if shape.form == "map" else shapes.fields_of(shape)
+        for key, member in members.items():
+            if member and (shape.kind == "array" or key in place.value):
+                self._fit(place, key, shapes.required(member), site)
 
     def copied(self, original: Any, copy: Any) -> None:
         if place := self.place_of(original):

@@ -1,16 +1,19 @@
 """What is worth saying about the context: likely mistakes, absent fields, and fields that were never read."""
 
+import re
 from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
+from difflib import SequenceMatcher
 from functools import lru_cache
 
 from attrs import define
 
+from rsshost.checker import shapes
 from rsshost.runtime.values import KIND_NAMES, name_kinds
 from rsshost.tools.explain.fields import Context, Field, Place
 from rsshost.tools.style import brief
 
 SIMILARITY = 0.75
+WORD_SIMILARITY = 0.6
 MAX_COMPARED = 200  # A map with more keys than this is data, and not a record with names to misspell.
 
 
@@ -45,16 +48,18 @@ def examine(context: Context, names: set[str]) -> Findings:
         if finding := found.get((pattern, kind or note)):
             finding.count += 1
         else:
-            found[pattern, kind or note] = Finding(place.path(key), pattern, note, place.fields.get(key))
+            found[pattern, kind or note] = Finding(place.path(key), pattern, note, _field(place, key))
 
     for place in context.places:
-        for key, field in place.fields.items():
+        for key in place.fields | place.misfits:
+            field = _field(place, key)
+            assert field
             if field.mistyped:
                 add(mistakes, place, key, _wrong_type(field), KIND_NAMES[type(field.value)])
             elif field.present:
-                if field.value is None and field.wanted:
+                if field.value is None:
                     add(absent, place, key, "is null")
-            elif suspect := _suspect(context, place, str(key), known):
+            elif suspect := _suspect(context, place, str(key), _known_in(place, known)):
                 blamed.add(suspect)
                 home, written = suspect
                 if home is place:
@@ -62,13 +67,18 @@ def examine(context: Context, names: set[str]) -> Findings:
                 else:
                     note = f"is absent, but {home.path(written)} is there, unread: is it in the wrong map?"
                     add(mistakes, place, key, note, "misplaced")
+            elif strays := [name for name in field.sought if name in place.value and name not in place.fields]:
+                blamed.update((place, name) for name in strays)
+                note = f"is absent, but {brief(strays)[1:-1]} is there, unread: did you mean it to go inside?"
+                add(mistakes, place, key, note)
             else:
                 add(absent, place, key, "is absent")
     for place in filter(_was_reached, context.places):
+        here = _known_in(place, known)
         for key in place.unseen_keys():
-            if (place, key) in blamed:
+            if (place, key) in blamed or key in place.misfits:
                 continue
-            meant = None if key in known or len(place.value) > MAX_COMPARED else _closest(key, known, 0.85)
+            meant = None if key in here or len(place.value) > MAX_COMPARED else _closest(key, here, 0.85)
             if meant and meant not in place.value:
                 add(mistakes, place, key, f"is a name that the policy never uses: did you mean {brief(meant)}?")
             elif not place.used_whole:
@@ -78,6 +88,16 @@ def examine(context: Context, names: set[str]) -> Findings:
     never_read = [finding for finding in unread.values() if finding.pattern not in read_somewhere]
     never_read.sort(key=lambda finding: (finding.pattern.count("."), finding.pattern))
     return Findings(list(mistakes.values()), list(absent.values()), never_read)
+
+
+def _known_in(place: Place, known: frozenset[str]) -> frozenset[str]:
+    return known.union(*map(shapes.fields_of, place.declared)) if place.declared else known
+
+
+def _field(place: Place, key: str | int) -> Field | None:
+    """A field that breaks a declaration is a mistake, unless the policy also tests for the type that it has."""
+    field, misfit = place.fields.get(key), place.misfits.get(key)
+    return field if not misfit or (field and KIND_NAMES[type(field.value)] in field.wanted) else misfit
 
 
 def _shape(place: Place) -> tuple[object, ...]:
@@ -109,7 +129,7 @@ def _suspect(context: Context, place: Place, key: str, known: frozenset[str]) ->
     if len(place.value) > MAX_COMPARED:
         return None
     unseen = place.unseen_keys()
-    candidates = frozenset(name for name in unseen if name not in known or _plain(name) == _plain(key))
+    candidates = frozenset(name for name in unseen if name not in known or _words(name) == _words(key))
     if written := _closest(key, candidates, SIMILARITY):
         return place, written
     for other in _neighbours(context, place):
@@ -123,13 +143,31 @@ def _neighbours(context: Context, place: Place) -> Iterator[Place]:
     return filter(None, nearby)
 
 
-def _plain(name: str) -> str:
-    return name.lower().replace("_", "").replace("-", "").strip()
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower())
 
 
 @lru_cache(maxsize=4096)
 def _closest(name: str, candidates: frozenset[str], similarity: float) -> str | None:
-    if len(name) > 60:
-        return None
-    by_plain = {_plain(candidate): candidate for candidate in sorted(candidates)}
-    return next((by_plain[match] for match in get_close_matches(_plain(name), by_plain, 1, similarity)), None)
+    likeness = {other: _likeness(name, other) for other in sorted(candidates) if max(len(name), len(other)) <= 60}
+    return max((other for other in likeness if likeness[other] >= similarity), key=likeness.__getitem__, default=None)
+
+
+def _likeness(one: str, other: str) -> float:
+    """From 0 to 1. Names that differ in a whole word, as `min_tokens` and `max_tokens` do, are of different things."""
+    if len(set(one.lower()) ^ set(other.lower())) > 5:  # Most pairs end here, at a fraction of the cost.
+        return 0
+    ours, theirs = _words(one), _words(other)
+    if "".join(ours) == "".join(theirs) or sorted(ours) == sorted(theirs):
+        return 1
+    only_ours = [word for word in ours if word not in theirs]
+    only_theirs = [word for word in theirs if word not in ours]
+    if only_ours and only_theirs and _ratio("".join(only_ours), "".join(only_theirs)) < WORD_SIMILARITY:
+        return 0
+    return _ratio("".join(ours), "".join(theirs))
+
+
+def _ratio(one: str, other: str) -> float:
+    """difflib makes too much of two letters that changed places in a short name."""
+    swapped = any(one[:at] + one[at + 1] + one[at] + one[at + 2 :] == other for at in range(len(one) - 1))
+    return 0.9 if swapped else SequenceMatcher(None, one, other).ratio()

@@ -65,4 +65,6 @@ def _name(program: Program, readers: set[tree.Node], node: tree.Expr) -> str:
         result = callee.node.result if isinstance(callee.node, tree.Fn) else None
         if callee.node in readers and literals and type(literals[0]) is str and result and result.span.text != "bool":
             return literals[0]
+    if isinstance(node, tree.Method) and node.name.text in ("copy", "unwrap_or"):
+        node = node.subject
     return one_line(node.span, 50)

@@ -1,5 +1,6 @@
 """An explanation as text. Likely mistakes in the context come before the path, so that they are on the first screen."""
 
+import math
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -11,6 +12,7 @@ from rsshost.tools.explain.trace import Choice, Trace, Visit
 from rsshost.tools.style import brief, counted, location, one_line, paint
 
 WIDTH = 100
+SHORT_PATH = 20  # In rows. Calls are opened while it stays within this.
 SHOWN_FINDINGS = 8
 SHOWN_UNREAD = 30
 
@@ -37,9 +39,10 @@ def report(outcome: Any, trace: Trace, findings: Findings, *, everything: bool) 
                 yield f"    {_lookup(finding)}"
         yield from _more(findings.mistakes, limit)
 
-    path = _Path(set(last.lineage()), everything)
-    rows = [row for entry in trace.root.parts.values() if isinstance(entry, Visit) for row in path.rows(entry, "", 0)]
-    if rows:
+    path = _Path(trace.root, set(last.lineage()), math.inf if everything else 0)
+    while path.folded and len((deeper := _Path(trace.root, path.spine, path.open_depth + 1)).rows) <= SHORT_PATH:
+        path = deeper
+    if rows := path.rows:
         yield "\n" + paint("Path", "bold")
         width = max(len(_place(span)) for span, _ in rows)
         for span, text in rows:
@@ -99,23 +102,28 @@ def _wrapped(names: list[str]) -> Iterator[str]:
 
 
 class _Path:
-    """The calls that led to the decision are open, and so are those that their choices made. The rest are one line."""
+    """The calls that led to the decision are open, and so are those up to `open_depth` below them. The rest are a line.
 
-    def __init__(self, spine: set[Visit], everything: bool) -> None:
+    A call that a choice made opens one level sooner.
+    """
+
+    def __init__(self, root: Visit, spine: set[Visit], open_depth: float) -> None:
         self.spine = spine
-        self.everything = everything
+        self.open_depth = open_depth
         self.folded = 0
+        entries = [entry for entry in root.parts.values() if isinstance(entry, Visit)]
+        self.rows = [row for entry in entries for row in self._rows(entry, "", 0)]
 
-    def rows(self, visit: Visit, indent: str, depth: int) -> Iterator[Row]:
+    def _rows(self, visit: Visit, indent: str, depth: int) -> Iterator[Row]:
         """`depth` counts the calls between this one and the spine."""
         waiting: list[Visit] = []  # A call in a condition ends before the choice is made, but reads better after it.
         choices = [part for part in visit.parts.values() if isinstance(part, Choice)]
-        for part in visit.parts.values():
+        for part in _in_order(visit):
             if isinstance(part, Choice):
                 yield part.node.span, _choice(part, indent)
                 for callee in [callee for callee in waiting if _is_inside(callee, part)]:
                     waiting.remove(callee)
-                    yield from self._inside(callee, indent, depth, is_open=depth == 0)
+                    yield from self._inside(callee, indent, depth, is_open=depth <= self.open_depth)
             elif _has_choices(part):
                 if any(_is_inside(part, choice) for choice in choices):
                     waiting.append(part)
@@ -132,19 +140,33 @@ class _Path:
         else:
             note = "" if visit in self.spine or visit.result is ... else f" = {brief(visit.result, 30)}"
         yield span, indent + paint(one_line(span, 70) + note)
-        yield from self._inside(visit, indent, depth, is_open=False)
+        yield from self._inside(visit, indent, depth, is_open=depth < self.open_depth)
 
     def _inside(self, visit: Visit, indent: str, depth: int, *, is_open: bool) -> Iterator[Row]:
-        if visit in self.spine or is_open or self.everything:
-            yield from self.rows(visit, indent + "  ", 0 if visit in self.spine else depth + 1)
+        if visit in self.spine or is_open:
+            yield from self._rows(visit, indent + "  ", 0 if visit in self.spine else depth + 1)
         else:
             self.folded += 1
 
 
+def _in_order(visit: Visit) -> list[Choice | Visit]:
+    """A loop may first meet its parts in any order. Those of closures stay after the part that was met before them."""
+    ends: dict[Choice | Visit, int] = {}
+    end = 0
+    for part in visit.parts.values():
+        node = part.node if isinstance(part, Choice) else part.call
+        if node and visit.function and _is_within(node.span, visit.function.span):
+            end = node.span.end
+        ends[part] = end
+    return sorted(ends, key=ends.__getitem__)
+
+
+def _is_within(inner: Span, outer: Span) -> bool:
+    return inner.source is outer.source and outer.start <= inner.start < outer.end
+
+
 def _is_inside(visit: Visit, choice: Choice) -> bool:
-    outer = choice.node.span
-    inner = visit.call and visit.call.span
-    return bool(inner and inner.source is outer.source and outer.start <= inner.start < outer.end)
+    return visit.call is not None and _is_within(visit.call.span, choice.node.span)
 
 
 def _has_choices(visit: Visit) -> bool:

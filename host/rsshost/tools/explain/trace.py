@@ -10,12 +10,13 @@ from typing import Any
 
 from attrs import Factory, define
 
-from rsshost.checker.program import Program
+from rsshost.checker.program import Function, Program
+from rsshost.checker.shapes import Shape
 from rsshost.embed.probes import Copied
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.values import KIND_NAMES
 from rsshost.syntax import tree
-from rsshost.tools.explain.fields import Context, Field
+from rsshost.tools.explain.fields import KINDS, Context, Field
 from rsshost.tools.explain.readers import find_readers, is_type_call, lookup_parts
 from rsshost.tools.explain.reasons import is_test, operands, reasons
 from rsshost.tools.reach import reachable
@@ -56,6 +57,7 @@ class Origin:
     visit: Visit
     field: Field | None = None
     type_of: Field | None = None
+    default_for: Field | None = None
 
 
 @define
@@ -142,6 +144,8 @@ class Trace:
                 frame = Frame(self._visit(caller.visit, function, call))
             if call:
                 frame.origins.update(zip(variables, [origin(caller) for origin in self._arguments[call]], strict=False))
+            elif len(self.frames) == 1 and variables and (shape := self._shape(function.parameters[0])):
+                self.context.declare(self.context.value, None, shape, function.parameters[0])
             self.frames.append(frame)
 
         def leave(frame: Frame, value: Any) -> None:
@@ -153,7 +157,8 @@ class Trace:
                 if len(self.frames) == 1:
                     self.context.use(value)
             elif not caller.reader_call:
-                caller.returned = Origin(frame.reader_call, caller.visit, origin.field, origin.type_of)
+                absent = next((field for field in reversed(self._looked_up) if field.value is None), None)
+                caller.returned = Origin(frame.reader_call, caller.visit, origin.field, origin.type_of, absent)
                 for field in self._looked_up:
                     if field.gave is ... or type(field.gave) is bool:  # A default says more than a test does.
                         field.site, field.gave = frame.reader_call, value
@@ -197,6 +202,22 @@ class Trace:
             case tree.Match(arms=arms):
                 for arm in arms:
                     self._flow(arm.value, node)
+                    if isinstance(arm.pattern, tree.SomePattern):
+                        self._flow(node.subject, self._program.variables[arm.pattern.binding])
+            case tree.Method(name=tree.Word(text="unwrap_or"), subject=subject):
+                self._track_default(node, subject)
+
+    def _track_default(self, method: tree.Method, subject: tree.Expr) -> None:
+        origin_in = self._origin(subject)
+
+        def unwrap(frame: Frame, value: Any) -> None:
+            origin = frame.origins[method] = origin_in(frame)
+            if (field := origin.field or origin.default_for) and field.value is None:
+                frame.origins[method] = Origin(method, frame.visit, default_for=field)
+                if origin.field and field.gave is ... and not frame.reader_call:
+                    field.site, field.gave = method, value
+
+        self._on(method, unwrap)
 
     def _flow(self, source: tree.Expr, target: object) -> None:
         origin = self._origin(source)
@@ -218,16 +239,29 @@ class Trace:
                 # A string may name a field only if a map is passed before it.
                 passed = [self._program.kinds.get(tree.bare(argument), dict) for argument in arguments]
                 self._note_names(arguments[passed.index(dict) :] if dict in passed else [])
-                if isinstance(self._program.meanings.get(callee), Builtin):
+                if isinstance(meaning := self._program.meanings.get(callee), Builtin):
                     for argument in arguments:
                         self._track_use(argument)
+                elif isinstance(meaning, Function):
+                    for argument, parameter in zip(arguments, meaning.node.parameters, strict=False):
+                        self._track_declared(argument, self._shape(parameter), parameter)
+            case tree.Binary(operator="&&" | "||", left=left, right=right):
+                self._track_need(left, KINDS["bool"])
+                self._track_need(right, KINDS["bool"])
+            case tree.Binary(operator="-" | "*" | "/" | "%" | "<" | "<=" | ">" | ">=", left=left, right=right):
+                self._track_need(left, KINDS["number"])
+                self._track_need(right, KINDS["number"])
+            case tree.Unary(operator="!", operand=test) | tree.Branch(condition=test) | tree.While(condition=test):
+                self._track_need(test, KINDS["bool"])
             case tree.Array(items=items):
                 self._note_names(items)
             case tree.Binary(operator="==" | "!=", left=left, right=right):
                 self._track_comparison(node, left, right)
                 self._track_comparison(node, right, left)
-            case tree.Let(binding=tree.Binding(type=tree.NamedType(name=name)), value=value):
-                self._track_test(value, [name.text], [])
+            case tree.Let(binding=binding, value=value):
+                self._track_declared(value, self._shape(binding), binding)
+            case tree.Fn(result=tree.Type() as result, body=tree.Block(value=tree.Expr() as value)):
+                self._track_declared(value, self._program.shapes.get(result), result)
             case tree.Match(subject=subject, arms=arms):
                 kinds = [arm.pattern.kind for arm in arms if isinstance(arm.pattern, tree.KindPattern)]
                 values = [arm.pattern.value for arm in arms if isinstance(arm.pattern, tree.LiteralPattern)]
@@ -239,14 +273,21 @@ class Trace:
         self.names.update(each.value for each in exprs if isinstance(each, tree.Literal) and type(each.value) is str)
 
     def _track_lookup(self, node: tree.Expr, subject: tree.Expr, key: tree.Expr) -> None:
-        collection_in, key_in = self._value(subject), self._value(key)
+        collection_in, key_in, holder_in = self._value(subject), self._value(key), self._origin(subject)
 
         def look_up(frame: Frame, _: Any) -> None:
-            field = self.context.look_up(collection_in(frame), key_in(frame), frame.reader_call or node)
+            collection, name, site = collection_in(frame), key_in(frame), frame.reader_call or node
+            field, absent = self.context.look_up(collection, name, site), None
+            if not field and type(name) is str:
+                holder = holder_in(frame)
+                if holder.field and collection is not None:
+                    holder.field.tested_for("map")
+                elif (absent := holder.field or holder.default_for) and not collection:
+                    absent.sought.setdefault(name, site)
             if field and frame.reader_call:
                 self._looked_up.append(field)
             if type(node) is tree.Index:
-                frame.origins[node] = Origin(node, frame.visit, field)
+                frame.origins[node] = Origin(node, frame.visit, field, default_for=absent)
 
         self._note_names([key])
         self._on(subject if isinstance(key, tree.Literal) else key, look_up)  # Before the lookup, which may fail.
@@ -258,6 +299,25 @@ class Trace:
             frame.origins[call] = Origin(call, frame.visit, type_of=origin(frame).field)
 
         self._on(call, note)
+
+    def _shape(self, binding: tree.Binding) -> Shape | None:
+        return self._program.shapes.get(binding.type) if binding.type else None
+
+    def _track_declared(self, expr: tree.Expr, shape: Shape | None, declaration: tree.Node) -> None:
+        origin = self._origin(expr)
+        if shape and not isinstance(expr, tree.Literal):
+            self._on(expr, lambda frame, value: self.context.declare(value, origin(frame).field, shape, declaration))
+
+    def _track_need(self, expr: tree.Expr, kinds: frozenset[str]) -> None:
+        """The run fails unless the value is of one of these kinds."""
+        origin = self._origin(expr)
+
+        def need(frame: Frame, value: Any) -> None:
+            if value is not None and (field := origin(frame).field) and field.value is value:
+                field.place.require(field.key, kinds, field.site)
+
+        if not isinstance(expr, tree.Literal | tree.Binary):
+            self._on(expr, need)
 
     def _track_use(self, argument: tree.Expr) -> None:
         origin = self._origin(argument)
