@@ -104,3 +104,9 @@ def test_a_decision_that_cannot_be_stored_is_the_policys_fault(tmp_path, decisio
         assert (outcome.kind, outcome.code) == ("failed", "policy_error")
         assert events(runner, outcome.run_id) == ["run.failed"]
         assert "kept" in json.dumps(stored(runner))
+
+
+def test_a_policy_without_run_rejects_the_message(tmp_path):
+    (tmp_path / "own.rss").write_text("pub fn other() -> int { 3 }")
+    with open_runner(session_policy=tmp_path / "own.rss") as runner:
+        assert (runner.send("go").code, stored(runner)) == ("policy_error", [])

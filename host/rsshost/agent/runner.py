@@ -19,7 +19,7 @@ from rsshost.agent.outcome import Json, Outcome, Rejection, RunnerError
 from rsshost.agent.session import Event, Session, checked, event, now_ms
 from rsshost.agent.settings import Path
 from rsshost.embed.policy import Policy
-from rsshost.runtime.errors import ScriptError
+from rsshost.runtime.errors import CompileError, ScriptError
 from rsshost.storage import Storage
 
 
@@ -128,7 +128,7 @@ class Runner:
             except Rejection as rejection:
                 self._run = run
                 return Outcome("rejected", run.id, code=rejection.code, message=rejection.message)
-            except (ScriptError, BadDecision) as error:
+            except (ScriptError, CompileError, BadDecision) as error:  # CompileError: it has no `run`.
                 if not run.id:
                     return Outcome("rejected", code="policy_error", message=str(error))
                 return self._fail(run, "policy_error", {"message": str(error)})
