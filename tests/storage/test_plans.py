@@ -39,7 +39,7 @@ def test_a_plan_commits_once(store):
 
 def test_a_recorded_decision_of_the_policy_is_carried_out():
     lines = (Path(__file__).parents[2] / "fixtures/golden/compact.jsonl").read_text("utf-8").splitlines()
-    decision = next(case["decision"] for case in map(json.loads, lines) if "commands" in case["decision"])
+    decision = next(case["decision"] for case in map(json.loads, lines) if "commands" in case.get("decision", ()))
     start = decision["commands"][0]["payload"]
     with Storage() as store:
         add_session(store, start["session_id"], messages=start["source_end_ordinal"])

@@ -98,9 +98,9 @@ def test_stored_text_stays_text_in_any_terminal(database):
         store.execute("message.append", message("m", name=text, content_json=json.dumps(text + "\ud800")))
         done(store, "run.create", id=text, session_id="s")
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}
-    out = subprocess.check_output([*RSS_STORAGE, database, "--show", "s"], env=environment, text=True)
+    out = subprocess.check_output([*RSS_STORAGE, database, "--show", "s"], env=environment, encoding="utf-8")
     assert "\x1b" not in out and "\n  #99" not in out
-    assert "    | \\xe9\\x1b[2J\n    |   #99  user\\ud800\n" in out
+    assert "    | é\\x1b[2J\n    |   #99  user\\ud800\n" in out
 
 
 def test_show_says_what_is_missing_and_creates_nothing(rss, database):

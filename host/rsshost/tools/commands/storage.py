@@ -84,7 +84,6 @@ def _show(database: str, session_id: object) -> int:
         else:
             print(f"error: there is no session {session_id!r}; --show alone lists them", file=sys.stderr)
             return 1
-        encoding = sys.stdout.encoding or "utf-8"
         for line in lines:
-            print(line.encode(encoding, "backslashreplace").decode(encoding))
+            print(line)
     return 0
