@@ -133,8 +133,8 @@ class Expressions:
         raise NotImplementedError
 
     def condition(self, scope, depth):
-        scope = scope.inner(can_jump=scope.can_jump and not self.portable)
-        return f"({self.expression('bool', scope, max(depth, 1))})"
+        scope = scope.inner(can_jump=scope.can_jump and not self.portable, conditions=scope.conditions + 1)
+        return f"({self.expression('bool', scope, max(depth, 1 if scope.conditions < 3 else 0))})"
 
     def index(self, scope, array):
         counters = [one.name for one in scope.all("int") if one.indexes is array]

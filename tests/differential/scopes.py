@@ -34,6 +34,7 @@ class Scope:
     captured: list[Variable] = Factory(list)
     functions: list[Function] = Factory(list)
     loops: int = 0
+    conditions: int = 0
     can_jump: bool = False
     in_expression: bool = False
     # An operand waits for the value of the expression that this is part of.

@@ -23,6 +23,8 @@ def infer_types(program: Program, findings: Findings) -> None:
     checker = _Checker(World(program, findings))
     for module in program.modules:
         checker.top_level(module.file)
+    if any(not parameter.type for node in program.functions if type(node) is tree.Fn for parameter in node.parameters):
+        checker.follow_bound_calls([node for module in program.modules for node in module.file.statements])
     checker.from_top_level = {parameter: passed.fact for parameter, passed in checker.world.passed.items()}
     order = {module: index for index, module in enumerate(program.modules)}
     for function in sorted(program.functions.values(), key=lambda function: order[function.module]):
@@ -47,6 +49,29 @@ class _Checker:
         block = tree.Block(file.span, file.statements)
         self.keep(self.check(lambda record: Statements(self.world, record, CHECKING, {}).on_block(block)))
 
+    def follow_bound_calls(self, pending: list[tree.Node]) -> None:
+        """Where a variable is bound to a call, the Rust VM also sees the calls in that function's statements."""
+        seen = set()
+        while pending:
+            node = pending.pop()
+            if isinstance(node, tree.If | tree.While | tree.ForRange | tree.ForMap | tree.Branch | tree.Block):
+                pending += tree.children(node)
+            value = tree.bare(node.value) if isinstance(node, tree.Let | tree.Assign) else node
+            callee = self.program.meanings.get(value.callee) if isinstance(value, tree.Call) else None
+            if isinstance(callee, Function) and callee not in seen and isinstance(body := callee.node.body, tree.Block):
+                seen.add(callee)
+                pending.append(body)
+                walker = Statements(self.world, Record(), Mode(), {})
+                parameters = [self.written(one) or self.seen_so_far(one) for one in callee.node.parameters]
+                walker.begin(callee, self.captured(callee), parameters)
+                walker.on_block(tree.Block(body.span, body.statements))
+
+    def seen_so_far(self, parameter: tree.Binding) -> Fact:
+        return self.world.passed[parameter].fact if parameter in self.world.passed else SHAPELESS
+
+    def captured(self, function: Function) -> Sequence[Fact]:
+        return self.world.captured.get(function) or [ANYTHING] * len(function.captures)
+
     def function(self, function: Function, node: tree.Fn) -> None:
         typed_sums = function in self.world.called and _adds_strictly(function)
         mode = CHECKING._replace(lenient=bool(node.type_parameters), typed_sums=typed_sums)
@@ -69,8 +94,7 @@ class _Checker:
         assert isinstance(node, tree.Fn) and node.body
         for parameter, fact in zip(node.parameters, parameters, strict=True):
             record.writes.append((self.program.variables[parameter], fact, parameter))
-        captured = self.world.captured.get(function) or [ANYTHING] * len(function.captures)
-        result = walker.start(function, captured, parameters)
+        result = walker.start(function, self.captured(function), parameters)
         if node.result and node.body.value:
             walker.store(result, self.program.shapes[node.result], node.body.value, f"the result of `{node.name.text}`")
         elif result.kind == "unknown" and not result.shape:

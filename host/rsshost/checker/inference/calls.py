@@ -32,8 +32,7 @@ class Calls(Builtins):
     def on_block(self, node: tree.Block) -> Fact:
         raise NotImplementedError
 
-    def start(self, function: Function, captured: Sequence[Fact], arguments: Sequence[Fact]) -> Fact:
-        """Walks a body from its beginning."""
+    def begin(self, function: Function, captured: Sequence[Fact], arguments: Sequence[Fact]) -> None:
         for variable, fact in zip(function.captures, captured, strict=True):
             self.set(variable, fact)
         for parameter, fact in zip(function.node.parameters, arguments, strict=True):
@@ -41,6 +40,10 @@ class Calls(Builtins):
             self.world.annotations[variable] = self.program.shapes[parameter.type] if parameter.type else None
             self.facts[parameter] = fact
             self.set(variable, fact)
+
+    def start(self, function: Function, captured: Sequence[Fact], arguments: Sequence[Fact]) -> Fact:
+        """Walks a body from its beginning."""
+        self.begin(function, captured, arguments)
         body = function.node.body
         return self.on_block(body) if isinstance(body, tree.Block) else self.visit(body) if body else ANYTHING
 

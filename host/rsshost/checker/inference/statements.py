@@ -130,7 +130,8 @@ class Statements(Calls):
         held = self.read(variable)
         if held.kind in (tested.kind, "unknown") or held.optional:
             return variable, held._replace(kind=tested.kind, optional=False, lost=False)
-        return variable, ANYTHING  # The Rust VM never takes this branch, and nothing can be held against it.
+        # The Rust VM never takes this branch, and nothing can be held against it.
+        return variable, ANYTHING._replace(declared=held.declared)
 
     def on_if(self, node: tree.If) -> None:
         paths = []

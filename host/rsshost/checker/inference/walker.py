@@ -150,9 +150,10 @@ class Walker(Visitor[Fact]):
             if len(facts) < len(ends):
                 continue
             facts.sort(key=lambda fact: fact.kind != "null")  # A null would hide the kind of those after it.
-            joined = facts.pop()
+            joined = first = facts.pop()
             for fact in reversed(facts):
-                if not self.compatible(joined, fact) and self.mode.reports and variable not in self.record.faulty:
+                fits = self.compatible(first if fact.kind == "null" else joined, fact)
+                if not fits and self.mode.reports and variable not in self.record.faulty:
                     self.record.faulty.add(variable)
                     message = f"`{variable.name}` is {joined.described()} on one path and {fact.described()} on another"
                     help = one_type_help(variable, [joined, fact])

@@ -40,8 +40,8 @@ class _Statements(Expressions):
             variable, key = variable_of(self.program, read.subject), literal_key(read.key)
             if variable and key is not None and not form.scalar:
                 self.program.takes.add(read)
-                if variable.outer:
-                    variable.shared, variable.read_plainly = False, True
+                if variable.shared:  # The Rust VM then gives the function a copy of its own.
+                    variable.shared = variable.read_plainly = False
                 sequence = self.program.kinds.get(read.subject) in (str, bytes)
                 if variable.role != "let" and self.context.lints and not sequence:
                     self.move_member(variable, key, read)
