@@ -13,10 +13,10 @@ from statistics import median
 from time import perf_counter
 
 import apsw
+
 from rsshost.storage import Storage
 from rsshost.storage.connection import PRAGMAS
 from rsshost.storage.tables import COMPACTIONS, MESSAGES
-
 from tests.storage.support import add_run, add_session, check_file, message, payload, plan
 
 ROUNDS = 1000

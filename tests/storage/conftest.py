@@ -1,6 +1,6 @@
 import pytest
-from rsshost.storage import Storage
 
+from rsshost.storage import Storage
 from tests.storage.support import add_run, add_session
 
 

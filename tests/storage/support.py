@@ -4,6 +4,7 @@ from contextlib import closing
 
 import apsw
 import attrs
+
 from rsshost.storage import Storage, records
 from rsshost.storage.request import COMMANDS
 

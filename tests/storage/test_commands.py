@@ -1,8 +1,8 @@
 """What the recorded scenarios leave out."""
 
 import pytest
-from rsshost.storage import records
 
+from rsshost.storage import records
 from tests.storage.support import add_run, add_session, done, dump, everything, one, plan, send
 
 

@@ -5,8 +5,8 @@ import shutil
 
 import apsw
 import pytest
-from rsshost.storage import Storage, connection
 
+from rsshost.storage import Storage, connection
 from tests.storage.disk import Disk
 from tests.storage.support import add_session, check_after_crash, check_file, generation, message, plan
 

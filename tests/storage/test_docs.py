@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import attrs
+
 from rsshost.storage import tables
 from rsshost.storage.commands.runs import MOVES
 from rsshost.storage.request import COMMANDS, Settings

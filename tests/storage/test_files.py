@@ -13,9 +13,9 @@ from pathlib import Path
 
 import apsw
 import pytest
+
 from rsshost.storage import Storage, schema
 from rsshost.storage.commands import messages
-
 from tests.storage.support import add_run, add_session, check_file, dump, everything, generation, message, plan
 
 FIXTURES = Path(__file__).parents[2] / "fixtures/storage"

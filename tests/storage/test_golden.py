@@ -6,8 +6,8 @@ from pathlib import Path
 
 import apsw
 import pytest
-from rsshost.storage import Envelope, Storage, records
 
+from rsshost.storage import Envelope, Storage, records
 from tests.storage.support import dump
 
 LINES = (Path(__file__).parents[2] / "fixtures/golden/storage.jsonl").read_text("utf-8").splitlines()

@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 import pytest
+
 from rsshost.storage import Storage
 from rsshost.storage.plan import carry_out
-
 from tests.storage.support import add_run, add_session, check_invariants, done, everything, generation, one, plan
 
 START, COMPACT, COMMIT = plan()["commands"]

@@ -7,8 +7,8 @@ import time
 from collections import Counter
 
 import pytest
-from rsshost.storage import Storage
 
+from rsshost.storage import Storage
 from tests.storage.support import add_session, check_after_crash, check_file, generation
 from tests.storage.worker import reports, spawn
 

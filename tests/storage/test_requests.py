@@ -7,10 +7,10 @@ from collections import defaultdict
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
 from rsshost.storage import Envelope, Storage, records
 from rsshost.storage.request import COMMANDS
 from rsshost.storage.sizes import MAX_JSON_FIELD, MAX_PAYLOAD
-
 from tests.storage.support import message, one, payload
 
 values = st.recursive(

@@ -3,9 +3,9 @@
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
+
 from rsshost.storage import Storage
 from rsshost.storage.commands.runs import MOVES, TERMINAL
-
 from tests.storage.support import add_run, add_session, check_invariants, dump, plan, send
 
 sessions = st.sampled_from(["s", "t", "u"])

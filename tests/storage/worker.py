@@ -9,7 +9,6 @@ import time
 from pathlib import Path
 
 from rsshost.storage import Storage
-
 from tests.storage.support import add_run, add_session, message, one, plan
 
 

@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from rsshost.storage import Storage
 from rsshost.tools.cli import main
-
 from tests.storage.support import add_run, add_session, check_file, done, message, plan
 
 RSS_STORAGE = [sys.executable, "-m", "rsshost", "storage"]
