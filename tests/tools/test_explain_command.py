@@ -121,6 +121,22 @@ def test_a_context_is_held_to_its_structs(rss, context, expected):
     assert [line.strip() for line in section.splitlines() if "p.rss" not in line] == expected
 
 
+@pytest.mark.parametrize(
+    "merge",
+    [
+        "for (key, value) in &context { all[key] = value; }",
+        "let ks = context.keys; for i in 0..ks.length { let key: string = ks[i].copy(); all[key] = context[key]; }",
+    ],
+)
+def test_a_field_is_followed_through_a_merge_with_defaults(explain, merge):
+    body = f'let mut all: map = {{ turns: 1, limit: 1 }}; {merge} [number(all, "turns"), number(all, "limit")]'
+    assert not mistakes(explain(body, {"turns": 3, "other": 1}))
+    assert mistakes(explain(body, {"turns": "3", "limits": 2})) == [
+        'turns is the string "3", not an int',
+        'limits is a name that the policy never uses: did you mean "limit"?',
+    ]
+
+
 def test_a_field_that_the_policy_took_or_wrote_is_not_absent(explain):
     body = 'let a: int = context["a"]; context.b = 1; [context.has("a"), context.has("b"), context.has("c")]'
     assert explain(body, {"a": 1})["Looked for, but absent"] == ['c  p.rss:2: context.has("c")']

@@ -1,7 +1,7 @@
 """Policies that report what they do, for coverage and explanations."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from rsshost.checker.program import Program
 from rsshost.compile.compiler import compile_program
@@ -24,7 +24,6 @@ def load_probed(
     limits: Limits | None = None,
     functions: Mapping[str, Callable[..., object]] | None = None,
     on_print: Callable[[str], object] | None = None,
-    passes: Collection[str] | None = None,
 ) -> Policy:
     """Like `load`, but `observe(node, value)` is called for each node that `choose` picks.
 
@@ -35,4 +34,6 @@ def load_probed(
     host, limits = Host(functions, None, on_print), limits or Limits()
     program = checked(os.fspath(path), host.supplied)
     nodes = list(choose(program))
-    return Policy(compile_program(program, limits, passes, nodes), limits, host, observe=observe, nodes=nodes)
+    # With probes all over it, optimising would take longer than thousands of runs.
+    compiled = compile_program(program, limits, passes=(), probed=nodes)
+    return Policy(compiled, limits, host, observe=observe, nodes=nodes)

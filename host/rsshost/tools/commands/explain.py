@@ -50,8 +50,7 @@ def _watch(
 ) -> tuple[Any, Trace]:
     trace = Trace()
     try:
-        # With nearly every node probed, optimising would take most of the time and gain nothing.
-        policy = load_probed(path, trace.choose, trace.observe, limits=limits, on_print=on_print, passes=())
+        policy = load_probed(path, trace.choose, trace.observe, limits=limits, on_print=on_print)
     except rsshost.ScriptError as error:
         return error, trace
     trace.start(Context(context))

@@ -75,12 +75,15 @@ class Context:
         self.places = list(_places(value))
         self._by_id = {id(place.value): place for place in self.places}
         self._copies: list[Any] = []  # Kept alive, so that nothing else gets their ids.
+        self._passed_on: dict[str, Place] = {}
 
     def place_of(self, value: Any) -> Place | None:
         return self._by_id.get(id(value))
 
     def look_up(self, collection: Any, key: Any, site: tree.Expr) -> Field | None:
         place = self._by_id.get(id(collection))
+        if place is None and type(collection) is dict and type(key) is str and (home := self._passed_on.get(key)):
+            place = home if collection.get(key) is home.value[key] else None
         if place is None:
             return None
         if type(collection) is list:
@@ -119,6 +122,14 @@ class Context:
         for key, member in members.items():
             if member and (shape.kind == "array" or key in place.value):
                 self._fit(place, key, shapes.required(member), site)
+
+    def pass_on(self, place: Place, key: Any, value: Any) -> None:
+        """A member that goes into another map under its own name, as in a merge with defaults, is read from there."""
+        if type(place.value) is dict and type(key) is str and key in place.value and place.value[key] is value:
+            self._passed_on[key] = place
+            place.used_whole = True
+            if (field := place.fields.get(key)) and not field.wanted:
+                del place.fields[key]
 
     def copied(self, original: Any, copy: Any) -> None:
         if place := self.place_of(original):

@@ -16,7 +16,7 @@ from rsshost.embed.probes import Copied
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.values import KIND_NAMES
 from rsshost.syntax import tree
-from rsshost.tools.explain.fields import KINDS, Context, Field
+from rsshost.tools.explain.fields import KINDS, Context, Field, Place
 from rsshost.tools.explain.readers import find_readers, is_type_call, lookup_parts
 from rsshost.tools.explain.reasons import is_test, operands, reasons
 from rsshost.tools.reach import reachable
@@ -68,6 +68,7 @@ class Frame:
     origins: dict[object, Origin] = Factory(dict)  # By expression, and by variable.
     calling: tree.Call | None = None
     returned: Origin | None = None
+    looping_over: Place | None = None
 
 
 Hook = Callable[[Frame, Any], None]
@@ -267,7 +268,23 @@ class Trace:
                 values = [arm.pattern.value for arm in arms if isinstance(arm.pattern, tree.LiteralPattern)]
                 self._track_test(subject, kinds + [KIND_NAMES[type(value)] for value in values], values)
             case tree.ForMap(subject=subject):
-                self._on(subject, lambda frame, value: self.context.use(value))
+                self._on(subject, self._start_loop)
+            case tree.Put(key=key, value=value) if not isinstance(key, tree.Literal):
+                self._track_merge(key, value)
+
+    def _start_loop(self, frame: Frame, subject: Any) -> None:
+        self.context.use(subject)
+        frame.looping_over = self.context.place_of(subject)
+
+    def _track_merge(self, key: tree.Expr, member: tree.Expr) -> None:
+        key_in, origin_in = self._value(key), self._origin(member)
+
+        def put(frame: Frame, value: Any) -> None:
+            field = origin_in(frame).field
+            if place := field.place if field else frame.looping_over:
+                self.context.pass_on(place, key_in(frame), value)
+
+        self._on(member, put)
 
     def _note_names(self, exprs: list[tree.Expr]) -> None:
         self.names.update(each.value for each in exprs if isinstance(each, tree.Literal) and type(each.value) is str)
