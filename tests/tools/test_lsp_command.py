@@ -1,6 +1,8 @@
 """The server runs as its own process, and pygls's client talks to it over stdio."""
 
 import asyncio
+import json
+import subprocess
 import sys
 
 import pytest
@@ -190,3 +192,12 @@ def test_formatting(session):
 def test_without_the_extra_it_says_what_to_install(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "pygls.lsp.server", None)
     assert main(["lsp"]) == 2 and "`lsp` extra" in capsys.readouterr().err
+
+
+def test_the_server_leaves_quietly_when_asked():
+    start = {"id": 1, "method": "initialize", "params": {"capabilities": {}}}
+    messages = start, {"id": 2, "method": "shutdown"}, {"method": "exit"}
+    bodies = [json.dumps({"jsonrpc": "2.0"} | message) for message in messages]
+    sent = "".join(f"Content-Length: {len(body)}\r\n\r\n{body}" for body in bodies).encode()
+    finished = subprocess.run([sys.executable, "-m", "rsshost", "lsp"], input=sent, capture_output=True, timeout=60)
+    assert (finished.returncode, finished.stderr, finished.stdout.count(b"Content-Length")) == (0, b"", 2)

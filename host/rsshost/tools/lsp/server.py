@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import os
+import sys
 from collections.abc import Collection
 from importlib.metadata import version
 
@@ -180,4 +181,5 @@ def serve(functions: Collection[str]) -> None:
     # Each check makes a whole new tree, and by default the collector would take as long as the check.
     gc.freeze()
     gc.set_threshold(200_000)
-    server.start_io()
+    with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:  # pygls closes what it is given.
+        server.start_io(stdout=stdout)
