@@ -38,7 +38,9 @@ class DecisionLog:
             raise RunnerError("log_unavailable", f"cannot open {path}: {error.strerror}") from error
 
     def write(self, about: str, policy: Policy, context: Json, decision: Any) -> None:
-        case = {"name": f"{about}/{uuid4().hex[:12]}", "policy": policy.path, "policy_hash": policy.digest}
+        # A relative path would be read from the log's folder.
+        path = os.path.abspath(policy.path)
+        case = {"name": f"{about}/{uuid4().hex[:12]}", "policy": path, "policy_hash": policy.digest}
         line = json.dumps(case | {"context": context, "decision": decision}, default=repr).encode() + b"\n"
         try:
             while line:  # A disk that is filling up takes part of a write, and reports its error on the next.

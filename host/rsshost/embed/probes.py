@@ -34,6 +34,6 @@ def load_probed(
     host, limits = Host(functions, None, on_print), limits or Limits()
     program = checked(os.fspath(path), host.supplied)
     nodes = list(choose(program))
-    # With probes all over it, optimising would take longer than thousands of runs.
-    compiled = compile_program(program, limits, passes=(), probed=nodes)
+    # Only the passes that decide how many steps a call takes. With probes all over it, the others gain nothing.
+    compiled = compile_program(program, limits, passes=("inline", "prove", "prune"), probed=nodes)
     return Policy(compiled, limits, host, observe=observe, nodes=nodes)
