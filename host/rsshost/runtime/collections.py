@@ -9,6 +9,8 @@ DETOUR = 15
 NUMERIC_KEY_DETOUR = 50
 SLOT_BYTES = 8
 ENTRY_BYTES = 40
+# A character takes one byte or, in a string that is not ASCII, up to four.
+_BYTES_EACH = {list: SLOT_BYTES, dict: ENTRY_BYTES, bytes: 1}
 
 
 def length(collection: Value) -> int:
@@ -90,23 +92,23 @@ def cut(meter: Meter, collection: Value, start: Value, end: Value) -> Value:
 
 def made(meter: Meter, collection: Value) -> Value:
     """Pay for a new string, bytes, array or map."""
-    is_ascii = type(collection) is str and collection.isascii()
-    meter.allocate(len(collection), 1 if is_ascii else _bytes_each(collection))
+    meter.allocate(len(collection), _BYTES_EACH.get(type(collection)) or (1 if collection.isascii() else 4))
     return collection
 
 
 def grown(meter: Meter, collection: Value, addition: Value) -> None:
     """Pay for what was appended in place."""
     meter.allocate(len(collection), 0)
-    meter.allocate(len(addition), _bytes_each(collection))
+    meter.allocate(len(addition), _BYTES_EACH.get(type(collection)) or (1 if collection.isascii() else 4))
 
 
 def own(meter: Meter, collection: Value) -> Value:
     """A collection that may be changed in place. Python itself copies a shared string when it is appended to."""
-    meter.charge(DETOUR)
-    if type(collection) is dict or type(collection) is list:
-        return made(meter, collection).copy()
-    return made(meter, collection) if type(collection) is str else collection
+    kind = type(collection)
+    if kind is dict or kind is list:
+        meter.allocate(len(collection), _BYTES_EACH[kind])
+        return collection.copy()
+    return made(meter, collection) if kind is str else collection
 
 
 def put(meter: Meter, collection: Value, key: Value, value: Value) -> None:
@@ -152,12 +154,6 @@ def build_map(meter: Meter, *keys_and_values: Value) -> dict[Value, Value]:
 def without_nulls(meter: Meter, record: dict[str, Value]) -> dict[str, Value]:
     meter.charge(DETOUR + 4 * len(record))
     return {key: value for key, value in record.items() if value is not None}
-
-
-def _bytes_each(collection: Value) -> int:
-    if type(collection) is str:
-        return 1 if collection.isascii() else 4
-    return SLOT_BYTES if type(collection) is list else ENTRY_BYTES if type(collection) is dict else 1
 
 
 def _key(meter: Meter, key: Value) -> Value:
