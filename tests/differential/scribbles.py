@@ -24,7 +24,8 @@ EXPRESSIONS = [
     *["(if C => { E } else => { E })", "(if C => { B E } else => { E })", "(match (E) { 1 => E, _ => E })"],
     *["(match (V) { Some(z) => z, _ => E })", "(if C => { E } else if C => { E } else => { E })"],
     *["keep(E)", "maybe(E)", "first::<T>(E)", "json::encode(E)", "math::abs(E)", "V(E)", "F(E)", "F(E)"],
-    *["(|x| x + E)", "(|x| x)", "(|| E)", "F"],
+    *["(|x| x + E)", "(|x| x)", "(|| E)", "F", "len", "(|x| if C => { B E } else => { x })", "F(E, E)"],
+    *["(if false => { B E } else => { E })", "first(E)", "println(E, 1)"],
 ]
 CONDITIONS = ["(d.length > 0)", "(d.length > 5)", "(V != null)", '(type(V) == "int")', '(type(V) == "string")', "(E)"]
 STATEMENTS = [

@@ -14,6 +14,7 @@ from rsshost.checker.facts import (
     of_type,
 )
 from rsshost.checker.findings import count
+from rsshost.checker.forms import variable_of
 from rsshost.checker.inference.expressions import Expressions
 from rsshost.checker.inference.fitting import unencodable
 from rsshost.checker.inference.walker import annotate_help
@@ -29,6 +30,8 @@ class Builtins(Expressions):
     def counts_fit(self, node: tree.Call, least: int, most: int) -> bool:
         if least <= len(node.arguments) <= most:
             return True
+        if variable_of(self.program, node.callee):
+            return False  # A call through a variable is counted when it runs.
         wanted = count(most, "argument") if least == most else f"{least} or {most} arguments"
         self.error("argument-count", f"`{node.callee.text}` takes {wanted}, not {len(node.arguments)}", node)
         return False
@@ -62,7 +65,7 @@ class Builtins(Expressions):
                     parse_template(template.value, len(arguments) - 1)
                 except ValueError as error:
                     self.error("bad-template", str(error), template)
-            elif arguments[0].kind != "faulty":
+            elif not isinstance(template, tree.Invalid):
                 message = f"with several arguments, the first of `{name}` must be a string literal"
                 self.error("bad-template", message, template, f'write `{name}("{{}} {{}}", a, b)`')
         elif name == "print" and self.counts_fit(node, 1, 1):

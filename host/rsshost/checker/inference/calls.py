@@ -193,8 +193,7 @@ class Calls(Builtins):
     def call_by_name(self, node: tree.Call, callee: object, declaration: tree.Fn) -> Fact:
         parameters = declaration.parameters
         type_arguments = self.instantiate(node.callee, declaration)
-        by_name = self.program.meanings[node.callee] is callee
-        fits = self.counts_fit(node, len(parameters), len(parameters)) if by_name else True
+        fits = self.counts_fit(node, len(parameters), len(parameters))
         if type_arguments is None:
             type_arguments = dict.fromkeys((word.text for word in declaration.type_parameters), FAULTY)
         wanted = [

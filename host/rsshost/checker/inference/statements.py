@@ -143,23 +143,39 @@ class Statements(Calls):
 
     def on_if_expr(self, node: tree.IfExpr) -> Fact:
         outcomes: list[Outcome] = []
-        paths, mode, decided = [], self.mode, False
+        paths, truths, mode = [], [], self.mode
+        unchecked = mode._replace(reports=False)
         for condition, body in [*((one.condition, one.body) for one in node.branches), (None, node.otherwise)]:
-            truth = _constant(condition) if condition else None
-            # As in the Rust VM, a branch that can be seen never to run is not checked.
-            self.mode = mode._replace(reports=False) if decided or truth is False else mode
-            decided |= bool(truth)
             if condition:
                 self.visit(condition)
+            truths.append(self.truth(condition) if condition else None)
+            # As in the Rust VM, a branch that the types show never to run is not checked.
+            around, self.mode = self.mode, unchecked if truths[-1] is False else self.mode
             value, changes = self.branch(condition, body)
+            self.mode = unchecked if truths[-1] else around
             outcomes.append((value, body.value or body))
             paths.append(changes)
         self.mode = mode
         self.doubt(paths)
         joined = self.join_values(outcomes[::-1], [fact.shape for fact, _ in outcomes])
-        truth = _constant(node.branches[0].condition)
-        taken = outcomes[0][0] if truth else outcomes[1][0] if truth is False and len(outcomes) == 2 else joined
+        taken = outcomes[0][0] if truths[0] else outcomes[1][0] if truths == [False, None] else joined
         return joined if joined.kind in (taken.kind, "faulty") else joined._replace(kind=taken.kind, lost=True)
+
+    def truth(self, condition: tree.Expr) -> bool | None:
+        """Of a bool literal, or of `==` between constants of one kind."""
+        condition = tree.bare(condition)
+        if isinstance(condition, tree.Binary) and condition.operator == "==":
+            left, right = self.constant(condition.left), self.constant(condition.right)
+            return left == right if left is not None and type(left) is type(right) else None
+        value = self.constant(condition)
+        return value if isinstance(value, bool) else None
+
+    def constant(self, node: tree.Expr) -> tree.Scalar:
+        node = tree.bare(node)
+        if isinstance(node, tree.Call) and len(node.arguments) == 1 and calls_builtin(self.program, node, "type"):
+            fact = self.facts[node.arguments[0]]
+            return None if fact.kind in ("unknown", "faulty") or fact.optional else fact.kind
+        return node.value if isinstance(node, tree.Literal) else None
 
     def doubt(self, paths: list[dict[Variable, Fact]]) -> None:
         """Assignments inside an expression leave types as they were, but one of another kind makes them unsure."""
@@ -295,14 +311,3 @@ def _differ(before: Fact | None, after: Fact) -> bool:
     if before is None or before == after:
         return False
     return after.kind not in shapes.SCALARS or before._replace(shape=None) != after._replace(shape=None)
-
-
-def _constant(condition: tree.Expr) -> bool | None:
-    condition = tree.bare(condition)
-    if isinstance(condition, tree.Literal) and isinstance(condition.value, bool):
-        return condition.value
-    if isinstance(condition, tree.Binary) and condition.operator == "==":
-        left, right = tree.bare(condition.left), tree.bare(condition.right)
-        if isinstance(left, tree.Literal) and isinstance(right, tree.Literal) and type(left.value) is type(right.value):
-            return left.value == right.value
-    return None

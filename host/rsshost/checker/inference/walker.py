@@ -19,6 +19,9 @@ from rsshost.syntax.diagnostics import Diagnostic
 
 Write = tuple[Fact, tree.Node]
 
+# These hold whatever the types are, so they are also reported in code that is otherwise left unchecked.
+_ERRORS_OF_FORM = ("argument-count", "type-arguments", "bad-template")
+
 
 @define(eq=False)
 class Record:
@@ -65,7 +68,7 @@ class Walker(Visitor[Fact]):
         return fact
 
     def error(self, code: str, message: str, node: tree.Node, help: str | None = None) -> Fact:
-        if self.mode.reports:
+        if self.mode.reports or (self.mode.records and code in _ERRORS_OF_FORM):
             self.record.errors.append(Diagnostic(code, message, node.span, help))
         return ANYTHING
 

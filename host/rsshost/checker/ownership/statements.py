@@ -142,10 +142,15 @@ class _Statements(Expressions):
         self.on_while(node)
 
     def on_for_map(self, node: tree.ForMap) -> None:
-        if variable := variable_of(self.program, node.subject):
+        """The map has no identity while the loop holds it, and afterwards no member counts as a scalar."""
+        variable, identities = variable_of(self.program, node.subject), OTHER.identities
+        if variable:
             holding = self.use_members(variable, node.subject)
-            self.flow.set(variable, holding._replace(form=Form(identities=holding.form.identities)))
+            identities = holding.form.identities
+            self.flow.set(variable, holding._replace(form=OTHER))
         self.on_while(node)
+        if variable:
+            self.flow.set(variable, self.flow.known[variable]._replace(form=Form(identities=identities)))
 
     def on_while(self, node: Loop) -> None:
         if not self.reachable:
