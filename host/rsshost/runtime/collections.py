@@ -10,7 +10,7 @@ NUMERIC_KEY_DETOUR = 50
 SLOT_BYTES = 8
 ENTRY_BYTES = 40
 # A character takes one byte or, in a string that is not ASCII, up to four.
-_BYTES_EACH = {list: SLOT_BYTES, dict: ENTRY_BYTES, bytes: 1}
+_BYTES_EACH: dict[type, int] = {list: SLOT_BYTES, dict: ENTRY_BYTES, bytes: 1}
 
 
 def length(collection: Value) -> int:
@@ -99,7 +99,7 @@ def made(meter: Meter, collection: Value) -> Value:
 def grown(meter: Meter, collection: Value, addition: Value) -> None:
     """Pay for what was appended in place."""
     meter.allocate(len(collection), 0)
-    meter.allocate(len(addition), _BYTES_EACH.get(type(collection)) or (1 if collection.isascii() else 4))
+    made(meter, addition)
 
 
 def own(meter: Meter, collection: Value) -> Value:

@@ -143,12 +143,13 @@ class Body:
             self.probe(statement)
             execute(statement, self)
 
-    def block_value(self, block: tree.Block) -> Atom:
+    def run_to_value(self, block: tree.Block) -> tree.Expr:
+        """Lowers the statements of a block that has a value, and returns the expression that is left."""
         assert block.value
         program_value, self.program_value = self.program_value, None
         self.run(block)
         self.program_value = program_value
-        return self.value(block.value)
+        return block.value
 
     # Variables
 

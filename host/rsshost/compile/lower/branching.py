@@ -100,14 +100,20 @@ def _if_statement(statement: tree.If, body: Body) -> None:
 
 @evaluate.register
 def _if_expression(expr: tree.IfExpr, body: Body) -> Atom:
-    result = Var()
+    _choose(body, expr, result := Var())
+    return result
 
+
+def _choose(body: Body, expr: tree.IfExpr, result: Var) -> None:
     def give(block: tree.Block) -> None:
-        body.move(result, body.block_value(block), block)
+        value = body.run_to_value(block)
+        if isinstance(value, tree.IfExpr) and value not in body.linker.probes:
+            _choose(body, value, result)
+        else:
+            body.move(result, body.value(value), block)
 
     cases: list[Case] = [(partial(branch, body, each.condition), partial(give, each.body)) for each in expr.branches]
     _chain(body, expr, cases, partial(give, expr.otherwise))
-    return result
 
 
 @evaluate.register

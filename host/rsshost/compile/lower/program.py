@@ -184,10 +184,11 @@ class Linker:
             if variable in self.cells:
                 body.assign(variable, argument, parameter)
         if isinstance(node, tree.Fn):
-            assert node.body and node.body.value
-            value, last, returned = body.block_value(node.body), node.body.value, node.result
+            assert node.body
+            last, returned = body.run_to_value(node.body), node.result
         else:
-            value, last, returned = body.value(node.body), node.body, declared and declared.result
+            last, returned = node.body, declared and declared.result
+        value = body.value(last)
         body.check(value, body.kinds(returned), last, f"the result of `{name}`")
         body.move(function.result, value, last)
         function.body, function.fact = body.prologue + body.block, Fact(annotated_kinds(returned, source, {}))
