@@ -82,6 +82,20 @@ def test_cached_code_notices_a_file_that_appears(load_source):
     assert load_source(source, {"library.rss": LIBRARY % 2}, functions=functions).value == 2
 
 
+def test_cached_code_and_pickles_follow_a_linked_policy(tmp_path):
+    link, pickles = tmp_path / "current.rss", []
+    for number in (1, 2):
+        (folder := tmp_path / str(number)).mkdir()
+        (folder / "main.rss").write_text("use library; number();")
+        (folder / "library.rss").write_text(LIBRARY % number)
+        link.symlink_to(folder / "main.rss")
+        policy = rsshost.load(link)
+        assert policy.value == number
+        pickles.append(pickle.dumps(policy))
+        link.unlink()
+    assert [pickle.loads(data).value for data in pickles] == [1, 2]
+
+
 def test_a_warm_start_imports_neither_lark_nor_the_compiler():
     script = (
         "import sys, rsshost; rsshost.load(rsshost.bundled('agent/main.rss')).run({});"

@@ -19,7 +19,12 @@ from rsshost.syntax.diagnostics import Diagnostic
 
 
 def analyse(
-    path: str, *, functions: Collection[str] = (), read: Callable[[str], bytes] = read_file, lints: bool = True
+    path: str,
+    *,
+    functions: Collection[str] = (),
+    read: Callable[[str], bytes] = read_file,
+    resolve: Callable[[str], str] = os.path.realpath,
+    lints: bool = True,
 ) -> Program:
     """Checks a file and all that it imports. `functions` are the names of the host functions that will be supplied.
 
@@ -27,7 +32,7 @@ def analyse(
     """
     make_room()
     program, findings = Program(), Findings()
-    outlines, imports = modules.load(path, read, program, findings)
+    outlines, imports = modules.load(path, read, resolve, program, findings)
     linker, annotations = Linker(program, findings, imports, functions), Annotations(program, findings)
     for outline in outlines:
         linker.link(outline)

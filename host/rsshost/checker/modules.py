@@ -23,10 +23,10 @@ Imports = dict[tree.Use, Module | NoFile]
 
 
 def load(
-    root: str, read: Callable[[str], bytes], program: Program, findings: Findings
+    root: str, read: Callable[[str], bytes], resolve: Callable[[str], str], program: Program, findings: Findings
 ) -> tuple[list[Outline], Imports]:
     """The files in the order in which they run, and what each `use` names."""
-    loader = _Loader(read, program, findings)
+    loader = _Loader(read, resolve, program, findings)
     loader.open(root, read(root))
     while loader.open_files:
         importer, uses = loader.open_files[-1]
@@ -41,8 +41,11 @@ def load(
 
 
 class _Loader:
-    def __init__(self, read: Callable[[str], bytes], program: Program, findings: Findings) -> None:
+    def __init__(
+        self, read: Callable[[str], bytes], resolve: Callable[[str], str], program: Program, findings: Findings
+    ) -> None:
         self.read = read
+        self.resolve = resolve
         self.program = program
         self.findings = findings
         self.modules: dict[str, Module] = {}
@@ -57,7 +60,7 @@ class _Loader:
         file, mistakes = (tree.File(Span(source, 0, 0), [], [], True), undecodable) if undecodable else parse(source)
         for diagnostic in mistakes:
             self.findings.add_syntax_error(diagnostic)
-        module = self.modules[os.path.realpath(path)] = Module(source, file)
+        module = self.modules[self.real_path(path)] = Module(source, file)
         outlined = outline(module, self.program, self.findings)
         self.open_files.append((outlined, iter(outlined.uses)))
         self.unfinished.add(module)
@@ -83,7 +86,7 @@ class _Loader:
             return self.refuse("import-form", "this path names no file", use, help)
 
         path = self.locate(importer.source.path, os.path.join(*folders, *segments) + ".rss")
-        module = self.modules.get(os.path.realpath(path))
+        module = self.modules.get(self.real_path(path))
         if module is importer and alone:
             return NoFile.NAMESPACE
         if module in self.unfinished:
@@ -110,12 +113,14 @@ class _Loader:
         """An import starts where the importing file really is. Its path is spelled like the importer's if it can be."""
         spelled, real = (
             os.path.normpath(os.path.join(os.path.dirname(start), relative))
-            for start in (importer, os.path.realpath(importer))
+            for start in (importer, self.real_path(importer))
         )
-        if os.path.realpath(spelled) == os.path.realpath(real):
-            return spelled
-        self.program.follows_links = True
-        return real
+        return spelled if self.real_path(spelled) == self.real_path(real) else real
+
+    def real_path(self, path: str) -> str:
+        if path not in self.program.real_paths:
+            self.program.real_paths[path] = self.resolve(path)
+        return self.program.real_paths[path]
 
     def refuse(self, code: str, message: str, use: tree.Use, help: str | None = None) -> NoFile:
         self.findings.error(code, message, use.path[0].span.to(use.path[-1].span), help)

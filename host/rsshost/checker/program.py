@@ -74,8 +74,10 @@ class Program:
     diagnostics: list[Diagnostic] = Factory(list)
     # In the order in which their top levels run, so the root is last.
     modules: list[Module] = Factory(list)
-    # Each path that was tried, with its bytes, or None where there was no file. Nothing else on disk matters.
+    # Each path that was tried, with its bytes, or None where there was no file.
     files: dict[str, bytes | None] = Factory(dict)
+    # Where paths lead, through symbolic links. Nothing else on disk matters.
+    real_paths: dict[str, str] = Factory(dict)
     meanings: dict[tree.Name, Meaning] = Factory(dict)
     # For each Binding but a struct's fields and the parameters of a host function.
     variables: dict[tree.Binding, Variable] = Factory(dict)
@@ -88,8 +90,6 @@ class Program:
     takes: set[tree.Index] = Factory(set)
     # Type arguments of a generic function used as a value without any, as its expected type gave them.
     implied_type_arguments: dict[tree.Name, list[frozenset[type]]] = Factory(dict)
-    # An import was found through the target of a symbolic link, so `files` is not all on disk that matters.
-    follows_links: bool = False
     # What each written type stands for.
     shapes: dict[tree.Type, Shape] = Factory(dict)
     # What is known of each expression and of each variable where it is declared. `str` of one is a readable type.

@@ -43,4 +43,5 @@ def translate(
         sites=[[(name, sources[span.source], span.start, span.end) for name, span in site] for site in emitter.sites],
         sources=[(source.path, source.text) for source in sources],
         files=program.files,
+        real_paths=program.real_paths,
     )

@@ -17,12 +17,13 @@ def key(path: str, source: bytes, *options: object) -> str:
     return repr(("code", sys.version, _compiler_stamp(), path, os.path.abspath(path), crc32(source), options))
 
 
-def find(key: str, read: Callable[[str], bytes]) -> Compiled | None:
+def find(key: str, read: Callable[[str], bytes], resolve: Callable[[str], str]) -> Compiled | None:
     data = cache.read(key)
     if data is None:
         return None
     compiled = Compiled(*marshal.loads(data))
-    return compiled if all(_contents(path, read) == data for path, data in compiled.files.items()) else None
+    same_files = all(_contents(path, read) == data for path, data in compiled.files.items())
+    return compiled if same_files and all(resolve(path) == real for path, real in compiled.real_paths.items()) else None
 
 
 def keep(key: str, compiled: Compiled) -> None:

@@ -39,10 +39,14 @@ def load(
 
     Raises OSError if the file cannot be read, CompileError if it is not valid, and ScriptError if its top level fails.
     """
-    return _load(os.fspath(path), limits or Limits(), Host(functions, storage, on_print), passes, read)
+    return _load(
+        os.fspath(path), limits or Limits(), Host(functions, storage, on_print), passes, read, os.path.realpath
+    )
 
 
-def restore(path: str, files: Mapping[str, bytes | None], limits: Limits, host: Host) -> Policy:
+def restore(
+    path: str, files: Mapping[str, bytes | None], real_paths: Mapping[str, str], limits: Limits, host: Host
+) -> Policy:
     """Unpickles a Policy from its sources, which need not be on this machine."""
 
     def read(name: str) -> bytes:
@@ -50,17 +54,22 @@ def restore(path: str, files: Mapping[str, bytes | None], limits: Limits, host: 
             raise FileNotFoundError(name)
         return data
 
-    return _load(path, limits, host, None, read)
+    return _load(path, limits, host, None, read, lambda name: real_paths.get(name, name))
 
 
 def _load(
-    path: str, limits: Limits, host: Host, passes: Collection[str] | None, read: Callable[[str], bytes]
+    path: str,
+    limits: Limits,
+    host: Host,
+    passes: Collection[str] | None,
+    read: Callable[[str], bytes],
+    resolve: Callable[[str], str],
 ) -> Policy:
     read = cache(read)  # A pipe can be read only once.
     key = code_cache.key(
         path, read(path), tuple(limits), sorted(host.supplied), None if passes is None else sorted(passes)
     )
-    compiled = code_cache.find(key, read)
+    compiled = code_cache.find(key, read, resolve)
     if compiled is None:
         from rsshost.compile.compiler import compile_program
 
@@ -68,7 +77,7 @@ def _load(
         collecting = gc.isenabled()
         gc.disable()
         try:
-            compiled = compile_program(checked(path, host.supplied, read), limits, passes)
+            compiled = compile_program(checked(path, host.supplied, read, resolve), limits, passes)
         finally:
             if collecting:
                 gc.enable()
@@ -76,10 +85,15 @@ def _load(
     return Policy(compiled, limits, host)
 
 
-def checked(path: str, functions: Collection[str] = (), read: Callable[[str], bytes] = read_file) -> "Program":
+def checked(
+    path: str,
+    functions: Collection[str] = (),
+    read: Callable[[str], bytes] = read_file,
+    resolve: Callable[[str], str] = os.path.realpath,
+) -> "Program":
     from rsshost.checker.analyse import analyse
 
-    program = analyse(path, functions=functions, read=read, lints=False)
+    program = analyse(path, functions=functions, read=read, resolve=resolve, lints=False)
     if errors := [found for found in program.diagnostics if found.severity == "error"]:
         raise CompileError(errors)
     return program

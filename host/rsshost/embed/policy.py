@@ -110,7 +110,7 @@ class Policy:
     def __reduce__(self) -> tuple[Value, ...]:
         from rsshost.embed.loading import restore
 
-        return restore, (self.path, self._compiled.files, self.limits, self._host)
+        return restore, (self.path, self._compiled.files, self._compiled.real_paths, self.limits, self._host)
 
     def __repr__(self) -> str:
         return f"<Policy {self.path}>"

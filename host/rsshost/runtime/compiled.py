@@ -13,5 +13,6 @@ Compiled = namedtuple(
         "sites",  # for each line of the code, from 1: (function, source index, start, end) of each RSS frame
         "sources",  # (path, text), the root last
         "files",  # each path that was tried, with its bytes or None
+        "real_paths",  # where those paths led, through symbolic links
     ],
 )
