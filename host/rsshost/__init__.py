@@ -22,18 +22,18 @@ _HOMES = {
 }
 __all__ = [
     "CompileError",
-    "LimitError",
-    "ScriptError",
-    "Limits",
     "Diagnostic",
-    "check",
-    "bundled",
-    "load",
-    "Policy",
-    "Storage",
+    "LimitError",
+    "Limits",
     "Outcome",
+    "Policy",
     "Runner",
     "RunnerError",
+    "ScriptError",
+    "Storage",
+    "bundled",
+    "check",
+    "load",
 ]
 
 if TYPE_CHECKING:

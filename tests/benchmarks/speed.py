@@ -23,7 +23,6 @@ from rsshost import grammar, rss
 from tests.benchmarks import rivals
 from tests.benchmarks.growth import growth
 from tests.benchmarks.timing import (
-    BATCH,
     BATCHES,
     agree,
     at_least,
@@ -50,9 +49,14 @@ def race_calls(name, *calls):
 
 
 def race_vm(workload):
+    def on_vm():
+        # Its time varies by half from one process to the next, so each turn gets a new one.
+        reference().start()
+        return workload.ask(reference(), seconds=0.1)["json_call_ns"] / 1e9
+
     call = workload.bound()
     agree(workload.name, call(), workload.ask(reference())["value"])
-    return race(timed(call), lambda: workload.ask(reference(), seconds=BATCH * BATCHES)["json_call_ns"] / 1e9)
+    return race(timed(call), on_vm, fewest_rounds=12)
 
 
 def against_vm(title, workloads):

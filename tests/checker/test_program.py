@@ -20,9 +20,10 @@ def test_imports_start_where_a_linked_file_really_is(tmp_path):
     (tmp_path / "other/sub").symlink_to("../real/sub")
     (tmp_path / "main.rss").symlink_to("real/sub/main.rss")
     (tmp_path / "current").symlink_to("real")
-    for root, follows_links in [("other/sub/main.rss", True), ("main.rss", True), ("current/sub/main.rss", False)]:
+    for root in ["other/sub/main.rss", "main.rss", "current/sub/main.rss"]:
         program = analyse(str(tmp_path / root))
-        assert (program.modules[0].source.text, program.follows_links) == ("1;", follows_links)
+        assert program.modules[0].source.text == "1;"
+        assert program.real_paths[str(tmp_path / root)] == str((tmp_path / "real/sub/main.rss").resolve())
 
 
 def test_a_capture_passes_through_the_bodies_between():

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+
 from rsshost.runtime.terminal import printable
 from rsshost.tools import inputs
 from rsshost.tools.inputs import MAX_DEPTH, MAX_DIGITS, UsageError, read_documents
