@@ -8,16 +8,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.checker.support import analysed
+from tests.differential.aliases import aliasing
 from tests.differential.mutants import mutate
 from tests.differential.outcomes import outcomes, save
 from tests.differential.programs import generate
 from tests.differential.scribbles import scribble
 from tests.differential.shrink import shrink
 
-WRITERS = {"programs": generate, "mutants": lambda random: mutate(random, generate(random)), "scribbles": scribble}
+WRITERS = {
+    "programs": generate,
+    "mutants": lambda random: mutate(random, generate(random)),
+    "scribbles": scribble,
+    "aliases": aliasing,
+}
 
 
-@pytest.mark.filterwarnings("ignore:The recursion limit will not be reset")
 @pytest.mark.parametrize("writer", WRITERS)
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(random=st.randoms(use_true_random=True))
