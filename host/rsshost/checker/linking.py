@@ -60,7 +60,7 @@ class Linker:
         self.namespaces: dict[str, list[tree.Use]] = {}
         self.wildcards: set[str] = set()
         self.lost: set[str] = set()  # Names whose import was reported as wrong.
-        self.incomplete = outline.module.file.damaged  # Any unknown name may be one that an error cost us.
+        self.incomplete = False  # Any unknown name may be one that a faulty import cost us.
         for node in outline.functions:
             self.declare(node)
         for use in outline.uses:
@@ -148,7 +148,8 @@ class Linker:
         if builtin and (builtin.by_name if call else text not in PRINTERS):
             return builtin
         found = self.bare.get(text, [])
-        if not found and call and len(self.wildcards) == 1 and not self.incomplete:
+        may_be_lost = self.incomplete or text in self.lost or self.module.file.may_have_lost(text)
+        if not found and call and len(self.wildcards) == 1 and not may_be_lost:
             found = [f"{next(iter(self.wildcards))}::{text}"]
         if len(set(found)) > 1:
             self.ambiguous(name, found)
@@ -158,7 +159,7 @@ class Linker:
             self.findings.error("unknown-function", f"`{text}` cannot be called by name", name.span, _INSTEAD.get(text))
         elif builtin:
             self.not_a_value(name)
-        elif not self.incomplete and text not in self.lost:
+        elif not may_be_lost:
             self.unknown(name, call, body)
         return None
 

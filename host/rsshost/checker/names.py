@@ -128,7 +128,7 @@ class _Resolver(Visitor[None]):
     def write(self, name: tree.Name) -> None:
         variable = self.program.meanings.get(name) or self.find(name, self.body)
         if not isinstance(variable, Variable):
-            if not self.outline.module.file.damaged:
+            if not self.outline.module.file.may_have_lost(name.text):
                 guess = self.findings.guess(name.text, (variable.name for variable in self.body.variables()))
                 help = guess or f"declare it first: `let mut {name.text} = ...;`"
                 self.findings.error("unknown-name", f"there is no variable `{name.text}` here", name.span, help)

@@ -67,7 +67,9 @@ def _attempt(
         statements = within_limits(run())
     finally:
         report.current.reset(outer)
-    return tree.File(Span(source, 0, len(source.text)), statements, comments, findings.damaged), findings.diagnostics()
+    lost = None if findings.lost_words is None else frozenset(findings.lost_words)
+    file = tree.File(Span(source, 0, len(source.text)), statements, comments, findings.damaged, lost)
+    return file, findings.diagnostics()
 
 
 def _too_large(source: Source) -> Diagnostic:

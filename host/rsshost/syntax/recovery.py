@@ -50,7 +50,8 @@ class Recovery:
                     return statements
                 at += 1
         except report.GiveUp:
-            report.current.get().damaged = True
+            findings = report.current.get()
+            findings.damaged, findings.lost_words = True, None
             return self.state.value_stack[0] if self.state.value_stack else []
 
     def _recover(self, at: int, states: list[int]) -> int:

@@ -16,6 +16,8 @@ from rsshost.syntax.diagnostics import Diagnostic
 MAX_ERRORS = 100
 
 _DECLARES = re.compile(r"\b(let|fn|for|use|struct)\b")
+# An import, or a declaration that lacks its name.
+_DECLARES_ANYTHING = re.compile(r"\b(use|import|include|require|mod)\b|\b(let|mut|fn|for)\s*([=:(<]|in\b)|[(,]\s*:")
 
 
 class GiveUp(Exception):
@@ -29,6 +31,7 @@ class Report:
     # Errors that stand unless the node turns out to be in the one place where it is right, or is lost.
     doubts: dict[tree.Node, Diagnostic] = Factory(dict)
     damaged: bool = False
+    lost_words: set[str] | None = Factory(set)
 
     def diagnostics(self) -> list[Diagnostic]:
         found = {doubt.span.start: doubt for doubt in self.doubts.values()} | self.errors
@@ -69,6 +72,10 @@ def lose(span: Span, *, declares: bool = False) -> tree.Invalid:
     """Stands for source that is left out of the tree. Only if it may declare a name is the file damaged."""
     report = current.get()
     report.damaged = report.damaged or declares or bool(_DECLARES.search(span.source.text, span.start, span.end))
+    if report.lost_words is None or _DECLARES_ANYTHING.search(span.text):
+        report.lost_words = None
+    else:
+        report.lost_words.update(re.findall(r"\w+", span.text))
     return tree.Invalid(span)
 
 

@@ -373,6 +373,11 @@ class File(Node):
     statements: list[Statement]
     comments: list[Span]
     damaged: bool = False
+    # The words of the source that was lost, or None if it may have brought in any name.
+    lost_words: frozenset[str] | None = None
+
+    def may_have_lost(self, name: str) -> bool:
+        return self.damaged and (self.lost_words is None or name in self.lost_words)
 
 
 def bare(expr: Expr) -> Expr:
