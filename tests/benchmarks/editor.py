@@ -1,4 +1,4 @@
-"""Times parsing, `rss fmt`, the language server and the REPL on small and large files.
+"""Times parsing, `rss fmt`, `rss check`, the language server and the REPL on small and large files.
 
 python -m tests.benchmarks.editor
 """
@@ -61,12 +61,15 @@ def measure(lines, editor, run):
     def line(session):
         return lambda: list(session.enter("rule_0({count: 1}, 5)"))
 
-    command = [sys.executable, "-m", "rsshost", "fmt", "--check", str(path)]
+    def process(*words):
+        return lambda: subprocess.run([sys.executable, "-m", "rsshost", *words, path], check=True, capture_output=True)
+
     return {
         "parse": best(lambda: parse(Source("main.rss", text))),
         "parse, with an error": best(lambda: parse(Source("main.rss", typing))),
         "format": best(lambda: format_source(Source("main.rss", text))),
-        "rss fmt, whole process": best(lambda: subprocess.run(command, check=True, capture_output=True)),
+        "rss fmt, whole process": best(process("fmt", "--check")),
+        "rss check, whole process": best(process("check")),
         "keystroke to diagnostics": best(keystroke),
         "hover": best(ask(editor.text_document_hover_async, types.HoverParams, "    if cou")),
         "completion of a name": best(ask(editor.text_document_completion_async, types.CompletionParams, "    if cou")),

@@ -2,11 +2,12 @@
 
     RSS_REFERENCE=... python -m tests.differential.against_vm 20000
 
-The first case of each kind of disagreement is made small and printed. Two kinds are the VM's own defects:
+The first case of each kind of disagreement is made small and printed. Three kinds are the VM's own defects:
 
 - ONLY WE ACCEPT: it refuses some sound programs. These do not fail the run.
 - DIFFERENT status, where only the VM says "type mismatch": variables that share a slot there can inherit one another's
-  static type. That strikes about one program in forty, and goes away once the program has few variables.
+  static type. That strikes about one program in seventy, and goes away once the program has few variables.
+- DIFFERENT value or stdout, where the VM has null for a captured variable: a closure with `let`s has taken its slot.
 """
 
 import argparse
