@@ -7,16 +7,14 @@ from rsshost.syntax import tree
 
 def variable_of(program: Program, node: tree.Expr | None) -> Variable | None:
     """The variable that an expression is, if it is a bare one."""
-    while type(node) is tree.Group:
-        node = node.inner
+    node = node and tree.bare(node)
     meaning = program.meanings.get(node) if type(node) is tree.Name else None
     return meaning if type(meaning) is Variable else None
 
 
 def literal_key(key: tree.Expr | None) -> str | int | None:
     """A string or int written out. Any other key counts as computed."""
-    while type(key) is tree.Group:
-        key = key.inner
+    key = key and tree.bare(key)
     value = key.value if type(key) is tree.Literal else None
     return value if type(value) is str or type(value) is int else None
 

@@ -6,7 +6,6 @@ from rsshost.runtime.values import ANY, MAX_INT, MIN_INT, Kinds
 
 # A member as it lies in a collection may also be an object of the host's, until it is admitted.
 RAW: Kinds = ANY | {object}
-NOTHING: Kinds = frozenset()
 NULL = frozenset({type(None)})
 BOOL, INT, FLOAT, STRING = frozenset({bool}), frozenset({int}), frozenset({float}), frozenset({str})
 ARRAY, MAP = frozenset({list}), frozenset({dict})
@@ -62,7 +61,6 @@ class Fact(NamedTuple):
 
 
 UNKNOWN = Fact(ANY)
-IMPOSSIBLE = Fact(NOTHING)
 LENGTH = Fact(INT, 0, MAX_LENGTH)
 
 

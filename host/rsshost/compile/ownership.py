@@ -56,9 +56,8 @@ def _joined_back(statements: Block) -> list[Var]:
         if not isinstance(let, Let):
             continue
         if let.op in reclaim.REPLACING:
-            if origin.get(value := let.args[1 if let.op is ops.STORE else 2]) == (let.args[0], True) and isinstance(
-                value, Var
-            ):
+            value = let.args[len(reclaim.place(let))]
+            if isinstance(value, Var) and origin.get(value) == (let.args[0], True):
                 found.append(value)
         elif let.target and let.op in ops.EXTRACTING:
             origin[let.target] = let.args[0], False

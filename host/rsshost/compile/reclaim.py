@@ -64,6 +64,11 @@ def releases(function: Function, flags: dict[Atom | None, Var]) -> dict[Let, Blo
     return found
 
 
+def place(store: Let) -> tuple[Atom, ...]:
+    """The cell, or the collection and key, that a REPLACING op writes to. Its value is the next operand."""
+    return store.args[: 1 if store.op is ops.STORE else 2]
+
+
 def downstream(sources: Iterable[Var], flows: dict[Atom, list[Var]]) -> set[Atom]:
     reached: set[Atom] = set()
     pending = list(sources)
@@ -91,7 +96,7 @@ class Holders:
 def _is_unseen(store: Let, statement: Statement) -> bool:
     """Whether the statement, coming before the store, leaves alone the place that it overwrites."""
     shape = summarise([statement])
-    if shape.jumps or not shape.writes.isdisjoint(store.args[: 1 if store.op is ops.STORE else 2]):
+    if shape.jumps or not shape.writes.isdisjoint(place(store)):
         return False
     if store.op is ops.STORE:
         return not any(let.op in _REACHING_CELLS for let in lets([statement]))
@@ -108,6 +113,6 @@ def _release(write: Let, replaced: list[Let], holders: Holders, flags: dict[Atom
         if store.op is ops.STORE:
             release.append(Let(None, ops.STORE, (store.args[0], NULL), write.site))
         else:
-            vacate = Let(None, ops.VACATE, (*store.args[:2], write.target), write.site)
+            vacate = Let(None, ops.VACATE, (*place(store), write.target), write.site)
             release.append(If(flags[store.target], [vacate], []))
     return release

@@ -1,6 +1,6 @@
 """The state of lowering one function, and the steps that expressions and statements have in common."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import singledispatch
 from typing import TYPE_CHECKING
@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING
 from attrs import Factory, define
 
 from rsshost.checker import program as checked
+from rsshost.checker.facts import run_time_kinds
+from rsshost.checker.forms import variable_of
+from rsshost.checker.shapes import Shape, required
 from rsshost.compile import ops
+from rsshost.compile.facts import NULL
 from rsshost.compile.ir import Atom, Block, Const, If, Jump, Let, Op, Site, Var
 from rsshost.runtime.errors import Frame
-from rsshost.runtime.values import ANY, KIND_NAMES, NUMBER, Kinds, name_kinds
-from rsshost.runtime.values import Callable as RssCallable
+from rsshost.runtime.values import ANY, Kinds, name_kinds
 from rsshost.syntax import tree
 
 if TYPE_CHECKING:
     from rsshost.compile.lower.program import Linker
-
-KINDS_BY_NAME = {name: frozenset({kind}) for kind, name in KIND_NAMES.items()} | {"number": NUMBER}
 
 # Steps for storing a value in a collection. They pay for the memory that it keeps alive, which making it did not.
 _STORAGE_COST = {bool: 2, type(None): 2, int: 8, float: 8, str: 20, bytes: 20}
@@ -195,18 +196,15 @@ class Body:
         self.probe(node, original, local, op=ops.PROBE_COPY)
 
     def variable(self, name: tree.Expr) -> checked.Variable:
-        return variable_named(self.program, name)
+        variable = variable_of(self.program, name)
+        assert variable
+        return variable
 
-    def kinds(self, annotation: tree.Type | None) -> Kinds:
-        return annotated_kinds(annotation, self.function, {})
+    def shape(self, annotation: tree.Type | None) -> Shape | None:
+        return self.program.shapes[annotation] if annotation else None
 
-
-def variable_named(program: checked.Program, expr: tree.Expr) -> checked.Variable:
-    name = tree.bare(expr)
-    assert isinstance(name, tree.Name)
-    meaning = program.meanings[name]
-    assert isinstance(meaning, checked.Variable)
-    return meaning
+    def kinds(self, annotation: tree.Type | None, arguments: Mapping[str, Kinds] | None = None) -> Kinds:
+        return allowed_kinds(self.shape(annotation), arguments)
 
 
 def guess(value: Atom, kinds: Kinds) -> None:
@@ -215,22 +213,11 @@ def guess(value: Atom, kinds: Kinds) -> None:
         (value.guess,) = likely
 
 
-def annotated_kinds(
-    annotation: tree.Type | None, within: checked.Function | None, arguments: dict[str, Kinds]
-) -> Kinds:
+def allowed_kinds(shape: Shape | None, arguments: Mapping[str, Kinds] | None = None) -> Kinds:
     """The outer kinds that a type allows. A type parameter allows those of its argument, or any."""
-    match annotation:
-        case None:
-            return ANY
-        case tree.OptionalType():
-            return annotated_kinds(annotation.inner, within, arguments) | {type(None)}
-        case tree.FunctionType():
-            return frozenset({RssCallable})
-        case tree.NamedType(name=tree.Word(text=name)):
-            while within:
-                if isinstance(within.node, tree.Fn) and any(word.text == name for word in within.node.type_parameters):
-                    return arguments.get(name, ANY)
-                within = within.parent
-            # Any other name is a struct's, and `callable` is no type.
-            return KINDS_BY_NAME["map" if name == "callable" or name not in KINDS_BY_NAME else name]
-    return KINDS_BY_NAME["array"]
+    if shape is None:
+        return ANY
+    inner = required(shape)
+    if arguments and inner.form == "parameter" and inner.names[0] in arguments:
+        return arguments[inner.names[0]] | (NULL if inner is not shape else frozenset())
+    return run_time_kinds(shape)

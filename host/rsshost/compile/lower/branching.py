@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 
+from rsshost.checker.facts import run_time_kinds
+from rsshost.checker.shapes import PLAIN
 from rsshost.compile import ops
 from rsshost.compile.facts import BOOL, NULL
 from rsshost.compile.ir import FALSE, TRUE, Atom, Block, Const, If, Var, summarise
-from rsshost.compile.lower.body import KINDS_BY_NAME, Body, evaluate, execute
+from rsshost.compile.lower.body import Body, evaluate, execute
 from rsshost.runtime.values import ANY
 from rsshost.syntax import tree
 
@@ -124,7 +126,7 @@ def _match(expr: tree.Match, body: Body) -> Atom:
         if isinstance(pattern, tree.LiteralPattern):
             test = body.emit(ops.EQUAL, pattern, subject, Const(pattern.value))
         elif isinstance(pattern, tree.KindPattern):
-            test = body.emit(ops.IS, pattern, subject, Const(KINDS_BY_NAME[pattern.kind]))
+            test = body.emit(ops.IS, pattern, subject, Const(run_time_kinds(PLAIN[pattern.kind])))
         else:
             kinds = NULL if isinstance(pattern, tree.NonePattern) else ANY - NULL
             test = body.emit(ops.IS, pattern, subject, Const(kinds))

@@ -7,7 +7,7 @@ from rsshost.checker.linking import CAPABILITIES
 from rsshost.compile import ops
 from rsshost.compile.facts import MAP
 from rsshost.compile.ir import NULL, ONE, Atom, Const, Let, Var
-from rsshost.compile.lower.body import Body, annotated_kinds, evaluate, execute
+from rsshost.compile.lower.body import Body, evaluate, execute
 from rsshost.runtime.builtins.registry import Builtin, find
 from rsshost.runtime.values import Kinds
 from rsshost.syntax import tree
@@ -71,13 +71,13 @@ def call_function(
     types = {word.text: kinds for word, kinds in zip(declaration.type_parameters, type_arguments, strict=False)}
     for parameter, (value, source) in zip(declaration.parameters, arguments, strict=True):
         subject = f"argument `{parameter.name.text}` of `{declaration.name.text}`"
-        body.check(value, annotated_kinds(parameter.type, callee, types), source, subject)
+        body.check(value, body.kinds(parameter.type, types), source, subject)
     values = (Const(body.linker.function(callee)), *leading, *(value for value, _ in arguments))
     # An entry point or a function value stands in for its function, and is not one more call in a stack.
     body.block.append(Let(result := Var(), ops.CALL, values, body.site(node) if isinstance(node, tree.Call) else ()))
     if types:
         subject = f"the result of `{declaration.name.text}`"
-        body.check(result, annotated_kinds(declaration.result, callee, types), node, subject)
+        body.check(result, body.kinds(declaration.result, types), node, subject)
     return result
 
 

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from rsshost.checker import program as checked
+from rsshost.checker.forms import variable_of
+from rsshost.checker.shapes import Shape
 from rsshost.compile import ops
 from rsshost.compile.facts import INT, RAW, UNKNOWN, Fact
 from rsshost.compile.ir import NULL, ZERO, Const, Function, FunctionValue, Static, Var
 from rsshost.compile.lower import calls, statements  # noqa: F401 (statements registers itself)
-from rsshost.compile.lower.body import Body, annotated_kinds, guess, variable_named
+from rsshost.compile.lower.body import Body, allowed_kinds, guess
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.limits import Limits
 from rsshost.runtime.values import Kinds
@@ -27,7 +29,7 @@ class Linker:
         self.probes = {node: index for index, node in enumerate(probed)}
         # The steps run out before a collection can grow, one write at a time, to a size limit as high as the default.
         self.put = ops.PUT_WITHIN_SIZE if limits.size < limits.steps // ops.PUT.cost else ops.PUT
-        self.closure_types: dict[tree.Closure, tree.FunctionType] = {}
+        self.closure_types: dict[tree.Closure, Shape] = {}
         self.statics: dict[object, Static] = {}
         self._functions: dict[checked.Function, Function] = {}
         self._values: dict[tuple[object, tuple[Kinds, ...]], FunctionValue] = {}
@@ -37,7 +39,7 @@ class Linker:
         captures = [capture for function in program.functions.values() for capture in function.captures]
         shared = {variable for capture in captures if capture.shared for variable in (capture, capture.outer)}
         # A take from a snapshot lasts from one call of the closure to the next.
-        taken = {variable_named(program, read.subject) for read in program.takes}
+        taken = {variable_of(program, read.subject) for read in program.takes}
         self.cells = shared | taken.intersection(captures)
 
         # A function that stands directly in a top level is defined once, so statics can hold its captures.
@@ -173,25 +175,26 @@ class Linker:
             body.emit_into(None, ops.DEFINED, node.name, defined, Const(name))
         self._fetch_captures(body, source)
         declared = self.closure_types.get(node) if isinstance(node, tree.Closure) else None
+        *expected, returned = declared.parts if declared else [None]
         for position, parameter in enumerate(node.parameters):
             variable = self.program.variables[parameter]
             argument = Var() if variable in self.cells else body.local(variable)
             function.parameters[argument] = Fact(kinds := body.kinds(parameter.type))
             guess(argument, kinds)
-            if declared and position < len(declared.parameters):
-                kinds = body.kinds(declared.parameters[position])
+            if position < len(expected):
+                kinds = allowed_kinds(expected[position])
                 body.check(argument, kinds, parameter, f"argument `{parameter.name.text}` of this closure")
             if variable in self.cells:
                 body.assign(variable, argument, parameter)
         if isinstance(node, tree.Fn):
             assert node.body
-            last, returned = body.run_to_value(node.body), node.result
+            last, returned = body.run_to_value(node.body), body.shape(node.result)
         else:
-            last, returned = node.body, declared and declared.result
+            last = node.body
         value = body.value(last)
-        body.check(value, body.kinds(returned), last, f"the result of `{name}`")
+        body.check(value, result_kinds := allowed_kinds(returned), last, f"the result of `{name}`")
         body.move(function.result, value, last)
-        function.body, function.fact = body.prologue + body.block, Fact(annotated_kinds(returned, source, {}))
+        function.body, function.fact = body.prologue + body.block, Fact(result_kinds)
 
     def _fetch_captures(self, body: Body, source: checked.Function) -> None:
         for position, capture in enumerate(source.captures):

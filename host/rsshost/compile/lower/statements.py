@@ -30,7 +30,7 @@ def _evaluate(statement: tree.Evaluate, body: Body) -> None:
 def _let(statement: tree.Let, body: Body) -> None:
     closure = tree.bare(statement.value)
     if isinstance(closure, tree.Closure) and isinstance(statement.binding.type, tree.FunctionType):
-        body.linker.closure_types[closure] = statement.binding.type
+        body.linker.closure_types[closure] = body.program.shapes[statement.binding.type]
     body.bind(statement.binding, body.value(statement.value))
 
 

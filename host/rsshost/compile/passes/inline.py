@@ -7,13 +7,13 @@ from typing import Any
 from rsshost.compile import ops
 from rsshost.compile.ir import Atom, Block, Function, If, Let, Loop, Var, constant, summarise
 from rsshost.compile.ownership import growing
+from rsshost.syntax.limits import MAX_LOOPS
 
 SMALL_SIZE = 60
 # A function that is called once moves to its caller; one that writes to an argument would copy it on every call.
 LARGE_SIZE = 600
 MAX_CALLER_SIZE = 3000
-# CPython's limit, and a safe distance from the next one.
-MAX_LOOPS = 20
+# A safe distance from CPython's limit on the depth of code.
 MAX_NESTING = 100
 
 
