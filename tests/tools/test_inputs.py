@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
+from rsshost.runtime.limits import MAX_NESTING
 from rsshost.runtime.terminal import printable
 from rsshost.tools import inputs
-from rsshost.tools.inputs import MAX_DEPTH, MAX_DIGITS, UsageError, read_documents
+from rsshost.tools.inputs import MAX_DIGITS, UsageError, read_documents
 
 VALUE = {"text": "café \U0001f600 \u2028", "items": [1, 1.0, True, None, {}]}
 
@@ -64,7 +65,7 @@ def test_bad_input_names_its_place_and_cause(read, content, message):
 
 
 def test_input_at_the_limits_is_read(read):
-    for text in ["[" * MAX_DEPTH + "1" + "]" * (MAX_DEPTH - 1) + ",[]]", "9" * MAX_DIGITS, f'"{"[" * 999}"']:
+    for text in ["[" * MAX_NESTING + "1" + "]" * (MAX_NESTING - 1) + ",[]]", "9" * MAX_DIGITS, f'"{"[" * 999}"']:
         assert read(text + "\n") == [("in.json:1", json.loads(text))]
 
 

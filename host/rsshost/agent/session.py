@@ -11,9 +11,10 @@ import attrs
 
 from rsshost.agent.messages import Message, encode
 from rsshost.agent.outcome import Json, RunnerError
+from rsshost.runtime.values import MAX_INT
 from rsshost.storage import Envelope, PlanOutcome, Storage, records
 
-UNLIMITED = 2**63 - 1
+UNLIMITED = MAX_INT
 Event = tuple[str, str]  # Its type, and its JSON text.
 
 

@@ -10,6 +10,7 @@ from rsshost.agent.outcome import Json, RunnerError
 from rsshost.embed.loading import bundled, load
 from rsshost.embed.policy import Policy
 from rsshost.runtime.limits import Limits
+from rsshost.runtime.values import MAX_INT, MIN_INT
 
 Path = str | os.PathLike[str]
 
@@ -18,7 +19,7 @@ _AMPLE = Limits(steps=10**12, size=10**10)
 
 
 def limit(name: str, value: object) -> int:
-    if not isinstance(value, int) or isinstance(value, bool) or not -(2**63) <= value < 2**63:
+    if not isinstance(value, int) or isinstance(value, bool) or not MIN_INT <= value <= MAX_INT:
         raise _wrong(name, "an int within 64 bits", value)
     return value
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-MAX_DEPTH = 200  # Far below the depth at which Python's own walks over a value fail.
+from rsshost.runtime.limits import MAX_NESTING
 
 
 class TooDeepError(ValueError):
     def __init__(self) -> None:
-        super().__init__(f"nested more than {MAX_DEPTH} levels deep")
+        super().__init__(f"nested more than {MAX_NESTING} levels deep")
 
 
 def decode_shallow(decode: Callable[[str], object], text: str) -> object:
@@ -15,7 +15,7 @@ def decode_shallow(decode: Callable[[str], object], text: str) -> object:
         value = decode(text)
     except RecursionError:
         raise TooDeepError from None
-    if text.count("[") + text.count("{") > MAX_DEPTH and _depth(value) > MAX_DEPTH:
+    if text.count("[") + text.count("{") > MAX_NESTING and _depth(value) > MAX_NESTING:
         raise TooDeepError
     return value
 

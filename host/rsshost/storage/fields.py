@@ -7,6 +7,7 @@ from typing import Annotated, Any, Generic, NoReturn, TypeVar, get_args
 import attrs
 
 from rsshost.runtime.nesting import decode_shallow
+from rsshost.runtime.values import MAX_INT, MIN_INT
 from rsshost.storage.envelope import Refusal, quoted
 
 Rule = Callable[[str], object]  # Raises a ValueError that says what is wrong with a string.
@@ -73,7 +74,7 @@ class Reader(Generic[T]):
             if type(value) is not kind:
                 value = _plain(name, kind, default if value is None else value)
             if kind is int:
-                if not -(2**63) <= value < 2**63:
+                if not MIN_INT <= value <= MAX_INT:
                     raise invalid(f"`{name}` must fit in 64 bits")
             elif not value.isascii():
                 require(name, value, _is_unicode)

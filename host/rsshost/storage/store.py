@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar
 import apsw
 
 import rsshost.storage.commands  # noqa: F401 (declares the commands)
+from rsshost.runtime.values import MAX_INT
 from rsshost.storage import schema
 from rsshost.storage.connection import MODES, connect, unavailable
 from rsshost.storage.envelope import Answer, Envelope, Refusal, envelope
@@ -53,7 +54,7 @@ class Storage:
     def recover(self, now_ms: int, reason: str = "gateway_restart") -> Envelope:
         """Repeats `recovery.recover_active` until no run is active; `recovered` is the total. For start-up only."""
         payload = {"reason": reason, "details_json": "{}", "now_ms": now_ms}
-        limits = {"max_rows": 512, "max_bytes": 0, "max_events": 2**63 - 1}
+        limits = {"max_rows": 512, "max_bytes": 0, "max_events": MAX_INT}
         total = 0
         while (result := self.execute("recovery.recover_active", payload | limits))["recovered"]:
             total += result["recovered"]

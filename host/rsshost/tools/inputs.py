@@ -9,7 +9,8 @@ import json
 import sys
 from collections.abc import Iterator
 
-from rsshost.runtime.nesting import MAX_DEPTH, TooDeepError, decode_shallow
+from rsshost.runtime.limits import MAX_NESTING
+from rsshost.runtime.nesting import TooDeepError, decode_shallow
 from rsshost.runtime.terminal import printable
 
 TYPE_CHECKING = False
@@ -115,7 +116,7 @@ def _documents(file: io.TextIOWrapper, name: str, lazily: bool) -> Iterator[Docu
 
 def _parse(text: str, name: str, line: int) -> "Any":
     try:
-        if len(text) <= min(2 * MAX_DEPTH, MAX_DIGITS):  # Too short to pass any limit.
+        if len(text) <= min(2 * MAX_NESTING, MAX_DIGITS):  # Too short to pass any limit.
             return _decode_short(text)
         if len(text) > MAX_SIZE:
             raise UsageError(f"the document is larger than {MAX_SIZE >> 20} MiB")

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 from rsshost.runtime.terminal import printable
+from rsshost.runtime.values import MAX_INT
 from rsshost.storage import Envelope, Storage, records
 from rsshost.storage.envelope import Row
 from rsshost.tools.inputs import UsageError
 
-_EVERYTHING = 2**63 - 1
+_EVERYTHING = MAX_INT
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
