@@ -7,7 +7,8 @@ def test_a_new_folder_has_the_policies_and_passing_cases(rss):
     status, output = rss("init", "my policies")
     assert status == 0
     assert "rss test 'my policies/cases'" in output
-    for shipped in (ROOT / "rss").rglob("*.rss"):
+    assert not Path("my policies/std").exists()
+    for shipped in {*ROOT.glob("rss/**/*.rss")} - {*ROOT.glob("rss/std/*")}:
         assert Path("my policies", shipped.relative_to(ROOT / "rss")).read_bytes() == shipped.read_bytes()
     assert rss("test", "my policies") == (0, "14 passed\n")
     status, output = rss("explain", "my policies/agent/main.rss", "my policies/contexts/loop.json")

@@ -7,6 +7,7 @@ from enum import Enum
 from rsshost.checker.findings import Findings
 from rsshost.checker.names import Outline, outline
 from rsshost.checker.program import Module, Program
+from rsshost.runtime import library
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree
 from rsshost.syntax.parser import decode, parse
@@ -26,7 +27,7 @@ def load(
     root: str, read: Callable[[str], bytes], resolve: Callable[[str], str], program: Program, findings: Findings
 ) -> tuple[list[Outline], Imports]:
     """The files in the order in which they run, and what each `use` names."""
-    loader = _Loader(read, resolve, program, findings)
+    loader = _Loader(library.with_library(read), resolve, program, findings)
     loader.open(root, read(root))
     while loader.open_files:
         importer, uses = loader.open_files[-1]
@@ -86,9 +87,30 @@ class _Loader:
             return self.refuse("import-form", "this path names no file", use, help)
 
         path = self.locate(importer.source.path, os.path.join(*folders, *segments) + ".rss")
-        module = self.modules.get(self.real_path(path))
-        if module is importer and alone:
+        if alone and self.modules.get(self.real_path(path)) is importer:
             return NoFile.NAMESPACE
+        if found := self.find(path, use):
+            return found
+        if alone:
+            return NoFile.NAMESPACE
+        if segments[0] == library.NAME and not folders:
+            return self.find_bundled(segments[1:], use)
+        help = "a path starts at the importing file and ends in a file; for one function, write `use file::{name};`"
+        return self.refuse("missing-module", f"there is no file {path}", use, help)
+
+    def find_bundled(self, segments: list[str], use: tree.Use) -> Module | NoFile:
+        name, bundled = segments[0], library.modules()
+        if name in bundled and len(segments) == 1 and (found := self.find(bundled[name], use)):
+            return found
+        if name in bundled:
+            help = f"for one function, write `use std::{name}::{{{segments[-1]}}};`"
+        else:
+            help = self.findings.guess(name, bundled) or f"its modules are {', '.join(bundled)}"
+        return self.refuse("missing-module", f"the standard library has no module `{'::'.join(segments)}`", use, help)
+
+    def find(self, path: str, use: tree.Use) -> Module | NoFile | None:
+        """None if there is no such file."""
+        module = self.modules.get(self.real_path(path))
         if module in self.unfinished:
             modules = [outlined.module for outlined, _ in self.open_files]
             cycle = " -> ".join(step.source.path for step in [*modules[modules.index(module) :], module])
@@ -101,10 +123,7 @@ class _Loader:
             data = self.read(path)
         except (FileNotFoundError, NotADirectoryError):
             self.program.files[path] = None
-            if alone:
-                return NoFile.NAMESPACE
-            help = "a path starts at the importing file and ends in a file; for one function, write `use file::{name};`"
-            return self.refuse("missing-module", f"there is no file {path}", use, help)
+            return None
         except OSError as error:
             return self.refuse("missing-module", f"cannot read {path}: {error.strerror or error}", use)
         return self.open(path, data)

@@ -9,6 +9,7 @@ from importlib import import_module
 from rsshost.embed import code_cache
 from rsshost.embed.host import Host
 from rsshost.embed.policy import Policy
+from rsshost.runtime import library
 from rsshost.runtime.errors import CompileError
 from rsshost.runtime.limits import Limits
 from rsshost.runtime.source import read_file
@@ -45,11 +46,18 @@ def load(
 
 
 def restore(
-    path: str, files: Mapping[str, bytes | None], real_paths: Mapping[str, str], limits: Limits, host: Host
+    path: str,
+    files: Mapping[str, bytes | None],
+    real_paths: Mapping[str, str],
+    limits: Limits,
+    host: Host,
+    library_folder: str,
 ) -> Policy:
-    """Unpickles a Policy from its sources, which need not be on this machine."""
+    """Unpickles a Policy from its sources, which need not be on this machine. It keeps its own standard library."""
 
     def read(name: str) -> bytes:
+        if library.is_bundled(name):
+            name = library_folder + name.removeprefix(library.folder())
         if (data := files.get(name)) is None:
             raise FileNotFoundError(name)
         return data
@@ -65,7 +73,7 @@ def _load(
     read: Callable[[str], bytes],
     resolve: Callable[[str], str],
 ) -> Policy:
-    read = cache(read)  # A pipe can be read only once.
+    read = cache(library.with_library(read))  # A pipe can be read only once.
     key = code_cache.key(
         path, read(path), tuple(limits), sorted(host.supplied), None if passes is None else sorted(passes)
     )

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 
-from rsshost.runtime import namespace
+from rsshost.runtime import library, namespace
 from rsshost.runtime.builtins.registry import find
 from rsshost.runtime.compiled import Compiled
 from rsshost.runtime.errors import CompileError, Frame, LimitError, ScriptError
@@ -110,7 +110,8 @@ class Policy:
     def __reduce__(self) -> tuple[Value, ...]:
         from rsshost.embed.loading import restore
 
-        return restore, (self.path, self._compiled.files, self._compiled.real_paths, self.limits, self._host)
+        compiled = self._compiled
+        return restore, (self.path, compiled.files, compiled.real_paths, self.limits, self._host, library.folder())
 
     def __repr__(self) -> str:
         return f"<Policy {self.path}>"
