@@ -38,13 +38,20 @@ class Editor(LanguageClient):
     def __init__(self, folder):
         super().__init__("editor", "1")
         self.folder, self.texts, self.published, self.version = folder, {}, {}, 0
+        self.registered = []
 
         @self.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)
         def receive(params):
             self.published.setdefault(params.uri, asyncio.Queue()).put_nowait(params.diagnostics)
 
+        @self.feature(types.CLIENT_REGISTER_CAPABILITY)
+        def register(params):
+            self.registered += params.registrations
+
     def uri(self, name):
-        return (self.folder / name).as_uri()
+        """A name that starts with `git:` is an old revision of the file."""
+        uri = (self.folder / name.removeprefix("git:")).as_uri()
+        return uri.replace("file://", "git:") + "?HEAD" if name.startswith("git:") else uri
 
     def write(self, name, text):
         uri, self.version = self.uri(name), self.version + 1
@@ -74,7 +81,13 @@ class Editor(LanguageClient):
 
     async def start(self):
         await self.start_io(sys.executable, "-m", "rsshost", "lsp", "--function", "clock::now_ms")
-        await self.initialize_async(types.InitializeParams(types.ClientCapabilities()))
+        watching = types.DidChangeWatchedFilesClientCapabilities(dynamic_registration=True)
+        hover = types.HoverClientCapabilities(content_format=[types.MarkupKind.Markdown, types.MarkupKind.PlainText])
+        capabilities = types.ClientCapabilities(
+            workspace=types.WorkspaceClientCapabilities(did_change_watched_files=watching),
+            text_document=types.TextDocumentClientCapabilities(hover=hover),
+        )
+        await self.initialize_async(types.InitializeParams(capabilities))
         self.initialized(types.InitializedParams())
         return self
 
@@ -121,6 +134,31 @@ def test_an_unsaved_import_counts_until_it_is_closed(session):
         types.DidCloseTextDocumentParams(types.TextDocumentIdentifier(editor.uri("lib.rss")))
     )
     assert not run(editor.diagnostics("user.rss"))
+
+
+def test_a_file_that_changes_on_disk_is_noticed(session):
+    editor, run = session
+    editor.write("waiting.rss", "use self::late;\nlate::f();")
+    assert run(editor.diagnostics("waiting.rss"))
+    [asked] = editor.registered
+    assert (asked.method, "**/*.rss" in str(asked.register_options)) == ("workspace/didChangeWatchedFiles", True)
+    (editor.folder / "late.rss").write_text("pub fn f() -> int { 1 }")
+    event = types.FileEvent(editor.uri("late.rss"), types.FileChangeType.Created)
+    editor.workspace_did_change_watched_files(types.DidChangeWatchedFilesParams([event]))
+    assert not run(editor.diagnostics("waiting.rss"))
+
+
+def test_an_old_revision_stands_only_for_itself(session):
+    editor, run = session
+    editor.write("git:two.rss", "let old = 1; old + nope;")
+    assert run(editor.diagnostics("git:two.rss"))
+    editor.write("two.rss", "pub fn f() -> int { 1 }")
+    assert not run(editor.diagnostics("two.rss"))
+    editor.write("importer.rss", "use self::two;\ntwo::f();")
+    assert not run(editor.diagnostics("importer.rss"))
+    for name, before, home in ("importer.rss", "\ntwo::", "two.rss"), ("git:two.rss", "; ol", "git:two.rss"):
+        found = run(editor.text_document_definition_async(types.DefinitionParams(**editor.at(name, before))))
+        assert found.uri == editor.uri(home)
 
 
 @pytest.mark.parametrize(
@@ -194,10 +232,26 @@ def test_without_the_extra_it_says_what_to_install(monkeypatch, capsys):
     assert main(["lsp"]) == 2 and "`lsp` extra" in capsys.readouterr().err
 
 
-def test_the_server_leaves_quietly_when_asked():
-    start = {"id": 1, "method": "initialize", "params": {"capabilities": {}}}
-    messages = start, {"id": 2, "method": "shutdown"}, {"method": "exit"}
-    bodies = [json.dumps({"jsonrpc": "2.0"} | message) for message in messages]
+def converse(*messages):
+    """As an editor that has no capabilities."""
+    start = {"id": 1, "method": "initialize", "params": {"capabilities": {}}}, {"method": "initialized", "params": {}}
+    bodies = [json.dumps({"jsonrpc": "2.0"} | message) for message in (*start, *messages)]
     sent = "".join(f"Content-Length: {len(body)}\r\n\r\n{body}" for body in bodies).encode()
-    finished = subprocess.run([sys.executable, "-m", "rsshost", "lsp"], input=sent, capture_output=True, timeout=60)
+    return subprocess.run([sys.executable, "-m", "rsshost", "lsp"], input=sent, capture_output=True, timeout=60)
+
+
+def test_the_server_leaves_quietly_when_asked():
+    finished = converse({"id": 2, "method": "shutdown"}, {"method": "exit"})
     assert (finished.returncode, finished.stderr, finished.stdout.count(b"Content-Length")) == (0, b"", 2)
+
+
+def test_a_bare_editor_gets_plain_text_and_status_1_for_leaving_without_shutdown():
+    document = {"uri": "untitled:a", "languageId": "rss", "version": 1, "text": "let n = 1;"}
+    where = {"textDocument": {"uri": "untitled:a"}, "position": {"line": 0, "character": 4}}
+    finished = converse(
+        {"method": "textDocument/didOpen", "params": {"textDocument": document}},
+        {"id": 2, "method": "textDocument/hover", "params": where},
+        {"method": "exit"},
+    )
+    assert (finished.returncode, finished.stderr) == (1, b"")
+    assert b'{"kind": "plaintext", "value": "n: int"}' in finished.stdout

@@ -25,5 +25,4 @@ def main(args: argparse.Namespace) -> int:
         raise UsageError("the language server needs pygls: install rsshost with its `lsp` extra") from None
     from rsshost.tools.lsp.server import serve
 
-    serve(args.function)
-    return 0
+    return serve(args.function)

@@ -5,11 +5,13 @@ import gc
 import os
 import sys
 from collections.abc import Collection
+from functools import partial
 from importlib.metadata import version
 
 from lsprotocol import types
+from pygls.capabilities import get_capability
 from pygls.lsp.server import LanguageServer
-from pygls.uris import from_fs_path
+from pygls.uris import from_fs_path, to_fs_path
 from pygls.workspace import TextDocument
 
 from rsshost.checker.analyse import analyse
@@ -37,13 +39,21 @@ class Server(LanguageServer):
         self._programs: dict[str, Program] = {}
         self._unpublished: set[str] = set()
         self._timer: asyncio.TimerHandle | None = None
+        self.was_shut_down = False
+
+    def watch_files(self) -> None:
+        """An editor tells of changes on disk, such as a checkout, only to a server that asks."""
+        if get_capability(self.client_capabilities, "workspace.did_change_watched_files.dynamic_registration"):
+            options = types.DidChangeWatchedFilesRegistrationOptions([types.FileSystemWatcher("**/*.rss")])
+            watcher = types.Registration("rss-files", types.WORKSPACE_DID_CHANGE_WATCHED_FILES, options)
+            self.client_register_capability(types.RegistrationParams([watcher]))
 
     def changed(self, uri: str | None) -> None:
         """Checks again, soon, each open file that is this one or imports it; with no URI, all."""
-        path = uri and _path(self.workspace.get_text_document(uri))
+        path = uri and _file(uri)
         for each in self._open_uris():
             program = self._programs.get(each)
-            if not path or not program or path in program.files:
+            if uri in (None, each) or not program or path in program.files:
                 self._programs.pop(each, None)
                 self._unpublished.add(each)
         if self._timer:
@@ -59,7 +69,8 @@ class Server(LanguageServer):
     def program(self, uri: str) -> Program:
         if uri in self._programs:
             return self._programs[uri]
-        program = analyse(_path(self.workspace.get_text_document(uri)), functions=self._functions, read=self._read)
+        root = self.workspace.get_text_document(uri)
+        program = analyse(_path(root), functions=self._functions, read=partial(self._read, uri))
         if uri in self._open_uris():
             self._programs[uri] = program
         return program
@@ -73,30 +84,40 @@ class Server(LanguageServer):
         program = self.program(params.text_document.uri)
         return program, self.positions(program.modules[-1].source).offset(params.position)
 
-    def location(self, span: Span) -> types.Location:
-        uris = (document.uri for document in self.workspace.text_documents.values() if _path(document) == span.path)
-        return types.Location(next(uris, from_fs_path(span.path) or ""), self.positions(span.source).range(span))
+    def location(self, root: str, span: Span) -> types.Location:
+        document = self._document(root, span.path)
+        uri = document.uri if document else from_fs_path(span.path) or ""
+        return types.Location(uri, self.positions(span.source).range(span))
 
     def _open_uris(self) -> list[str]:
         """As the editor spells them; the keys of `text_documents` are unquoted."""
         return [document.uri for document in self.workspace.text_documents.values()]
 
-    def _read(self, path: str) -> bytes:
-        for document in self.workspace.text_documents.values():
-            if _path(document) == path:
-                # The editor counts a byte order mark that it sends as a column, so a space stands in for it.
-                text: str = document.source
-                return (" " + text[1:] if text.startswith("\ufeff") else text).encode(errors="replace")
-        return read_file(path)
+    def _document(self, root: str, path: str) -> TextDocument | None:
+        """The open document that a path means in the program of `root`.
+
+        One that is no file, such as a `git:` revision, has a file's path too, but stands only for itself.
+        """
+        documents = [each for each in self.workspace.text_documents.values() if _path(each) == path]
+        own = (each for each in documents if each.uri == root)
+        return next(own, None) or next((each for each in documents if _file(each.uri)), None)
+
+    def _read(self, root: str, path: str) -> bytes:
+        if not (document := self._document(root, path)):
+            return read_file(path)
+        # The editor counts a byte order mark that it sends as a column, so a space stands in for it.
+        text: str = document.source
+        return (" " + text[1:] if text.startswith("\ufeff") else text).encode(errors="replace")
 
     def _publish(self) -> None:
         while self._unpublished:
             document = self.workspace.get_text_document(self._unpublished.pop())
-            diagnostics = self._diagnostics(self.program(document.uri))
+            diagnostics = self._diagnostics(document.uri)
             params = types.PublishDiagnosticsParams(document.uri, diagnostics, document.version)
             self.text_document_publish_diagnostics(params)
 
-    def _diagnostics(self, program: Program) -> list[types.Diagnostic]:
+    def _diagnostics(self, uri: str) -> list[types.Diagnostic]:
+        program = self.program(uri)
         root = program.modules[-1].source
         positions = self.positions(root)
         shown = [
@@ -108,7 +129,7 @@ class Server(LanguageServer):
             diagnostic = _converted(found, positions.range(import_of(found.span.source, program)))
             diagnostic.message = f"{os.path.basename(found.span.path)}:{found.span.line}: {diagnostic.message}"
             diagnostic.related_information = [
-                types.DiagnosticRelatedInformation(self.location(found.span), found.message)
+                types.DiagnosticRelatedInformation(self.location(uri, found.span), found.message)
             ]
             shown.append(diagnostic)
         return shown
@@ -116,6 +137,11 @@ class Server(LanguageServer):
 
 def _path(document: TextDocument) -> str:
     return os.path.abspath(document.path)
+
+
+def _file(uri: str) -> str | None:
+    path = to_fs_path(uri)
+    return path and os.path.abspath(path)
 
 
 def _converted(found: Diagnostic, where: types.Range) -> types.Diagnostic:
@@ -130,14 +156,22 @@ def _markdown(symbol: Symbol) -> types.MarkupContent:
     return types.MarkupContent(types.MarkupKind.Markdown, f"{fence}rust\n{symbol.code}\n{fence}\n{manual}".rstrip())
 
 
+def _plain_text(symbol: Symbol) -> types.MarkupContent:
+    return types.MarkupContent(types.MarkupKind.PlainText, f"{symbol.code}\n\n{symbol.manual}".rstrip())
+
+
 def hover(server: Server, params: types.HoverParams) -> types.Hover | None:
-    found = symbol_at(*server.locate(params))
-    return types.Hover(_markdown(found[1]), server.location(found[0]).range) if found else None
+    if not (found := symbol_at(*server.locate(params))):
+        return None
+    span, symbol = found
+    preferred = get_capability(server.client_capabilities, "text_document.hover.content_format") or [None]
+    render = _markdown if preferred[0] == types.MarkupKind.Markdown else _plain_text
+    return types.Hover(render(symbol), server.positions(span.source).range(span))
 
 
 def definition(server: Server, params: types.DefinitionParams) -> types.Location | None:
     found = symbol_at(*server.locate(params))
-    return server.location(found[1].definition) if found and found[1].definition else None
+    return server.location(params.text_document.uri, found[1].definition) if found and found[1].definition else None
 
 
 def completion(server: Server, params: types.CompletionParams) -> list[types.CompletionItem]:
@@ -163,9 +197,12 @@ def formatting(server: Server, params: types.DocumentFormattingParams) -> list[t
     return [] if formatted == whole.text else [types.TextEdit(server.positions(whole.source).range(whole), formatted)]
 
 
-def serve(functions: Collection[str]) -> None:
+def serve(functions: Collection[str]) -> int:
+    """Gives the exit status, which the protocol wants to be 1 unless the editor sent `shutdown`."""
     server = Server(functions)
     handlers = {
+        types.INITIALIZED: lambda ls, params: ls.watch_files(),
+        types.SHUTDOWN: lambda ls, params: setattr(ls, "was_shut_down", True),
         types.TEXT_DOCUMENT_DID_OPEN: lambda ls, params: ls.changed(params.text_document.uri),
         types.TEXT_DOCUMENT_DID_CHANGE: lambda ls, params: ls.changed(params.text_document.uri),
         types.TEXT_DOCUMENT_DID_SAVE: lambda ls, params: ls.changed(None),
@@ -183,3 +220,4 @@ def serve(functions: Collection[str]) -> None:
     gc.set_threshold(200_000)
     with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:  # pygls closes what it is given.
         server.start_io(stdout=stdout)
+    return 0 if server.was_shut_down else 1
