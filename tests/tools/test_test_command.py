@@ -290,3 +290,20 @@ def test_colour_needs_a_terminal(rss, monkeypatch):
     assert rss("test", "echo.rss", "c.json")[1] == "\x1b[32m1 passed\x1b[0m\n"
     monkeypatch.setenv("NO_COLOR", "1")
     assert rss("test", "echo.rss", "c.json")[1] == "1 passed\n"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "test echo.rss -k a c.json",
+        "test -k a echo.rss c.json --coverage c.json",
+        "diff echo.rss -k a echo.rss c.json -j 1 c.json",
+        "explain echo.rss -k a c.json",
+        "check echo.rss --strict pick.rss",
+        "test -k a -- echo.rss -c.json",
+    ],
+)
+def test_options_may_stand_anywhere(rss, arguments):
+    write("c.json", case("a", {}))
+    write("-c.json", case("a", {}))
+    assert rss(*arguments.split())[0] == 0

@@ -36,7 +36,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             command = import_module(f"rsshost.tools.commands.{name}")
             subparser.description = command.__doc__
             command.configure(subparser)
-    args = parser.parse_args(argv)
+    args, left_over = parser.parse_known_args(argv)
+    if left_over:  # An option stands between the paths. Only then, since this way of parsing mistakes `--`.
+        args = commands.choices[args.command].parse_intermixed_args(argv[1:], argparse.Namespace(command=args.command))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
