@@ -1,5 +1,6 @@
 import pytest
 
+import rsshost
 from rsshost.runtime.source import Source
 from rsshost.syntax import tree
 from rsshost.syntax.formatter import format_source
@@ -66,3 +67,15 @@ def test_long_numbers():
 def test_errors(mistake):
     assert "too-many-errors" not in codes(mistake * MAX_ERRORS)
     assert codes(mistake * (MAX_ERRORS + 50))[MAX_ERRORS:] == ["too-many-errors"]
+
+
+def test_cr_line_ends_run_and_count_as_lines(load_source):
+    assert load_source('let s = "a\rb";\r/* note */\rs; // one\r// two\r').value == "a\rb"
+    with pytest.raises(rsshost.CompileError, match=r"main.rss:3:1: .*\n   3 . nope;\n"):
+        load_source("1;\r2;\rnope;\r3;")
+
+
+@pytest.mark.parametrize("end", ["", "\r", "\n"])
+def test_a_comment_that_would_hide_the_rest_of_a_cr_file_is_refused(load_source, end):
+    with pytest.raises(rsshost.CompileError, match=r"main.rss:4:3: error.cr-line-ends.: the file's lines end in CR"):
+        load_source("1;\r// one\r// two\r  2;" + end)

@@ -14,6 +14,11 @@ def read_file(path: str) -> bytes:
         return file.read()
 
 
+def with_line_feeds(text: str) -> str:
+    """Each lone CR becomes an LF, so every offset stays as it was."""
+    return "\r\n".join(part.replace("\r", "\n") for part in text.split("\r\n"))
+
+
 class Source:
     """The text of one file, under the path by which messages name it."""
 
@@ -23,7 +28,8 @@ class Source:
 
     @cached_property
     def lines(self) -> list[str]:
-        return self.text.split("\n")
+        """They end at an LF or a lone CR, as in an editor. The CR of a CRLF stays on its line."""
+        return with_line_feeds(self.text).split("\n")
 
     @cached_property
     def line_starts(self) -> list[int]:

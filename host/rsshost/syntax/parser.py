@@ -10,7 +10,7 @@ from rsshost.syntax import report, tables, tree
 from rsshost.syntax.diagnostics import Diagnostic
 from rsshost.syntax.limits import MAX_SOURCE_SIZE, check_stack, within_limits
 from rsshost.syntax.recovery import Recovery
-from rsshost.syntax.scanner import lacks_a_quote, scan
+from rsshost.syntax.scanner import has_cr_line_ends, hidden_line, lacks_a_quote, scan
 from rsshost.syntax.tokens import Token
 
 _TOKENS_PER_CHECK = 1000
@@ -38,6 +38,10 @@ def parse(source: Source) -> tuple[tree.File, list[Diagnostic]]:
     if len(source.text) > MAX_SOURCE_SIZE:
         return tree.File(Span(source, 0, 0), [], [], damaged=True), [_too_large(source)]
     tokens, comments = scan(source)
+    if has_cr_line_ends(source.text) and (hidden := hidden_line(comments)):
+        message = "the file's lines end in CR alone, which does not end a `//` comment, so the comment above hides this"
+        mistake = Diagnostic("cr-line-ends", message, hidden, "save the file with LF or CRLF line ends")
+        return tree.File(Span(source, 0, 0), [], [], damaged=True), [mistake]
     try:
         return _attempt(source, comments, lambda: _feed(tokens))
     except (UnexpectedToken, report.GiveUp):

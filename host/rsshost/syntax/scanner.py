@@ -13,6 +13,7 @@ from rsshost.syntax import tables
 from rsshost.syntax.tokens import END, STRAY, Token
 
 _JOINED = {(":", ":"): "::", ("-", ">"): "->"}
+_AFTER_CR = re.compile(r"\r[^\S\r]*+(?!//)([^\r]+)")
 
 # Each of these is one stray token, so that the quotes and brackets inside it mislead nobody.
 _FOREIGN = "|".join(
@@ -82,6 +83,19 @@ def scan(source: Source, *, single_line_strings: bool = False) -> tuple[list[Tok
     end = tokens[-1].span.end if tokens else 0
     tokens.append(Token(END, "", Span(source, end, end)))
     return tokens, comments
+
+
+def has_cr_line_ends(text: str) -> bool:
+    """By a majority, since an editor may have added an LF at the end."""
+    return text.count("\r") - text.count("\r\n") > text.count("\n")
+
+
+def hidden_line(comments: list[Span]) -> Span | None:
+    """The first text that follows a lone CR in a `//` comment. It looks like code, but only an LF ends a comment."""
+    for comment in comments:
+        if comment.text.startswith("//") and (hidden := _AFTER_CR.search(comment.text.rstrip())):
+            return Span(comment.source, comment.start + hidden.start(1), comment.start + hidden.end(1))
+    return None
 
 
 def lacks_a_quote(tokens: list[Token]) -> bool:

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from rsshost.runtime.source import read_file
 from rsshost.tools.inputs import UsageError
 
 
@@ -43,17 +44,46 @@ def _walk(top: str, suffixes: tuple[str, ...]) -> Iterator[str]:
 
 
 def replace_file(path: str | os.PathLike[str], data: bytes) -> None:
-    """A crash leaves the old content or the new. Permissions are kept, and a symbolic link is followed."""
+    """Keeps the file's owner, permissions and links. A failed write leaves the old content.
+
+    A crash leaves the old content or the new; or, where the file has to be overwritten, the new in a draft beside it.
+    """
     path = os.path.realpath(path)
-    open(path, "ab").close()  # A rename would go through even if the file is read-only.
+    open(path, "r+b").close()  # A rename would go through even if the file is read-only.
     descriptor, draft = tempfile.mkstemp(prefix=".rss-", dir=os.path.dirname(path))
+    os.close(descriptor)
     try:
-        with open(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(descriptor)
-        shutil.copymode(path, draft)
-        os.replace(draft, path)
+        _overwrite(draft, data)
+        if not _take_the_place(draft, path):
+            old = read_file(path)
+            try:
+                _overwrite(path, data)
+            except BaseException:
+                _overwrite(path, old)
+                raise
     finally:
         with suppress(FileNotFoundError):
             os.remove(draft)
+
+
+def _take_the_place(draft: str, path: str) -> bool:
+    """False if the draft cannot become all that the file is."""
+    old, new = os.stat(path), os.stat(draft)
+    if old.st_nlink > 1:
+        return False
+    try:
+        if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
+            os.chown(draft, old.st_uid, old.st_gid)
+        shutil.copystat(path, draft)  # With the extended attributes, which hold access lists.
+        os.utime(draft)
+        os.replace(draft, path)  # Refused for a file that is mounted into a container.
+    except OSError:
+        return False
+    return True
+
+
+def _overwrite(path: str, data: bytes) -> None:
+    with open(path, "r+b") as file:
+        file.write(data)
+        file.truncate()
+        os.fsync(file.fileno())

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from rsshost.runtime.errors import CompileError
 from rsshost.runtime.limits import make_room
-from rsshost.runtime.source import Source
+from rsshost.runtime.source import Source, Span, with_line_feeds
 from rsshost.syntax.formatter.style import Style
 from rsshost.syntax.parser import parse
 from rsshost.syntax.scanner import scan
@@ -18,9 +18,21 @@ def format_source(source: Source) -> str:
         raise CompileError(diagnostics)
     make_room()
     tokens, comments = scan(source)
+    if (text := _without_cr_line_ends(source.text, tokens, comments)) != source.text:
+        return format_source(Source(source.path, text))
     style = Style(source, tokens, comments)
     style.file(file)
     return style.layout.render(_line_end(source.text, tokens))
+
+
+def _without_cr_line_ends(text: str, tokens: list[Token], comments: list[Span]) -> str:
+    """In a string or a `//` comment a lone CR is no line end, and stays."""
+    if (changed := with_line_feeds(text)) == text:
+        return text
+    characters = list(changed)
+    for span in [token.span for token in tokens] + [each for each in comments if each.text.startswith("//")]:
+        characters[span.start : span.end] = span.text
+    return "".join(characters)
 
 
 def _line_end(text: str, tokens: list[Token]) -> str:

@@ -66,7 +66,7 @@ def _source_rows(file: File, anchor: str) -> Iterator[str]:
     for branch in file.branches:
         if not branch.count:
             notes[branch.span.line].append(f"<em>{_text(str(branch))}</em>")
-    for number, line in enumerate(file.source.text.removesuffix("\n").split("\n"), 1):
+    for number, line in enumerate(file.source.lines[: None if file.source.lines[-1] else -1], 1):
         count = file.lines.get(number)
         state = "" if count is None else "missed" if not count else "partly" if notes[number] else "ran"
         code = _text(line.removesuffix("\r")) + ("".join(notes[number]) if count else "")
