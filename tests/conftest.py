@@ -25,3 +25,16 @@ def load_source(tmp_path, monkeypatch):
         return rsshost.load("main.rss", **options)
 
     return load
+
+
+@pytest.fixture
+def symlink():
+    def link(path, target):
+        try:
+            os.symlink(target, path)
+        except OSError as error:
+            if os.name != "nt":
+                raise
+            pytest.skip(f"this account may not make symbolic links: {error}")
+
+    return link

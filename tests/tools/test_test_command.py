@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from rsshost.tools.cases.reading import read_cases
 from rsshost.tools.cases.recording import record
 from rsshost.tools.inputs import UsageError
-from tests.tools.authoring import ECHO, write
+from tests.tools.authoring import ECHO, MISTAKEN, write
 
 PICK = 'pub fn run(context: map) -> array { [context["x"]] }'
 
@@ -127,7 +127,10 @@ def test_finding_no_cases_fails(rss):
         ('{"context": {}, "decison": 1}', 'did you mean "decision"?'),
         ('{"context": {}, "Error": "a"}', 'did you mean "error"?'),
         ("7", "c.jsonl:3: a case is an object"),
-        ('{"name": "a", "contxt": {}}', 'has only the keys ["name", "contxt"]'),
+        ('{"name": "a", "input": {}}', 'has only the keys ["name", "input"]'),
+        ('{"name": "a", "contxt": {}}', 'did you mean "context"?'),
+        ('{"context": {}, "decision": {}, "polcy": "pick.rss"}', 'did you mean "policy"?'),
+        ('[{"context": {}, "decision": {}, "cases": []}]', 'cannot hold "cases"'),
         ('{"policy": "echo.rss"}', "must be the first of its file"),
         ('{"context": {}, "error": true}', '"error" must be a string'),
         ('{"context": {}, "error": "a", "decision": 1}', "not both"),
@@ -140,6 +143,31 @@ def test_finding_no_cases_fails(rss):
 def test_a_broken_line_is_named(rss, line, message):
     status, output = rss("test", "echo.rss", write("c.jsonl", case("a", {}), "\n", line))
     assert (status, output.startswith("error: c.jsonl:3"), message in output) == (2, True, True)
+
+
+@pytest.mark.parametrize("name", MISTAKEN)
+@pytest.mark.parametrize("policy", [[], ["echo.rss"]])
+def test_cases_that_were_meant_to_run_are_never_passed_over(rss, name, policy):
+    write("cases/good.json", case("a", {}, policy="../echo.rss"))
+    write("cases/wrong.json", *MISTAKEN[name])
+    status, output = rss("test", *policy, "cases")
+    assert (status, output.startswith("error: "), "wrong.json" in output) == (2, True, True)
+
+
+def test_other_json_is_passed_over_but_a_path_without_cases_is_not(rss):
+    write("cases/good.json", case("a", {}, policy="../echo.rss"))
+    write("other/settings.json", {"policy": "../echo.rss", "port": 1, "tools": [{"name": "ls"}]})
+    write("other/rows.jsonl", {"id": 1}, "{")
+    assert rss("test", ".") == (0, "1 passed\n")
+    assert rss("test", "cases", "other") == (2, "error: there are no cases in other\n")
+
+
+def test_cases_behind_a_link_to_a_folder_run(rss, symlink):
+    write("shared/c.json", case("a", {}))
+    write("cases/c.json", case("b", {}))
+    symlink("cases/more", "../shared")
+    symlink("shared/back", "../cases")
+    assert rss("test", "echo.rss", "cases") == (0, "2 passed\n")
 
 
 def test_wrong_calls(rss):

@@ -10,12 +10,14 @@ from rsshost.runtime.source import read_file
 from rsshost.tools.inputs import UsageError
 
 
-def find_files(paths: Iterable[str], suffixes: tuple[str, ...]) -> Iterator[tuple[str, bool]]:
+def find_files(
+    paths: Iterable[str], suffixes: tuple[str, ...], *, follow_links: bool = False
+) -> Iterator[tuple[str, bool]]:
     """Each file once, and whether it was found in a folder. Only there does its suffix matter."""
     seen = set()
     for path in paths:
         in_folder = os.path.isdir(path)
-        for file in sorted(_walk(path, suffixes)) if in_folder else [path]:
+        for file in sorted(_walk(path, suffixes, follow_links)) if in_folder else [path]:
             if (real := os.path.realpath(file)) not in seen:
                 seen.add(real)
                 yield file, in_folder
@@ -28,15 +30,17 @@ def find_sources(paths: list[str]) -> list[str]:
     return [file for file, _ in find_files(paths, (".rss",))]
 
 
-def _walk(top: str, suffixes: tuple[str, ...]) -> Iterator[str]:
+def _walk(top: str, suffixes: tuple[str, ...], follow_links: bool) -> Iterator[str]:
     """Hidden files, virtual environments and node_modules are other people's, and are passed over."""
 
     def fail(error: OSError) -> None:
         raise UsageError(f"cannot read {error.filename}: {error.strerror}")
 
-    for folder, folders, files in os.walk(top, onerror=fail):
-        if "pyvenv.cfg" in files:
+    entered = set()
+    for folder, folders, files in os.walk(top, onerror=fail, followlinks=follow_links):
+        if "pyvenv.cfg" in files or os.path.realpath(folder) in entered:
             folders.clear()
+        entered.add(os.path.realpath(folder))
         folders[:] = [name for name in folders if name[0] != "." and name != "node_modules"]
         for name in files:
             if name.lower().endswith(suffixes) and name[0] != ".":

@@ -1,9 +1,11 @@
 """Collects case files that name their policy as pytest tests, and offers the `load_policy` fixture.
 
-pytest imports this in every project that has rsshost installed, so the rest of the package is imported only on use.
+pytest imports this in every project that has rsshost installed. So it works on old versions of pytest, looks at no more
+than the ends of a file that is not its own, and imports the rest of the package only on use.
 """
 
 import json
+import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -16,55 +18,105 @@ import rsshost
 if TYPE_CHECKING:
     from rsshost.tools.cases.reading import Case
 
-SEARCHED_BYTES = 16 * 1024 * 1024
-_POLICIES = pytest.StashKey[dict[Path, "rsshost.Policy"]]()
+END_BYTES = 64 * 1024
+
+# `policy` with any path, or a .rss path under any key: either half may hold a slip.
+_NAMING = re.compile(r'"policy"\s*:\s*"([^"\n]{1,1000})"|:\s*"([^"\n]{1,1000}\.rss)"', re.IGNORECASE)
+_CASE_KEY = re.compile(r'"(?:decision|includes)"\s*:|"(?:context|base)"\s*:\s*\{')
 
 
-@pytest.fixture
-def load_policy(request: pytest.FixtureRequest) -> "Callable[..., rsshost.Policy]":
-    """Loads a policy by its path from the test's folder. Takes the options of `rsshost.load`."""
-
-    def load(path: str | Path, **options: Any) -> "rsshost.Policy":
-        path = request.path.parent / path
-        return rsshost.load(path, **options) if options else _shared_policy(request.config, path)
-
-    return load
-
-
-def _shared_policy(config: pytest.Config, path: Path) -> "rsshost.Policy":
-    policies = config.stash.setdefault(_POLICIES, {})
+def _shared_policy(config: "pytest.Config", path: Path) -> "rsshost.Policy":
+    policies: dict[Path, rsshost.Policy] = vars(config).setdefault("_rsshost_policies", {})  # pytest 6 has no stash.
     path = path.resolve()
     if path not in policies:
         policies[path] = rsshost.load(path)
     return policies[path]
 
 
-def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "CaseFile | None":
-    if file_path.suffix.lower() not in (".json", ".jsonl", ".ndjson"):
-        return None
-    # A search, not a parse: a broken case file must be reported, and other people's broken JSON must not.
+@pytest.fixture
+def load_policy(request: "pytest.FixtureRequest") -> "Callable[..., rsshost.Policy]":
+    """Loads a policy by its path from the test's folder. Takes the options of `rsshost.load`."""
+
+    def load(path: str | Path, **options: Any) -> "rsshost.Policy":
+        path = _path_of(request.node).parent / path
+        return rsshost.load(path, **options) if options else _shared_policy(request.config, path)
+
+    return load
+
+
+def _path_of(node: Any) -> Path:
+    return Path(getattr(node, "path", None) or node.fspath)
+
+
+if TYPE_CHECKING or hasattr(pytest, "version_tuple"):
+
+    def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "CaseFile | None":
+        return CaseFile.from_parent(parent, path=file_path) if _is_case_file(file_path) else None
+
+else:  # Before pytest 7.
+
+    def pytest_collect_file(path, parent):
+        return CaseFile.from_parent(parent, fspath=path) if _is_case_file(Path(path)) else None
+
+
+def _is_case_file(path: Path) -> bool:
+    """A search comes before any parse: a broken case file must be reported, and other people's broken JSON must not."""
+    if path.suffix.lower() not in (".json", ".jsonl", ".ndjson"):
+        return False
     try:
-        with file_path.open("rb") as file:
-            data = file.read(SEARCHED_BYTES)
+        with path.open("rb") as file:
+            data, size = file.read(END_BYTES), os.fstat(file.fileno()).st_size
+            file.seek(max(len(data), size - END_BYTES))
+            data += file.read(END_BYTES)
     except OSError:
-        return None
-    named = re.search(r'"policy"\s*:\s*"[^"]*\.rss"', data.decode(json.detect_encoding(data), "replace"))
-    return CaseFile.from_parent(parent, path=file_path) if named else None
+        return False
+    text = data.decode(json.detect_encoding(data), "replace")
+    has_case_keys = bool(_CASE_KEY.search(text))
+    if not has_case_keys and size > len(data):
+        return False
+    names = {(_unescaped(named or other), has_case_keys and bool(named)) for named, other in _NAMING.findall(text)}
+    if not any(_means_a_policy(path.parent, *name) for name in names):
+        return False
+
+    from rsshost.tools.cases.reading import open_case_file
+    from rsshost.tools.inputs import UsageError
+
+    try:
+        return open_case_file(str(path), in_folder=True) is not None
+    except UsageError:
+        return has_case_keys
+
+
+def _unescaped(text: str) -> str:
+    try:
+        return str(json.loads(f'"{text}"'))
+    except ValueError:
+        return text
+
+
+def _means_a_policy(folder: Path, name: str, may_be_missing: bool) -> bool:
+    """News feeds end in .rss too, and other tools have a `policy`."""
+    path, is_rss = folder / name.replace("\\", "/"), name.lower().endswith(".rss")
+    try:
+        with (path if is_rss else path.with_suffix(".rss")).open("rb") as file:
+            return not file.read(100).lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n").startswith(b"<")
+    except (OSError, ValueError):
+        return may_be_missing and is_rss and "://" not in name
 
 
 class CaseFile(pytest.File):
     def collect(self) -> "Iterator[CaseItem]":
-        from rsshost.tools.cases.reading import holds_cases, read_cases
-        from rsshost.tools.inputs import UsageError, read_documents
+        from rsshost.tools.cases.reading import read_cases
+        from rsshost.tools.cases.recognising import mentioned_policies
+        from rsshost.tools.inputs import UsageError
 
         try:
-            if not holds_cases(next(read_documents(str(self.path))).value):
-                return
-            cases = list(read_cases([str(self.path)]))
+            cases = list(read_cases([str(_path_of(self))]))
         except UsageError as error:
             raise self.CollectError(str(error)) from None
-        if not cases:
-            raise self.CollectError(f"{self.path} names a policy, but has no cases")
+        mentioned = {name for case in cases for name in (case.header.policy, *mentioned_policies(case.written)) if name}
+        if not any(_means_a_policy(_path_of(self).parent, name, True) for name in mentioned):
+            return  # What the search found was in a context.
         names = set()
         for case in cases:
             name = case.name if case.name.isprintable() else ascii(case.name)[1:-1]
@@ -82,7 +134,9 @@ class CaseItem(pytest.Item):
     def runtest(self) -> None:
         from rsshost.tools.cases.judging import decide, faults
 
-        if self.case.policy is None or not Path(self.case.policy).is_file():
+        if self.case.policy is None:
+            lines = ['the case names no "policy"']
+        elif not Path(self.case.policy).is_file():
             lines = [f"its policy is not a file: {self.case.policy!r}"]
         else:
             try:
@@ -94,5 +148,5 @@ class CaseItem(pytest.Item):
         if lines:
             pytest.fail("\n".join([*lines, self.case.where]), pytrace=False)
 
-    def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, self.case.line - 1, self.name
+    def reportinfo(self) -> tuple[str, int, str]:
+        return self.case.header.file, self.case.line - 1, self.name

@@ -2,20 +2,20 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
-from functools import lru_cache
-from itertools import chain
+from contextlib import suppress
+from itertools import chain, islice
 from typing import Any
 
 from attrs import define, evolve, frozen
 
 from rsshost.tools.cases.layout import members, skip_gap
+from rsshost.tools.cases.recognising import HEADER_KEYS, holds_cases, is_header, meant
 from rsshost.tools.files import find_files
 from rsshost.tools.inputs import JSON_SUFFIXES, Document, UsageError, read_documents
 from rsshost.tools.style import brief, cut, paint
 
-_HEADER_KEYS = {"policy", "base", "note"}
-_CASE_KEYS = {"context", "decision", "cases"}
+_CASE_KEYS = frozenset({"name", "note", "policy", "context", "decision", "error"})
+_EXPECTATIONS = ("decision", "error")
 
 
 @frozen
@@ -56,31 +56,52 @@ class Case:
         return None if named is None else os.path.join(os.path.dirname(self.header.file), named.replace("\\", "/"))
 
 
-def read_cases(paths: Iterable[str]) -> Iterator[Case]:
+def read_cases(paths: list[str]) -> Iterator[Case]:
+    """A path without cases is a mistake, which the cases of the other paths must not hide."""
+    files = set()
     for header, document in read_case_documents(paths):
-        yield from cases_in(header, document)
+        for case in cases_in(header, document):
+            files.add(header.file)
+            yield case
+    read = set(map(os.path.realpath, files))
+    for path in paths if files and paths[1:] else ():
+        if path != "-" and read.isdisjoint(os.path.realpath(file) for file, _ in find_case_files([path])):
+            raise UsageError(paint(f"there are no cases in {path}"))
+
+
+def find_case_files(paths: Iterable[str]) -> Iterator[tuple[str, bool]]:
+    return find_files(paths, JSON_SUFFIXES, follow_links=True)
 
 
 def read_case_documents(paths: Iterable[str]) -> Iterator[tuple[Header, Document]]:
     """Streams the documents after each file's header, most of them not yet parsed."""
-    for path, in_folder in find_files(paths, JSON_SUFFIXES):
-        documents = read_documents(path, lazily=True)
-        first = next(documents)
-        header = Header(first.file, in_folder)
-        if _is_header(first.value):
-            header = _extended(header, first.value, first.where)
-        elif not in_folder or holds_cases(first.value):
-            documents = chain([first], documents)
-        else:
-            continue
-        for document in documents:
-            yield header, document
+    for path, in_folder in find_case_files(paths):
+        yield from open_case_file(path, in_folder) or ()
 
 
-def holds_cases(first_document: Any) -> bool:
-    """Tells a case file from the other JSON in a folder."""
-    first = first_document[0] if type(first_document) is list and first_document else first_document
-    return _is_header(first) or (type(first) is dict and not _CASE_KEYS.isdisjoint(first))
+def open_case_file(path: str, in_folder: bool) -> Iterator[tuple[Header, Document]] | None:
+    """None for a file that was found in a folder and is other JSON."""
+    documents = read_documents(path, lazily=True)
+    start = [next(documents)]
+    header = Header(start[0].file, in_folder)
+    if in_folder and not holds_cases(start[0].value):
+        second = None
+        with suppress(UsageError):
+            start += islice(documents, 1)
+            second = start[-1].parsed()
+        if not holds_cases(None, second):
+            return None
+    return _under_header(header, chain(start, documents))
+
+
+def _under_header(header: Header, documents: Iterator[Document]) -> Iterator[tuple[Header, Document]]:
+    first: Document | None = next(documents)
+    if first and is_header(first.value):
+        header, first = _extended(header, first.value, first.where), next(documents, None)
+    if not first:
+        raise UsageError(f"{header.file}: the file has a header, but no cases")
+    for document in chain([first], documents):
+        yield header, document
 
 
 def cases_in(header: Header, document: Document, *, bare_contexts: bool = False) -> Iterator[Case]:
@@ -92,6 +113,8 @@ def cases_in(header: Header, document: Document, *, bare_contexts: bool = False)
         value = value["cases"]
         if type(value) is not list:
             raise UsageError(f'{document.where}: "cases" must be an array, not {brief(value, 40)}')
+        if not value:
+            raise UsageError(f"{document.where}: the table has no cases")
     if type(value) is not list:
         yield _case(value, header, line, start, bare_contexts)
         return
@@ -104,38 +127,36 @@ def cases_in(header: Header, document: Document, *, bare_contexts: bool = False)
 
 
 def _case(written: Any, header: Header, line: int, column: int, bare_contexts: bool) -> Case:
-    def fault(cause: str) -> UsageError:
-        return UsageError(f"{header.file}:{line}: {cause}")
-
-    if type(written) is not dict:
-        raise fault(f'a case is an object with a "context", not {brief(written, 40)}')
-    if "context" not in written:
-        if _is_header(written):
-            raise fault('a line with only "policy" or "base" must be the first of its file')
-        if bare_contexts and "decision" not in written:
-            written = {"context": written}
-        elif header.base is None:
-            raise fault(f'a case needs a "context", but this has only the keys {brief(list(written), 60)}')
-    if header.base is not None and (unknown := written.keys() - {"name", "note", "policy", "error"} - _CASE_KEYS):
-        # Left alone, a misplaced override would test the base instead, and say nothing.
-        raise fault(f'{brief(min(unknown), 40)} is not a key of a case; overrides of the base go in "context"')
-    if "decision" not in written and "error" not in written:
-        for key in written:
-            # Left alone, `--update` would record whatever the policy gives, in place of what was meant.
-            if meant := _misspelt_expectation(key):
-                raise fault(f'{brief(key, 40)} is not a key of a case; did you mean "{meant[0]}"?')
-    for key in "policy", "error":
-        if type(written.get(key, "")) is not str:
-            raise fault(f'"{key}" must be a string, not {brief(written[key], 40)}')
-    if "error" in written and "decision" in written:
-        raise fault('a case expects a "decision" or an "error", not both')
+    if bare_contexts and type(written) is dict and written.keys().isdisjoint(("context", "decision")):
+        written = written if is_header(written) else {"context": written}
+    if cause := _mistake(written, header):
+        raise UsageError(f"{header.file}:{line}: {cause}")
     context = written.get("context", {})
     return Case(written, context if header.base is None else _merged(header.base, context), header, line, column)
 
 
-@lru_cache(maxsize=256)
-def _misspelt_expectation(key: str) -> list[str]:
-    return get_close_matches(key[:40].lower(), ("decision", "error"), 1, 0.85)
+def _mistake(written: Any, header: Header) -> str | None:
+    if type(written) is not dict:
+        return f'a case is an object with a "context", not {brief(written, 40)}'
+    if "context" not in written and is_header(written):
+        return 'a line with only "policy" or "base" must be the first of its file'
+    expects = [key for key in _EXPECTATIONS if key in written]
+    for key in sorted(written.keys() - _CASE_KEYS):
+        if key == "cases":
+            return 'a case cannot hold "cases"; give them a table of their own'
+        # Left alone, such a slip would test something else, or `--update` would record whatever the policy gives.
+        known = meant(key, ("policy", "context", *(() if expects else _EXPECTATIONS)))
+        if known and known not in written:
+            return f'{brief(key, 40)} is not a key of a case; did you mean "{known}"?'
+        if header.base is not None:
+            return f'{brief(key, 40)} is not a key of a case; overrides of the base go in "context"'
+    if "context" not in written and header.base is None:
+        keys = brief(list(written), 60)
+        return f'a case needs a "context", and a table needs "cases", but this has only the keys {keys}'
+    for key in "policy", "error":
+        if type(written.get(key, "")) is not str:
+            return f'"{key}" must be a string, not {brief(written[key], 40)}'
+    return f'a case expects "{expects[0]}" or "{expects[1]}", not both' if expects[1:] else None
 
 
 def _merged(base: Any, override: Any) -> Any:
@@ -151,12 +172,8 @@ def _merged(base: Any, override: Any) -> Any:
     return merged
 
 
-def _is_header(value: Any) -> bool:
-    return type(value) is dict and value.keys() <= _HEADER_KEYS and ("policy" in value or "base" in value)
-
-
 def _extended(header: Header, written: dict[str, Any], where: str) -> Header:
-    if unknown := written.keys() - _HEADER_KEYS - {"cases", "name"}:
+    if unknown := written.keys() - HEADER_KEYS - {"cases", "name"}:
         raise UsageError(f'{where}: a table has "policy", "base", "cases" and "note", not {brief(min(unknown), 40)}')
     for key, kind, wanted in ("policy", str, "a string"), ("base", dict, "an object"):
         if key in written:

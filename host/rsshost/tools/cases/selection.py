@@ -7,6 +7,8 @@ from collections import Counter
 from attrs import Factory, define
 
 from rsshost.tools.cases.reading import Case
+from rsshost.tools.cases.recognising import meant
+from rsshost.tools.inputs import UsageError
 from rsshost.tools.style import counted, paint
 
 
@@ -42,12 +44,19 @@ class Selection:
         if self.policies and (case.header.in_folder or "policy" in case.written):
             path = case.policy or ""
             if path and os.path.basename(path) not in self.policies:
+                self._refuse_a_slip(case, path)
                 self.others[os.path.basename(path)] += 1
                 return False
             if self.only and os.path.isfile(path) and not os.path.samefile(path, self.only):
                 self.others[os.path.normpath(path)] += 1
                 return False
         return True
+
+    def _refuse_a_slip(self, case: Case, path: str) -> None:
+        """A log may name policies that are not here, but a case that was typed for this one must not be left out."""
+        name = meant(os.path.basename(path), tuple(self.policies))
+        if name and "policy_hash" not in case.written and not os.path.exists(path):
+            raise UsageError(paint(f"{case.where}: the case names {path}, which is not a file; did you mean {name}?"))
 
     def left_out(self) -> str:
         return paint(f"left out {counted(self.others.total(), 'case')} for {', '.join(sorted(self.others)[:10])}")

@@ -15,9 +15,8 @@ from concurrent.futures import BrokenExecutor
 
 import rsshost
 from rsshost.tools.cases import selection
-from rsshost.tools.cases.reading import read_case_documents
-from rsshost.tools.files import find_files
-from rsshost.tools.inputs import JSON_SUFFIXES, UsageError, policy_path
+from rsshost.tools.cases.reading import find_case_files, read_case_documents
+from rsshost.tools.inputs import UsageError, policy_path
 from rsshost.tools.replay import Changes, Replay, usable_cores
 from rsshost.tools.style import counted, paint, say
 
@@ -64,7 +63,7 @@ def _with_progress(batches: Iterator[Changes], paths: list[str]) -> Iterator[Cha
     from tqdm import tqdm  # type: ignore[import-untyped]
 
     tqdm.monitor_interval = 0  # Its thread would be running when the workers fork.
-    size = sum(os.path.getsize(file) for file, _ in find_files(paths, JSON_SUFFIXES) if os.path.isfile(file))
+    size = sum(os.path.getsize(file) for file, _ in find_case_files(paths) if os.path.isfile(file))
     with tqdm(total=size or None, unit="B", unit_scale=True, delay=0.5, leave=False) as bar:
         for batch in batches:
             bar.update(batch.characters)
