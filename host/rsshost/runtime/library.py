@@ -26,12 +26,12 @@ def is_bundled(path: str) -> bool:
 
 
 def with_library(read: Callable[[str], bytes]) -> Callable[[str], bytes]:
-    """Gives the bundled modules to a reader that does not look on disk."""
+    """Gives the bundled modules to a reader that does not look on disk, or is confined to a part of it."""
 
     def read_either(path: str) -> bytes:
         try:
             return read(path)
-        except FileNotFoundError:
+        except OSError:
             if is_bundled(path):
                 return read_file(path)
             raise
