@@ -24,6 +24,7 @@ from tests.agent.support import (
     summarise,
     texts,
 )
+from tests.storage.support import check_file
 
 
 @pytest.fixture
@@ -99,6 +100,23 @@ def test_killed_at_any_write_the_session_is_whole_and_goes_on(database, alone):
                 if outcome.run_id.endswith("run-2"):
                     assert events(runner, f"{session}/run-1").count("run.failed") == 1
     assert writes > 15
+
+
+def test_a_crash_leaves_the_same_records_whether_or_not_another_runner_is_open(tmp_path):
+    def records(database, neighbours):
+        with open_runner(neighbours, "neighbour"):
+            runner = open_runner(database)
+            run_id = runner.send("go").run_id
+            kill(runner)
+            with open_runner(database) as runner:
+                tables = check_file(database)
+                return (
+                    run_row(runner, run_id)["recovery_reason"],
+                    tables["run_events"][-1]["payload_json"],
+                    len(tables["recovery_records"]),
+                )
+
+    assert records(tmp_path / "a.db", None) == records(tmp_path / "b.db", tmp_path / "b.db")
 
 
 def test_a_storage_fault_raises_and_the_same_runner_then_recovers(database):

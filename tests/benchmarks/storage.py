@@ -33,12 +33,12 @@ class Subject:
         self.generation = 1
         add_session(self.store)
         add_run(self.store)
-        self.store._db.pragma("synchronous", "off")
+        self.store._database.connection.pragma("synchronous", "off")
         while self.appended < old_messages:
             self.compact()()
             add_run(self.store, f"old {self.appended}", status="completed")
-        self.store._db.execute(PRAGMAS)
-        self.store._db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+        self.store._database.connection.execute(PRAGMAS)
+        self.store._database.connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
 
     def command(self, op, fields):
         def call():

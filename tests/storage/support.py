@@ -116,7 +116,7 @@ def check_after_crash(path, acknowledged, committed):
     """Reopens and recovers session `s`, in which `committed` is the last generation acknowledged. Then compacts."""
     with Storage(path) as store:
         assert store.recover(99)["ok"]
-        tables = check_invariants(store._db)
+        tables = check_invariants(store._database.connection)
         stored = {row["id"]: row["content_json"] for row in tables["messages"]}
         assert [id for id in acknowledged if stored.get(id) != message(id)["content_json"]] == [], "messages were lost"
         assert not [row for row in tables["compactions"] if row["state"] == "pending"]

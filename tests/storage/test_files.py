@@ -39,7 +39,10 @@ def test_a_file_is_made_on_first_use_and_is_private_and_durable(tmp_path):
             assert not store.path.exists()
             add_session(store)
             assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [0o600] * 3
-            assert (store._db.pragma("journal_mode"), store._db.pragma("synchronous")) == ("wal", 2)
+            assert (
+                store._database.connection.pragma("journal_mode"),
+                store._database.connection.pragma("synchronous"),
+            ) == ("wal", 2)
     finally:
         os.umask(umask)
 
@@ -124,11 +127,11 @@ def test_an_interrupt_rolls_back_and_frees_the_storage(store, monkeypatch):
     def interrupt(*arguments, **changes):
         raise KeyboardInterrupt
 
-    before = dump(store._db)
+    before = dump(store._database.connection)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(messages.SESSIONS, "update", interrupt)
         store.execute("message.append", message("new"))
-    assert dump(store._db) == before
+    assert dump(store._database.connection) == before
     assert store.execute("message.append", message("new"))["ok"]
 
 
@@ -168,7 +171,7 @@ def test_an_unknown_mode_is_the_embedders_mistake():
 
 
 def test_a_later_schema_is_refused_even_by_an_open_storage(on_disk, tmp_path):
-    on_disk._db.pragma("user_version", len(schema.MIGRATIONS) + 1)
+    on_disk._database.connection.pragma("user_version", len(schema.MIGRATIONS) + 1)
     assert on_disk.execute("session.list")["code"] == "schema_too_new"
     on_disk.close()
     before = contents(tmp_path)
@@ -183,7 +186,7 @@ def test_each_migration_is_atomic_with_its_record(on_disk, monkeypatch):
     with Storage(on_disk.path, mode="read_only") as reader:
         assert "earlier release" in reader.execute("session.list")["message"]
     assert on_disk.execute("session.list", now_ms=42)["code"] == "storage_unavailable"
-    tables = dump(on_disk._db)
+    tables = dump(on_disk._database.connection)
     assert "good" in tables and "half" not in tables
     assert [(row["name"], row["applied_at_ms"]) for row in tables["schema_migrations"][known:]] == [("good", 42)]
     schema.MIGRATIONS.pop()
@@ -195,7 +198,7 @@ def test_a_database_of_format_1_opens_whole_and_carries_on(tmp_path):
         for line in (FIXTURES / "format-1.jsonl").read_text("utf-8").splitlines():
             read = json.loads(line)
             assert store.execute(read["op"], read["payload"])["data"] == read["data"]
-        tables = dump(store._db)
+        tables = dump(store._database.connection)
         assert all(tables.values())
         recorded = [row["checksum"] for row in tables["schema_migrations"]]
         assert recorded == [sha256(sql.encode()).hexdigest() for _, sql in schema.MIGRATIONS], "a migration was edited"

@@ -24,7 +24,7 @@ class Commands(RuleBasedStateMachine):
             add_session(self.store, session_id, messages=4)
             add_run(self.store, run_id, session_id)
         add_run(self.store, "p", status="running")
-        self.tables = dump(self.store._db)
+        self.tables = dump(self.store._database.connection)
 
     def teardown(self):
         self.store.close()
@@ -32,7 +32,7 @@ class Commands(RuleBasedStateMachine):
     def send(self, op, **given):
         result = send(self.store, op, **given)
         assert result["code"] not in ("storage_unavailable", "invalid_payload"), result
-        before, after = self.tables, check_invariants(self.store._db)
+        before, after = self.tables, check_invariants(self.store._database.connection)
         self.tables = after
         if not result["ok"] or op == "message.compact":
             assert after == before
@@ -91,7 +91,7 @@ class Commands(RuleBasedStateMachine):
         session_id = self.current("runs", run_id, "session_id", "s")
         if flaw != "run" and self.current("runs", run_id, "status", "") != "compacting":
             add_run(self.store, run_id := f"run {len(self.tables['runs'])}", session_id)
-            self.tables = dump(self.store._db)
+            self.tables = dump(self.store._database.connection)
         if flaw == "session":
             session_id = "t" if session_id == "s" else "s"
         generation = self.current("sessions", session_id, "generation", 1) + {"late": 0, "early": 2}.get(flaw, 1)

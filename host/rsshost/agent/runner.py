@@ -14,13 +14,13 @@ import attrs
 
 from rsshost.agent import messages, settings
 from rsshost.agent.decisions import BadDecision, DecisionLog, ask
-from rsshost.agent.locks import hold_locks
 from rsshost.agent.outcome import Json, Outcome, Rejection, RunnerError
 from rsshost.agent.session import Event, Session, checked, event, now_ms
 from rsshost.agent.settings import Path
 from rsshost.embed.policy import Policy
 from rsshost.runtime.errors import CompileError, ScriptError
-from rsshost.storage import Storage
+from rsshost.storage import Storage, session_locks
+from rsshost.storage.envelope import Refusal
 
 
 @attrs.define
@@ -77,8 +77,14 @@ class Runner:
             # Storage checks the file and the id first, so that no lock is made for a wrong one.
             checked(self.storage.execute("session.get", {"session_id": session_id}))
             if self.storage.path:
-                locks = hold_locks(self.storage.path, session_id, lambda: checked(self.storage.recover(now_ms())))
-                resources.enter_context(locks)
+                store = self.storage
+                try:
+                    release = session_locks.hold(
+                        self.storage.path, session_id, self, lambda: checked(store.recover(now_ms()))
+                    )
+                except Refusal as refusal:
+                    raise RunnerError(refusal.code, refusal.message) from None
+                resources.callback(release)
             self._session = Session(self.storage, session_id, model, system_prompt)
             self._session.recover()
             self._log = None if decision_log is None else DecisionLog(settings.path("decision_log", decision_log))

@@ -85,14 +85,8 @@ class Session:
     def recover(self) -> int:
         """Fails what an earlier runner left unfinished here, and gives the number of runs so far."""
         self._history = {}
-        reason = "run interrupted during gateway restart"
-        for row in self._latest_compactions():
-            if row["state"] == "pending":
-                self._execute("compaction.fail", id=row["id"], error_message=reason, completed_at_ms=now_ms())
-        count = self._count_runs()
-        if count:
-            self.end_run(self._run_id(count), "failed", {"error_code": "gateway_restart", "error_message": reason})
-        return count
+        checked(self._storage.recover(now_ms(), session_id=self.id))
+        return self._count_runs()
 
     def start_run(self, number: int, script_hash: str, settings: Json) -> str:
         run_id = self._run_id(number)

@@ -1,30 +1,22 @@
 """Opening a database: private if new, durable, and never someone else's."""
 
-import threading
-import time
 from contextlib import suppress
 from pathlib import Path
 
 import apsw
 
 from rsshost.storage import schema
-from rsshost.storage.envelope import Refusal
+from rsshost.storage.envelope import unavailable
+from rsshost.storage.file_locks import keep_trying
 
 MODES = ("read_write_create", "read_write", "read_only")
 PRAGMAS = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF"
-
-# Closing any descriptor of a file drops the process's locks on it, so no thread may open a file that is being made.
-_creating = threading.Lock()
-
-
-def unavailable(message: str) -> Refusal:
-    return Refusal("storage_unavailable", message)
 
 
 def connect(path: Path | None, mode: str, busy_timeout_ms: int) -> apsw.Connection:
     if path:
         if mode == "read_write_create":
-            with _creating, suppress(FileExistsError):
+            with suppress(FileExistsError):
                 path.touch(0o600, exist_ok=False)  # SQLite gives its side files the same permissions.
         _check_header(path)
     # Without SQLITE_OPEN_URI or SQLITE_OPEN_CREATE, a path is only a path and SQLite makes no public file.
@@ -34,11 +26,22 @@ def connect(path: Path | None, mode: str, busy_timeout_ms: int) -> apsw.Connecti
         db.set_busy_timeout(busy_timeout_ms)
         db.execute(PRAGMAS)
         schema.version(db)
-        if path and mode != "read_only":
-            _claim(db, busy_timeout_ms)
+        # SQLite does not wait for the lock when two connections turn on WAL at once.
+        if path and mode != "read_only" and not keep_trying(lambda: _claim(db), busy_timeout_ms):
+            raise apsw.BusyError
     except BaseException:
         db.close(force=True)
         raise
+    return db
+
+
+def connect_unlocked(path: Path) -> apsw.Connection:
+    """Reads without the `-shm` file, which cannot be made in a read-only folder. It is right until someone writes."""
+    # The first way reads a log that was left behind, but would make one if there is none.
+    options = "vfs=unix-none" if Path(f"{path}-wal").exists() else "immutable=1"
+    db = apsw.Connection(f"{path.as_uri()}?{options}", apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI)
+    db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+    db.execute(f"PRAGMA locking_mode = EXCLUSIVE; {PRAGMAS}").fetchall()
     return db
 
 
@@ -57,19 +60,15 @@ def _check_header(path: Path) -> None:
         raise unavailable(f"{path} is not an rsshost database, and was left as it is")
 
 
-def _claim(db: apsw.Connection, busy_timeout_ms: int) -> None:
+def _claim(db: apsw.Connection) -> bool:
     """Marks a new file as ours, and only then turns on WAL, so that the mark is in the file itself."""
-    deadline = time.monotonic() + busy_timeout_ms / 1000
-    while True:
-        try:
-            if db.pragma("application_id") != schema.APPLICATION_ID:
-                db.pragma("application_id", schema.APPLICATION_ID)
-            # Drained, because the change is committed, and may fail, after the row that names the new mode.
-            if db.execute("PRAGMA journal_mode = WAL").fetchall() != [("wal",)]:
-                raise unavailable(f"{db.filename} is on a file system that cannot hold a write-ahead log")
-            return
-        except apsw.BusyError:
-            # SQLite does not wait for the lock when two connections turn on WAL at once.
-            if time.monotonic() >= deadline:
-                raise
-            time.sleep(0.005)
+    try:
+        if db.pragma("application_id") != schema.APPLICATION_ID:
+            db.pragma("application_id", schema.APPLICATION_ID)
+        # Drained, because the change is committed, and may fail, after the row that names the new mode.
+        if db.execute("PRAGMA journal_mode = WAL").fetchall() != [("wal",)]:
+            raise unavailable(f"{db.filename} is on a file system that cannot hold a write-ahead log")
+        schema.version(db)  # The first read opens the log.
+    except apsw.BusyError:
+        return False
+    return True

@@ -27,7 +27,12 @@ class Refusal(Exception):
 
     def __init__(self, code: str, message: str, **more: int) -> None:
         super().__init__(message)
+        self.code, self.message = code, message
         self.answer: Answer = {"ok": False, "code": code, "message": message, **more}
+
+
+def unavailable(message: str) -> Refusal:
+    return Refusal("storage_unavailable", message)
 
 
 def envelope(op: object, request_id: object, answer: Answer) -> Envelope:

@@ -1,9 +1,7 @@
-"""`Storage`: one connection, one command at a time, one transaction a command."""
+"""`Storage`: checks each command, and runs it in a transaction of its own."""
 
 import os
-import threading
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -12,11 +10,11 @@ import apsw
 
 import rsshost.storage.commands  # noqa: F401 (declares the commands)
 from rsshost.runtime.values import MAX_INT
-from rsshost.storage import schema
-from rsshost.storage.connection import MODES, connect, unavailable
-from rsshost.storage.envelope import Answer, Envelope, Refusal, envelope
+from rsshost.storage import database, schema
+from rsshost.storage.connection import MODES
+from rsshost.storage.envelope import Answer, Envelope, Refusal, envelope, unavailable
 from rsshost.storage.plan import Guard, PlanOutcome, carry_out
-from rsshost.storage.request import Command, Settings, read_command, read_settings
+from rsshost.storage.request import read_command, read_settings
 
 T = TypeVar("T")
 
@@ -38,9 +36,8 @@ class Storage:
         self.path = None if path is None or path == ":memory:" else Path(os.path.realpath(path))
         self.mode = mode
         self.busy_timeout_ms = min(busy_timeout_ms, 2**31 - 1) if busy_timeout_ms > 0 else 5000
-        self._lock = threading.Lock()
-        self._db: apsw.Connection | None = None
-        self._process = 0
+        self._database = database.find(self.path)
+        self._process = 0  # The one that first used it.
         self._closed = False
 
     def execute(self, /, op: object = None, payload: object = None, **settings: object) -> Envelope:
@@ -51,9 +48,9 @@ class Storage:
         """Carries out the decision of compact.rss, or any map with its `commands`."""
         return carry_out(plan, self._send)
 
-    def recover(self, now_ms: int, reason: str = "gateway_restart") -> Envelope:
-        """Repeats `recovery.recover_active` until no run is active; `recovered` is the total. For start-up only."""
-        payload = {"reason": reason, "details_json": "{}", "now_ms": now_ms}
+    def recover(self, now_ms: int, reason: str = "gateway_restart", *, session_id: str = "") -> Envelope:
+        """Repeats `recovery.recover_active` until it finds no more runs; `recovered` is the total."""
+        payload = {"reason": reason, "details_json": "{}", "now_ms": now_ms, "session_id": session_id}
         limits = {"max_rows": 512, "max_bytes": 0, "max_events": MAX_INT}
         total = 0
         while (result := self.execute("recovery.recover_active", payload | limits))["recovered"]:
@@ -63,12 +60,27 @@ class Storage:
 
     def close(self) -> None:
         """Every acknowledged write is already on disk. Later commands answer `storage_unavailable`."""
-        with self._lock:
-            self._closed = True
-            if self._db:
-                with suppress(apsw.Error):  # If the last checkpoint fails, the log stays for the next opening.
-                    self._db.close(force=True)
-                self._db = None
+        self._closed = True
+        if not self.is_inherited:
+            self._database.leave(self)
+
+    @property
+    def is_inherited(self) -> bool:
+        """Whether it was in use in a process that this one was forked from."""
+        return self._process not in (0, os.getpid())
+
+    def transact(self, work: Callable[[apsw.Connection], T], writes: bool, now_ms: int = 0) -> T:
+        """For this package and the runner: does all of the work, on the current schema, or raises a `Refusal`."""
+
+        def on_current_schema(db: apsw.Connection) -> list[T]:
+            # Asked every time, since a later release may migrate the file while it is open here.
+            return [work(db)] if schema.is_current(db) else []
+
+        while not (done := self._transaction(on_current_schema, writes)):
+            if self.mode == "read_only":
+                raise unavailable("the database is empty or from an earlier release: `migrate` it while writable")
+            self._transaction(lambda db: schema.apply_next(db, now_ms), writes=True)
+        return done[0]
 
     def __enter__(self) -> Self:
         return self
@@ -82,54 +94,33 @@ class Storage:
             raise TypeError("a Storage in memory cannot be pickled: give it a path")
         return partial(type(self), mode=self.mode, busy_timeout_ms=self.busy_timeout_ms), (self.path,)
 
-    def _send(self, op: object, payload: object, settings: dict[Any, Any], guard: Guard | None = None) -> Envelope:
-        try:
-            answer = self._run(read_command(op, payload), read_settings(settings), guard)
-        except Refusal as refusal:
-            answer = refusal.answer
-        except (apsw.Error, OSError, UnicodeError) as error:
-            answer = unavailable(f"cannot use {self.path or 'the database'}: {self._cause(error)}").answer
-        return envelope(op, settings.get("request_id"), answer)
-
-    def _cause(self, error: Exception) -> str:
-        if isinstance(error, apsw.BusyError):
-            return f"another connection held its lock for over {self.busy_timeout_ms} ms"
-        return getattr(error, "strerror", None) or str(error)
-
-    def _run(self, command: Command, settings: Settings, guard: Guard | None) -> Answer:
-        def attempt(db: apsw.Connection) -> Answer | None:
-            # Asked every time, since a later release may migrate the file while it is open here.
-            if not schema.is_current(db):
-                return None
+    def _send(self, op: object, payload: object, given: dict[Any, Any], guard: Guard | None = None) -> Envelope:
+        def work(db: apsw.Connection) -> Answer:
             if guard and command.writes:
                 guard(db)
             return command.run(db, settings)
 
-        if self._db and self._process != os.getpid():
-            raise unavailable("this Storage was in use before a fork: open one in each process")
-        with self._lock:
-            while (answer := self._transaction(attempt, command.writes)) is None:
-                if self.mode == "read_only":
-                    raise unavailable("the database is empty or from an earlier release: `migrate` it while writable")
-                self._transaction(lambda db: schema.apply_next(db, settings.now_ms), writes=True)
-            return answer
+        try:
+            command, settings = read_command(op, payload), read_settings(given)
+            answer = self.transact(work, command.writes, settings.now_ms)
+        except Refusal as refusal:
+            answer = refusal.answer
+        return envelope(op, given.get("request_id"), answer)
 
     def _transaction(self, work: Callable[[apsw.Connection], T], writes: bool) -> T:
+        if self.is_inherited:
+            raise unavailable("this Storage was in use before a fork: open one in each process")
         if writes and self.mode == "read_only":
             raise unavailable("this command writes, and the storage is read-only")
-        db = self._db or self._connect()
+        self._process = self._process or os.getpid()
         try:
-            db.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
-            result = work(db)
-            db.execute("COMMIT")
-            return result
-        finally:
-            if db.in_transaction:  # SQLite rolls back by itself after some faults.
-                db.execute("ROLLBACK")
-
-    def _connect(self) -> apsw.Connection:
-        if self._closed:
-            raise unavailable("the storage is closed")
-        self._process = os.getpid()
-        self._db = connect(self.path, self.mode, self.busy_timeout_ms)
-        return self._db
+            with self._database.mutex:
+                if self._closed:
+                    raise unavailable("the storage is closed")
+                self._database.users.add(self)
+                return self._database.transaction(work, writes, self.mode, self.busy_timeout_ms)
+        except apsw.BusyError:
+            cause = f"another connection held its lock for over {self.busy_timeout_ms} ms"
+        except (apsw.Error, OSError, UnicodeError) as error:
+            cause = getattr(error, "strerror", None) or str(error)
+        raise unavailable(f"cannot use {self.path or 'the database'}: {cause}")

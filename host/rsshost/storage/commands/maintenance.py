@@ -27,8 +27,8 @@ class Migrate(Command):
 @command("recovery.recover_active", writes=True)
 @define
 class RecoverActive(Command):
-    """Fails up to `max_rows` active runs (64 if not positive, at most 512) and every pending compaction. `results`
-    counts each, and `recovered` the runs."""
+    """Fails up to `max_rows` active runs (64 if not positive, at most 512) and every pending compaction: those of
+    one session, if `session_id` is given. `results` counts each, and `recovered` the runs."""
 
     reason: str
     details_json: Json
@@ -36,18 +36,23 @@ class RecoverActive(Command):
     max_rows: int
     max_bytes: int
     max_events: int
+    session_id: str = ""
 
     def run(self, db: Connection, settings: Settings) -> Answer:
+        batch = min(self.max_rows, MAX_BATCH) if self.max_rows > 0 else DEFAULT_BATCH
+        within = "session_id = :session" if self.session_id else "TRUE"
         active = db.execute(
-            """SELECT id, status FROM runs INDEXED BY active_runs
-            WHERE status NOT IN ('completed', 'failed', 'cancelled') ORDER BY updated_at_ms, id LIMIT ?""",
-            (min(self.max_rows, MAX_BATCH) if self.max_rows > 0 else DEFAULT_BATCH,),
+            f"""SELECT id, status FROM runs INDEXED BY active_runs
+            WHERE status NOT IN ('completed', 'failed', 'cancelled') AND {within}
+            ORDER BY updated_at_ms, id LIMIT :batch""",
+            {"session": self.session_id, "batch": batch},
         ).fetchall()
         for run_id, status in active:
             self._fail(db, str(run_id), str(status))
         db.execute(
-            "UPDATE compactions SET state = 'failed', error_message = ?, completed_at_ms = ? WHERE state = 'pending'",
-            (INTERRUPTED, self.now_ms),
+            f"""UPDATE compactions SET state = 'failed', error_message = :message, completed_at_ms = :now
+            WHERE state = 'pending' AND {within}""",
+            {"session": self.session_id, "message": INTERRUPTED, "now": self.now_ms},
         )
         return results(len(active), db.changes()) | {"recovered": len(active)}
 

@@ -1,0 +1,147 @@
+"""The one connection that a process has to a database, and its transactions.
+
+Every `Storage` on a file shares it, so a thousand of them need no more descriptors than one. It is closed before a
+fork, and opened again when next used: a child that inherited it would believe that it held its parent's locks.
+"""
+
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+from weakref import WeakSet, WeakValueDictionary
+
+import apsw
+
+from rsshost.storage import lock_guard
+from rsshost.storage.connection import connect, connect_unlocked
+from rsshost.storage.envelope import unavailable
+from rsshost.storage.file_locks import keep_trying
+
+T = TypeVar("T")
+
+
+class Database:
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        self.connection: apsw.Connection | None = None
+        self.users: WeakSet[object] = WeakSet()  # It stays open until each has left, or is gone.
+        self.mutex = threading.RLock()
+        self._guard: lock_guard.LockGuard | None = None
+        self._writable = self._unlocked = self._in_transaction = False
+        self._files: list[object] = []  # What `_look` saw when the connection was opened.
+
+    def transaction(self, work: Callable[[apsw.Connection], T], writes: bool, mode: str, timeout_ms: int) -> T:
+        """Does all of the work or none. The caller holds `mutex`. Inside another transaction, it is a part of that."""
+        if self._in_transaction:
+            return self._nested(work)
+        db = self._connected(mode, timeout_ms)
+        guard = self._guard if writes else None
+        try:
+            self._in_transaction = True
+            if guard and not keep_trying(guard.start_writing, timeout_ms):
+                raise apsw.BusyError
+            db.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+            result = work(db)
+            db.execute("COMMIT")
+        finally:
+            self._in_transaction = False
+            if db.in_transaction:  # SQLite rolls back by itself after some faults.
+                db.execute("ROLLBACK")
+            if guard:
+                guard.stop_writing()
+        if (writes or self._unlocked) and self._look() != self._files:
+            raise unavailable(f"{self.path} or its log was removed or replaced during the command")
+        return result
+
+    def leave(self, user: object) -> None:
+        with self.mutex:
+            self.users.discard(user)
+            if not self.users:
+                self._disconnect()
+
+    def _nested(self, work: Callable[[apsw.Connection], T]) -> T:
+        if not (self.connection and self.connection.in_transaction):
+            raise unavailable("an earlier fault has ended the transaction")
+        with self.connection:
+            result = work(self.connection)
+        return result
+
+    def _connected(self, mode: str, timeout_ms: int) -> apsw.Connection:
+        writable = mode != "read_only"
+        if self.connection and (self._look() != self._files or (writable and not self._writable)):
+            self._disconnect()
+        if self.connection:
+            self.connection.set_busy_timeout(timeout_ms)
+            return self.connection
+        self._writable, self._unlocked = writable, False
+        try:
+            self.connection = connect(self.path, mode, timeout_ms)
+            if self.path and lock_guard.AVAILABLE and os.path.exists(f"{self.path}-shm"):
+                self._guard = lock_guard.LockGuard(self.path, writable)
+                if not keep_trying(self._guard.hold, timeout_ms):
+                    raise apsw.BusyError
+        except BaseException as error:
+            self._disconnect()
+            if writable or not self.path or not isinstance(error, (apsw.ReadOnlyError, apsw.CantOpenError)):
+                raise
+            self.connection, self._unlocked = connect_unlocked(self.path), True
+        self._files = self._look()
+        return self.connection
+
+    def _look(self) -> list[object]:
+        """Which files the paths lead to. What is written to one that has lost its name is lost with it."""
+        seen: list[object] = []
+        for name in (self.path, f"{self.path}-wal") if self.path else ():
+            try:
+                file = os.stat(name)
+                seen.append((file.st_ino, file.st_mtime_ns, file.st_size) if self._unlocked else file.st_ino)
+            except FileNotFoundError:
+                seen.append(None)
+        return seen
+
+    def _disconnect(self) -> None:
+        db, guard, self.connection, self._guard = self.connection, self._guard, None, None
+        if guard:
+            guard.release()
+        if db:
+            with suppress(apsw.Error):  # If the last checkpoint fails, the log stays for the next opening.
+                db.close(force=True)
+        if guard:
+            guard.close()
+
+
+_files: WeakValueDictionary[Path, Database] = WeakValueDictionary()
+_files_mutex = threading.RLock()
+_paused: list[Database] = []
+
+
+def find(path: Path | None) -> Database:
+    with _files_mutex:
+        return _files.setdefault(path, Database(path)) if path else Database(None)
+
+
+def _before_fork() -> None:
+    _files_mutex.acquire()
+    for database in list(_files.values()):
+        database.mutex.acquire()
+        _paused.append(database)
+        if not database._in_transaction:
+            database._disconnect()
+
+
+def _after_fork() -> None:
+    while _paused:
+        _paused.pop().mutex.release()
+    _files_mutex.release()
+
+
+def _in_child() -> None:
+    for database in _paused:
+        database.users.clear()  # They are the parent's, and would keep the child's connection open for good.
+    _after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)
