@@ -1,29 +1,56 @@
 """Prepares a pattern in the syntax of Rust's `regex` for rurex, and estimates what it will cost.
 
 rurex runs Rust's engine, but first refuses much that Python's `re` would: flags in mid-pattern, `a**`, and anything
-that looks like those inside a nested class. Each is rewritten to mean the same. So is all that is not ASCII, since
-rurex can panic when it reports an error beside such a character. What is simply wrong is left for the engine to report.
+that looks like those, in a nested class or as a digit or comma between two repeats. Each is rewritten to mean the
+same. So is all that is not ASCII, since rurex can panic when it reports an error beside such a character. What is
+simply wrong is left for the engine to report.
 """
 
 import re
+from functools import cache
 
 MAX_WEIGHT = 1_000_000  # The engine refuses anything near this large.
 WIDE_CLASS_WEIGHT = 500  # A Unicode class, such as `\w`, compiles to hundreds of states.
 FOLDING_STEPS = 1_000_000  # To ignore case in a class, the engine visits each of its code points.
 
-_ESCAPE = r"\\[pPxuU]\{[^{}]*\}|\\b\{[a-z-]+\}|\\x..|\\u.{4}|\\U.{8}|\\[pP].|\\."
-_TOKEN = re.compile(
-    rf"""(?P<flags>\(\?[A-Za-z-]+[:)]) | (?P<open>\((?:\?:|\?P?<[^<>=!]+>)?)
-    | (?P<repeat>(?:[*+?]|\{{[\d\s,]+\}})\??) | {_ESCAPE} | .""",
-    re.VERBOSE | re.DOTALL | re.ASCII,
-)
-_CLASS_TOKEN = re.compile(
-    rf"""\[:\^?[a-z]+:\] | (?P<open>\[\^?\]?) | \] | -- | && | ~~
-    | (?P<first>{_ESCAPE}|.) (?:-(?P<last>{_ESCAPE}|[^\]-]))?""",
-    re.VERBOSE | re.DOTALL,
-)
-_BLANK = re.compile(r"(?:[^\S\x1c-\x1f]|#.*)*")
+_BLANK = r"(?:[^\S\x1c-\x1f]|\#[^\n]*+)"
 _WIDE = re.compile(r"\\[wWdDpPxuU]")
+
+
+class _Syntax:
+    """The tokens. Under the flag `x`, spaces and comments may stand between them, and inside some."""
+
+    def __init__(self, is_verbose: bool) -> None:
+        blank = _BLANK if is_verbose else "(?!)"
+        gap = f"(?:{blank})*+"
+        peek = r"\s*+\#?+\s*+" * is_verbose  # For the end of a range, Rust's parser looks into a comment, not past it.
+        digit = f"{gap}[0-9A-Fa-f]"
+        escape = rf"""\\[pPxuU]{gap}\{{(?:{blank}|[^{{}}])*+\}} | \\b\{{(?:{gap}[a-z-])+{gap}\}}
+            | \\x(?:{digit}){{2}} | \\u(?:{digit}){{4}} | \\U(?:{digit}){{8}} | \\[pP]{gap}. | \\."""
+        self.token = re.compile(
+            rf"""(?P<flags>\({gap}\?[A-Za-z-]+[:)]) | (?P<open>\((?:{gap}(?:\?:|\?P?<[^<>=!\s\#]+>))?)
+            | (?P<repeat>[*+?]\?? | \{{(?:{blank}|[0-9,]|[^\S\x1c-\x1f])++\}}(?:{gap}\?)?) | {escape} | .""",
+            re.VERBOSE | re.DOTALL,
+        )
+        opening = rf"(?P<open>\[(?:{gap}\^)?(?:(?:{gap}-)+|{gap}\])?)"
+        self.class_opening = re.compile(opening)
+        self.class_token = re.compile(
+            rf"""\[:\^?[a-z]+:\] | {opening} | \] | -- | && | ~~
+            | (?P<first>{escape}|.) (?:{gap}-(?!{peek}[\]-]){gap}(?P<last>{escape}|.))?""",
+            re.VERBOSE | re.DOTALL,
+        )
+        self.gap = re.compile(gap)
+        self._blanks = re.compile(rf"(\\.)|{blank}", re.DOTALL)
+
+    def next(self, tokens: re.Pattern[str], pattern: str, position: int) -> re.Match[str] | None:
+        gap = self.gap.match(pattern, position)
+        return tokens.match(pattern, gap.end() if gap else position)
+
+    def bare(self, token: str) -> str:
+        return self._blanks.sub(r"\1", token) if len(token) > 2 else token
+
+
+_syntax = cache(_Syntax)
 
 
 class Piece:
@@ -41,8 +68,8 @@ def translate(pattern: str) -> tuple[Piece, int]:
     groups: list[tuple[int, set[str]]] = []  # Where each open one starts, and the flags outside it.
     flags: set[str] = set()
     folding = position = 0
-    while token := _next(_TOKEN, pattern, position, flags):
-        text, position = token[0], token.end()
+    while token := (syntax := _syntax("x" in flags)).next(syntax.token, pattern, position):
+        text, position = syntax.bare(token[0]), token.end()
         if token.lastgroup in ("flags", "open"):
             if text[-1] != ")":
                 groups.append((len(pieces), flags))
@@ -56,13 +83,19 @@ def translate(pattern: str) -> tuple[Piece, int]:
             pieces[-1] = _repeat(pieces[-1], text)
         elif text in ("[", ".") or re.match(r"\\[wWdDsSpP]", text):
             if text == "[":
-                text, position = _read_class(pattern, token.start(), flags)
+                text, position = _read_class(pattern, token.start(), syntax)
             wide = len(_WIDE.findall(text))
             if "i" in flags and (text[0] == "[" or text[1:2] in ("p", "P")):
                 folding += FOLDING_STEPS * wide
-            pieces.append(Piece(text, 1, WIDE_CLASS_WEIGHT * wide + 10 + len(text)))
+            pieces.append(Piece(_ascii(text), 1, WIDE_CLASS_WEIGHT * wide + 10 + len(text)))
+        elif text[0] == "?" and pieces and pieces[-1].text == "(" and "x" in flags:
+            raise ValueError("`(?` must go on with `:`, a group's name or flags, and without a space")
+        elif text == "|":
+            pieces.append(Piece(text, 0.5, 0))
+        elif text == "{":
+            raise ValueError("a `{` starts a count such as {2} or {1,3}; for the character, write `\\{`")
         else:
-            pieces.append(Piece(text, 0.5, 0) if text == "|" else Piece(_ascii(text), 0.125, 2))
+            pieces.append(Piece(_coded(text) if text.isdigit() or text == "," else _ascii(text), 0.125, 2))
     return _join(pieces), folding
 
 
@@ -74,15 +107,15 @@ def group_name(name: str) -> str:
 def _ascii(token: str) -> str:
     if token.isascii():
         return token
+    if token[:3] in ("\\p{", "\\P{"):
+        return token.encode("ascii", "ignore").decode()  # As the engine reads the name of a property.
     if len(token) > 1:
         raise ValueError(f"`{token[:40]}` is not an escape")
-    return f"\\x{{{ord(token):x}}}"
+    return _coded(token)
 
 
-def _next(tokens: re.Pattern[str], pattern: str, position: int, flags: set[str]) -> re.Match[str] | None:
-    if "x" in flags and (blank := _BLANK.match(pattern, position)):
-        position = blank.end()
-    return tokens.match(pattern, position)
+def _coded(character: str) -> str:
+    return f"\\x{{{ord(character):x}}}"
 
 
 def _set_flags(text: str, flags: set[str]) -> tuple[str, set[str]]:
@@ -96,15 +129,15 @@ def _set_flags(text: str, flags: set[str]) -> tuple[str, set[str]]:
     return text, flags
 
 
-def _read_class(pattern: str, position: int, flags: set[str]) -> tuple[str, int]:
+def _read_class(pattern: str, position: int, syntax: _Syntax) -> tuple[str, int]:
     parts = []
     depth = 0
-    while token := _next(_CLASS_TOKEN, pattern, position, flags):
+    while token := syntax.next(syntax.class_token if depth else syntax.class_opening, pattern, position):
         position = token.end()
-        if token["first"]:
-            parts.append("-".join(map(_class_member, filter(None, token.group("first", "last")))))
+        if token.lastgroup in ("first", "last"):
+            parts.append("-".join(_class_member(syntax.bare(end)) for end in token.group("first", "last") if end))
         else:
-            parts.append(token[0])
+            parts.append(syntax.bare(token[0]))
         depth += (token.lastgroup == "open") - (token[0] == "]")
         if depth <= 0:
             break
@@ -112,13 +145,14 @@ def _read_class(pattern: str, position: int, flags: set[str]) -> tuple[str, int]
 
 
 def _class_member(text: str) -> str:
-    return "\\" + text if text in "*+?(){}[" else _ascii(text)
+    return "\\" + text if len(text) == 1 and text in "*+?(){}[]^&~:-" else _ascii(text)
 
 
 def _repeat(piece: Piece, operator: str) -> Piece:
-    times = max((int(digits[:10]) for digits in re.findall("[1-9][0-9]*", operator)), default=1)
+    operator = re.sub(r"(?<![0-9\s])\s+(?=[0-9])|(?<=[0-9])\s+(?=[,}])", "", operator)
+    times = max((int(count[:10]) for count in re.findall("[1-9][0-9]*", operator)), default=1)
     text = f"(?:{piece.text})" if piece.text[-1] in "*+?}" else piece.text
-    return Piece(text + operator, max(piece.width, 1) * times, (piece.weight + 1) * times)
+    return Piece(text + _ascii(operator), max(piece.width, 1) * times, (piece.weight + 1) * times)
 
 
 def _join(pieces: list[Piece]) -> Piece:
