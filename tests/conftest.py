@@ -1,16 +1,37 @@
 import os
 import shutil
 import tempfile
+from importlib.util import find_spec
 
 import pytest
 
 import rsshost
+
+PRIVILEGE_NOT_HELD = 1314
 
 
 def pytest_configure(config):
     """Tests neither read nor fill the user's own cache."""
     os.environ["RSSHOST_CACHE"] = folder = tempfile.mkdtemp()
     config.add_cleanup(lambda: shutil.rmtree(folder))
+
+
+def pytest_runtest_setup(item):
+    if os.name != "posix" and item.get_closest_marker("posix"):
+        pytest.skip("needs a POSIX system")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """A test that meets something that this machine lacks is skipped. Any script may use `re`, so none is marked."""
+    try:
+        return (yield)
+    except Exception as error:
+        if not find_spec("rurex") and "needs the `regex` extra" in str(error):
+            pytest.skip("needs rurex, which has wheels only for Linux")
+        if getattr(error, "winerror", None) == PRIVILEGE_NOT_HELD:
+            pytest.skip("needs symbolic links, which this Windows account may not make")
+        raise
 
 
 @pytest.fixture
@@ -25,16 +46,3 @@ def load_source(tmp_path, monkeypatch):
         return rsshost.load("main.rss", **options)
 
     return load
-
-
-@pytest.fixture
-def symlink():
-    def link(path, target):
-        try:
-            os.symlink(target, path)
-        except OSError as error:
-            if os.name != "nt":
-                raise
-            pytest.skip(f"this account may not make symbolic links: {error}")
-
-    return link

@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 from collections import OrderedDict
+from importlib.util import find_spec
 
 import pytest
 from hypothesis import given, settings
@@ -65,7 +66,8 @@ KINDS = SCALARS | {
     list: st.lists(MEMBERS, max_size=3),
     dict: st.dictionaries(TEXTS | st.sampled_from([1, None, (1,), Role.user]), MEMBERS, max_size=3),
 }
-BUILTINS = [builtin for namespace in NAMESPACES for builtin in members(namespace).values()]
+INSTALLED = [namespace for namespace in NAMESPACES if namespace != "re" or find_spec("rurex")]
+BUILTINS = [builtin for namespace in INSTALLED for builtin in members(namespace).values()]
 
 
 @pytest.mark.parametrize("builtin", BUILTINS, ids=lambda builtin: builtin.name)

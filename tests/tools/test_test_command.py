@@ -162,11 +162,11 @@ def test_other_json_is_passed_over_but_a_path_without_cases_is_not(rss):
     assert rss("test", "cases", "other") == (2, "error: there are no cases in other\n")
 
 
-def test_cases_behind_a_link_to_a_folder_run(rss, symlink):
+def test_cases_behind_a_link_to_a_folder_run(rss):
     write("shared/c.json", case("a", {}))
     write("cases/c.json", case("b", {}))
-    symlink("cases/more", "../shared")
-    symlink("shared/back", "../cases")
+    Path("cases/more").symlink_to("../shared", target_is_directory=True)
+    Path("shared/back").symlink_to("../cases", target_is_directory=True)
     assert rss("test", "echo.rss", "cases") == (0, "2 passed\n")
 
 
@@ -227,7 +227,7 @@ def test_update_changes_nothing_but_the_decisions(rss, newline, mark, encoding):
     status, output = rss("test", "echo.rss", "c.json", "--update")
     assert (status, output.splitlines()[-1]) == (0, "1 passed, 4 updated")
     assert Path("real.json").read_bytes() == saved(AFTER)
-    assert Path("real.json").stat().st_mode & 0o777 == 0o640
+    assert Path("real.json").stat().st_mode & 0o777 == 0o640 or os.name != "posix"
     assert rss("test", "echo.rss", "c.json") == (0, "5 passed\n")
 
 
@@ -279,6 +279,7 @@ def test_a_failed_write_loses_nothing(rss, monkeypatch):
     assert sorted(os.listdir()) == ["c.json", "echo.rss", "pick.rss"]
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("arguments", ["test echo.rss c.json", "check wrong.rss", "fmt --check wrong.rss"])
 def test_a_closed_pipe_is_quiet_and_hides_no_failure(arguments):
     write("c.json", case("a", {}, 0))
