@@ -50,5 +50,7 @@ else:
     def __getattr__(name):
         if name not in _HOMES:
             raise AttributeError(f"module 'rsshost' has no attribute {name!r}")
-        globals()[name] = getattr(import_module(f"rsshost.{_HOMES[name]}"), name)
+        from rsshost.runtime.stack import deep
+
+        globals()[name] = getattr(deep(import_module)(f"rsshost.{_HOMES[name]}"), name)
         return globals()[name]

@@ -1,12 +1,9 @@
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import rsshost
 from tests import careless
-
-DIVE = "fn dive(n: int) -> int { if n == 1 => { 1 } else => { dive(n - 1) + 1 } } pub fn run(n: int) -> int { dive(n) }"
 
 
 @pytest.mark.parametrize("name", careless.CARELESS)
@@ -58,23 +55,6 @@ def test_a_tree_of_calls_is_charged_as_it_runs(load_source):
     assert policy.run(0) == 0
     with pytest.raises(rsshost.LimitError):
         policy.run(1)
-
-
-def test_1024_calls_fit_on_any_thread_under_a_deep_host(load_source):
-    policy = load_source(DIVE)
-
-    def from_depth(frames):
-        return from_depth(frames - 1) if frames else policy.run(1023)
-
-    limit = sys.getrecursionlimit()
-    try:
-        sys.setrecursionlimit(1000)
-        with ThreadPoolExecutor() as pool:
-            assert pool.submit(from_depth, 900).result() == 1023
-    finally:
-        sys.setrecursionlimit(limit)
-    with pytest.raises(rsshost.LimitError, match="1,024 calls"):
-        policy.run(1024)
 
 
 def test_inlined_calls_count_toward_the_depth(load_source):

@@ -10,10 +10,11 @@ from rsshost.checker.findings import Findings
 from rsshost.checker.inference.bodies import infer_types
 from rsshost.checker.linking import Linker
 from rsshost.checker.lints import find_traps
+from rsshost.checker.names import Outline
 from rsshost.checker.ownership.statements import check_ownership
 from rsshost.checker.program import Program
-from rsshost.runtime.limits import make_room
 from rsshost.runtime.source import read_file
+from rsshost.runtime.stack import roomy
 from rsshost.syntax import tree
 from rsshost.syntax.diagnostics import Diagnostic
 
@@ -30,9 +31,22 @@ def analyse(
 
     Raises OSError if the file itself cannot be read.
     """
-    make_room()
     program, findings = Program(), Findings()
     outlines, imports = modules.load(path, read, resolve, program, findings)
+    _check_modules(outlines, imports, program, findings, functions, lints)
+    return program
+
+
+@roomy
+def _check_modules(
+    outlines: list[Outline],
+    imports: modules.Imports,
+    program: Program,
+    findings: Findings,
+    functions: Collection[str],
+    lints: bool,
+) -> None:
+    """This comes after all reading, since the host's `read` must be called on the host's thread."""
     linker, annotations = Linker(program, findings, imports, functions), Annotations(program, findings)
     for outline in outlines:
         linker.link(outline)
@@ -48,7 +62,6 @@ def analyse(
     program.diagnostics = sorted(
         findings.found.values(), key=lambda found: (order[found.span.source], found.span.start)
     )
-    return program
 
 
 def check(path: str | os.PathLike[str], functions: Collection[str] = ()) -> list[Diagnostic]:

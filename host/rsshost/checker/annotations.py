@@ -5,6 +5,7 @@ from rsshost.checker.findings import Findings, count
 from rsshost.checker.names import Outline, TypeParameters
 from rsshost.checker.program import Program
 from rsshost.checker.shapes import FAULTY, PLAIN, Shape, Struct
+from rsshost.runtime.stack import deep
 from rsshost.syntax import tree
 
 _INSTEAD = {
@@ -47,6 +48,7 @@ class Annotations:
                 message = f"the struct `{name}` is declared differently at {first.span}"
                 self.findings.error("struct-clash", message, node.name.span, "make the two alike, or rename one")
 
+    @deep
     def shape(self, written: tree.Type, parameters: TypeParameters) -> Shape:
         parts = [self.shape(part, parameters) for part in tree.children(written) if isinstance(part, tree.Type)]
         match written:

@@ -11,6 +11,7 @@ from attrs import Factory, define
 from rsshost.checker.findings import Findings
 from rsshost.checker.program import Function, Meaning, Module, Program, Variable
 from rsshost.checker.visitor import Visitor, chain
+from rsshost.runtime.stack import deep, roomy
 from rsshost.syntax import tree
 
 Reading = Literal["plain", "copy", "borrow"]
@@ -52,6 +53,7 @@ class Outline:
     free_names: list[tuple[tree.Name, tree.Call | None, Body]] = Factory(list)
 
 
+@roomy
 def outline(module: Module, program: Program, findings: Findings) -> Outline:
     resolver = _Resolver(module, program, findings)
     resolver.on_block(tree.Block(module.file.span, module.file.statements))
@@ -74,6 +76,7 @@ class _Resolver(Visitor[None]):
 
     # Variables
 
+    @deep
     def find(self, name: tree.Name, body: Body) -> Variable | None:
         text = name.path[0].text
         for table in reversed(body.tables):

@@ -7,6 +7,8 @@ from weakref import WeakValueDictionary
 
 from attrs import Factory, define
 
+from rsshost.runtime.stack import deep
+
 # A type as a set of run-time kinds, or "unknown", or "faulty": see FAULTY.
 Kind = Literal[
     "null", "bool", "int", "float", "number", "string", "bytes", "array", "map", "callable", "unknown", "faulty"
@@ -101,6 +103,7 @@ def required(shape: Shape) -> Shape:
     return shape.parts[0] if shape.form == "optional" else shape
 
 
+@deep
 def substitute(shape: Shape, arguments: Mapping[str, Shape]) -> Shape:
     """Replaces type parameters in a written type."""
     if not shape.generic:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any, ClassVar, Generic, TypeVar
 
+from rsshost.runtime.stack import deep
 from rsshost.syntax import tree
 
 Result = TypeVar("Result")
@@ -24,6 +25,7 @@ class Visitor(Generic[Result]):
         super().__init_subclass__()
         cls.rules = {node_class: getattr(cls, name, cls.otherwise) for node_class, name in _METHODS.items()}
 
+    @deep
     def visit(self, node: tree.Node) -> Result:
         result: Result = self.rules[type(node)](self, node)
         return result

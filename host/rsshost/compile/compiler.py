@@ -5,14 +5,17 @@ from collections.abc import Collection, Sequence
 
 from rsshost.checker.program import Program
 from rsshost.compile import metering, ownership
+from rsshost.compile.descent import add_twins
 from rsshost.compile.emit import Emitter
 from rsshost.compile.lower.program import Linker
 from rsshost.compile.optimise import PASSES, optimise
 from rsshost.runtime.compiled import Compiled
-from rsshost.runtime.limits import Limits, make_room
+from rsshost.runtime.limits import Limits
+from rsshost.runtime.stack import roomy
 from rsshost.syntax import tree
 
 
+@roomy
 def compile_program(
     program: Program, limits: Limits, passes: Collection[str] | None = None, probed: Sequence[tree.Node] = ()
 ) -> Compiled:
@@ -24,7 +27,6 @@ def compile_program(
 def translate(
     program: Program, limits: Limits, passes: Collection[str] | None = None, probed: Sequence[tree.Node] = ()
 ) -> tuple[ast.Module, Compiled]:
-    make_room()
     linker = Linker(program, limits, probed)
     roots = [linker.top_level, *linker.entries.values()]
     metering.meter(metering.callees_first(roots), limits)
@@ -32,7 +34,7 @@ def translate(
     for function in functions:
         ownership.own(function)
     emitter = Emitter()
-    module = emitter.module(functions)
+    module = emitter.module(add_twins(functions))
     sources = {each.source: index for index, each in enumerate(program.modules)}
     return module, Compiled(
         code=None,

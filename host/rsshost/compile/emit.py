@@ -30,6 +30,7 @@ from rsshost.compile.ir import (
     count_uses,
 )
 from rsshost.runtime.builtins.registry import Builtin
+from rsshost.runtime.stack import deep
 
 HOLES = ("a", "b", "c", "d")
 # How many pure expressions may be nested into one.
@@ -145,6 +146,7 @@ class Emitter:
         definition.body.append(ast.Return(result, **self._place))
         return definition  # type: ignore[no-any-return]
 
+    @deep
     def _block(self, block: Block) -> list[ast.stmt]:
         body = self._statements(block)
         self._flush(body)

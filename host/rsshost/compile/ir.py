@@ -13,6 +13,7 @@ from attrs import Factory, define, field
 
 from rsshost.compile.facts import UNKNOWN, Fact, fact_of
 from rsshost.runtime.errors import Frame
+from rsshost.runtime.stack import deep
 from rsshost.runtime.values import ANY, Kinds
 
 # A place in the source, then the places of the calls that were inlined to bring it here.
@@ -165,6 +166,7 @@ class Static:
     fact: Fact = UNKNOWN
 
 
+@deep
 def summarise(block: Block) -> Summary:
     reads: set[Any] = set()
     writes: set[Any] = set()
@@ -204,6 +206,7 @@ def lets(block: Block) -> list[Let]:
     return [statement for statement in flatten(block) if isinstance(statement, Let)]
 
 
+@deep
 def rewrite(block: Block, change: Callable[[Block], Block]) -> Block:
     """Apply `change` to every block, inner ones first."""
     rebuilt: Block = []

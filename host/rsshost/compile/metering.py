@@ -22,15 +22,11 @@ from rsshost.compile.ir import (
     identity,
     lets,
 )
-from rsshost.runtime.limits import MAX_NESTING, Limits
+from rsshost.runtime.limits import Limits
+from rsshost.runtime.stack import deep
 
 CALL_COST = 14
 ABSORBED_COST = 400
-# A call through a variable takes two Python frames; a walk over a value takes up to three for each level.
-FRAMES_PER_CALL = 2
-WALK_FRAMES = 3 * MAX_NESTING
-# Python's default recursion limit has room for this many calls.
-SHALLOW = 50
 
 
 def references(function: Function) -> Iterator[tuple[Function, Let]]:
@@ -71,15 +67,11 @@ def meter(functions: list[Function], limits: Limits) -> None:
             depths[callee] = max(depths[callee], depths[caller] + 1)
 
     absorbed: dict[Function, int] = {}
-    heights: dict[Function, float] = {}
     for function in functions:
-        statements = lets(function.body)
-        below = [math.inf if callee in unbounded else heights[callee] + 1 for callee, _ in referred[function]]
-        heights[function] = math.inf if any(let.op is ops.CALL_VALUE for let in statements) else max(below, default=0)
-        site = next((let.site for let in statements if let.site), ())
+        site = next((let.site for let in lets(function.body) if let.site), ())
         body, cost = _metered(function.body, absorbed, depths[function] >= limits.depth, None)
         if function.is_root:
-            body = _opening(heights[function], cost, limits, site) + body
+            body = _opening(cost, limits, site) + body
         elif function in unbounded or cost > ABSORBED_COST:
             body.insert(0, Let(None, ops.CHARGE, (Const(CALL_COST + cost),), site))
         else:
@@ -87,14 +79,11 @@ def meter(functions: list[Function], limits: Limits) -> None:
         function.body = body
 
 
-def _opening(height: float, cost: int, limits: Limits, site: Site) -> Block:
+def _opening(cost: int, limits: Limits, site: Site) -> Block:
     """How a call from the host starts."""
     opening: Block = [Let(None, ops.START, (Const(limits.steps - cost),), site)]
     if cost > limits.steps:
         opening.append(Let(None, ops.CHARGE, (ZERO,), site))
-    if height > SHALLOW:
-        calls = int(min(height, limits.depth, limits.steps // CALL_COST))
-        opening.append(Let(None, ops.MAKE_ROOM, (Const(FRAMES_PER_CALL * calls + WALK_FRAMES),), site))
     return opening
 
 
@@ -102,6 +91,7 @@ def _calls(let: Let, function: Function) -> bool:
     return let.op is ops.CALL and constant(let.args[0]) is function
 
 
+@deep
 def _metered(block: Block, absorbed: dict[Function, int], checks_depth: bool, paid: object) -> tuple[Block, int]:
     """`paid` is the last read before the block. A test of a member and the read that it guards count as one."""
     tested = paid

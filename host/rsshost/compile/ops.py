@@ -107,9 +107,8 @@ VACATE = Op("vacate(a, b, c)")
 # Calls. After the callee come the depth and the arguments.
 CALL = Op("t = a(meter, *rest)", 4, keeps=2)
 # `b` is the variable's name and `c` the count of arguments.
-CALL_VALUE = Op(
-    "if type(a) is not Callable or a.arity != c: miscalled(a, b, c)\nt = a.code(meter, d, a, *rest)", 6, keeps=4
-)
+_CHECK_CALLEE = "if type(a) is not Callable or a.arity != c: miscalled(a, b, c)"
+CALL_VALUE = Op(f"{_CHECK_CALLEE}\nt = a.code(meter, d, a, *rest)", 6, keeps=4)
 CALL_BUILTIN = Op(lambda let: f"t = a({'meter, ' * constant(let.args[0]).metered}*rest)", keeps=1)
 CALL_ON_SIMPLE = Op("t = a(meter, b, is_simple=True)")
 CALL_HOST = Op("t = call_host(meter, a, *host[a], *rest)")
@@ -117,6 +116,12 @@ CLOSURE = Op("t = Callable(*rest)", 30, frozenset({Callable}), pure=True, keeps=
 CAPTURE = Op("t = a.captures[b]", 2, pure=True)
 DEFINED = Op("if a is None: undefined(b)", 1)
 EXPORT = Op("t = export(meter, a)")
+
+# Deep calls. HAND_OVER takes a function's twin and its parameters; the two SUSPEND are a twin's calls.
+PLAN_CALLS = Op("plan_calls(meter)")
+HAND_OVER = Op("if b > meter.shallow: return descend(meter, b, a(meter, b, *rest))")
+SUSPEND = Op("t = yield a(meter, *rest)")
+SUSPEND_VALUE = Op(f"{_CHECK_CALLEE}\nt = yield a.code(meter, d, a, *rest)")
 
 # State beyond one function: statics, and the cells of shared variables.
 GET_STATIC = Op("t = statics[a]", 1, pure=True)
@@ -136,7 +141,6 @@ ALL_CELLS = Op("t = meter.cells")
 # Limits
 START = Op("meter = Meter()\nmeter.steps = a")
 START_CELLS = Op("meter.cells = [*a]\nmeter.owned = set()")
-MAKE_ROOM = Op("make_room(a)")
 # Adds to the fixed cost of the block that it stands in, and is then dropped.
 COST = Op("pass")
 CHARGE = Op("_ = meter.steps - a\nmeter.steps = _\nif _ < 0: meter.exhausted()")

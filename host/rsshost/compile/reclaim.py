@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from rsshost.compile import ops
 from rsshost.compile.facts import SCALAR, STRING
 from rsshost.compile.ir import NULL, Atom, Block, Function, If, Let, Loop, Statement, Var, lets, summarise
+from rsshost.runtime.stack import deep
 
 # Only this many variables on either side let go, so that the code stays in proportion to the source.
 NEAR = 24
@@ -43,6 +44,7 @@ def releases(function: Function, flags: dict[Atom | None, Var]) -> dict[Let, Blo
     extracted -= downstream(function.parameters, flows)
     found: dict[Let, Block] = {}
 
+    @deep
     def visit(block: Block, replaced: list[Let], holders: "Holders | None") -> None:
         """Walks backwards. `replaced` are the later stores before which nothing looks at what they overwrite."""
         for statement in reversed(block):

@@ -1,6 +1,5 @@
 """From a path to a Policy. With a warm cache, this imports neither Lark nor the compiler."""
 
-import gc
 import os
 from collections.abc import Callable, Collection, Mapping
 from functools import cache
@@ -13,6 +12,7 @@ from rsshost.runtime import library
 from rsshost.runtime.errors import CompileError
 from rsshost.runtime.limits import Limits
 from rsshost.runtime.source import read_file
+from rsshost.runtime.stack import roomy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from rsshost.checker.program import Program
     from rsshost.embed.host import Store
+    from rsshost.runtime.compiled import Compiled
 
 
 def load(
@@ -79,18 +80,19 @@ def _load(
     )
     compiled = code_cache.find(key, read, resolve)
     if compiled is None:
-        from rsshost.compile.compiler import compile_program
-
-        # Compiling makes many objects and little garbage, so collections would take a third of a long file's time.
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
-            compiled = compile_program(checked(path, host.supplied, read, resolve), limits, passes)
-        finally:
-            if collecting:
-                gc.enable()
+        compiled = _compiler()(checked(path, host.supplied, read, resolve), limits, passes)
         code_cache.keep(key, compiled)
     return Policy(compiled, limits, host)
+
+
+@roomy
+def _compiler() -> "Callable[[Program, Limits, Collection[str] | None], Compiled]":
+    """Importing it, with the checker and Lark, takes more stack than most sources do."""
+    from rsshost.compile.compiler import compile_program
+
+    import_module("rsshost.checker.analyse")
+
+    return compile_program
 
 
 def checked(

@@ -4,10 +4,13 @@ from collections.abc import Callable as PythonCallable
 
 from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.limits import MAX_NESTING, Meter, too_nested
+from rsshost.runtime.stack import retried
 from rsshost.runtime.values import Callable, Value, admit, plain_key
 
 COLLECTION_STEPS = 50
 MEMBER_STEPS = 16
+# Few results are nested this deep, so few pay for being ready to start again.
+RETRIED_FROM = 4
 _AS_THEY_ARE = frozenset({str, bool, float, type(None), bytes})
 
 
@@ -46,7 +49,10 @@ def export(meter: Meter, value: Value, nesting: int = 0) -> Value:
             has_names = has_names and type(key) is str
         member_kind = type(member)
         if member_kind not in _AS_THEY_ARE and (member_kind is not int or member.bit_length() > 63):
-            copy[key] = export(meter, member, nesting + 1)
+            if nesting == RETRIED_FROM:
+                copy[key] = retried(meter, export, meter, member, nesting + 1)
+            else:
+                copy[key] = export(meter, member, nesting + 1)
     return copy if has_names else _with_plain_keys(meter, copy)
 
 
@@ -65,7 +71,7 @@ def call_host(meter: Meter, name: str, function: PythonCallable[..., object], co
         result = function(*exported)
     except Exception as error:
         raise ScriptError("host_error", f"`{name}` raised {type(error).__name__}: {error}") from error
-    return admit(meter, _snapshot(meter, result, 0))
+    return admit(meter, retried(meter, _snapshot, meter, result, 0))
 
 
 def _snapshot(meter: Meter, value: object, nesting: int) -> object:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from rsshost.runtime.limits import MAX_NESTING, Meter, too_nested
+from rsshost.runtime.stack import retried
 from rsshost.runtime.values import Value, admit, plain_key
 
 SHOWN_BYTES = 16
@@ -12,7 +13,7 @@ FLOAT_STEPS = 250  # Finding the shortest digits is slow when the exponent is la
 
 
 def display(meter: Meter, value: Value) -> str:
-    return value if type(value) is str else Display(meter).show(value, 0)
+    return value if type(value) is str else retried(meter, lambda: Display(meter).show(value, 0))
 
 
 def float_text(number: float) -> str:

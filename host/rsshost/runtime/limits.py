@@ -1,6 +1,5 @@
 """What one call may use, and the meter that counts it."""
 
-import sys
 from collections import namedtuple
 from collections.abc import Callable
 
@@ -16,8 +15,6 @@ BYTES_PER_STEP = 2
 SCANNED_PER_STEP = 16
 # Far above real data, and low enough for Python's own `==`, `json` and `pickle` to handle a result.
 MAX_NESTING = 200
-# What the checker and the compiler need for the deepest tree that the parser lets through.
-TREE_FRAMES = 12_000
 
 
 class Limits(namedtuple("Limits", ["steps", "depth", "size"])):
@@ -39,7 +36,7 @@ class Limits(namedtuple("Limits", ["steps", "depth", "size"])):
 class Meter:
     """The state of one call from the host. Compiled code makes it and sets its fields, which spares a Python call."""
 
-    __slots__ = ("admitted", "cells", "limits", "owned", "patterns", "steps")
+    __slots__ = ("admitted", "cells", "descending", "limits", "owned", "patterns", "shallow", "steps")
 
     limits: Limits
     write: Callable[[str], object]  # takes what the script prints
@@ -48,6 +45,8 @@ class Meter:
     cells: "list[Any]"  # the values of variables that closures share; a cell is an index here
     owned: set[int]  # the cells whose collection nothing else holds
     patterns: "dict[tuple[str, str], Any]"  # the regular expressions that this call has paid to compile
+    shallow: int  # the depth beyond which calls are generators
+    descending: bool  # whether such a call is running
 
     def charge(self, steps: int) -> None:
         self.steps -= steps
@@ -73,14 +72,3 @@ def too_nested() -> LimitError:
 def meter_class(limits: Limits, write: Callable[[str], object]) -> type[Meter]:
     """What all calls of one policy have in common is kept in their class."""
     return type("Meter", (Meter,), {"__slots__": (), "limits": limits, "write": staticmethod(write)})
-
-
-def make_room(frames: int = TREE_FRAMES) -> None:
-    """Raise Python's recursion limit, if need be, so that this many more frames fit."""
-    try:
-        frame = sys._getframe(spare := max(0, sys.getrecursionlimit() - frames))
-    except ValueError:  # The stack is not as deep as the frames that are to spare.
-        return
-    while frame.f_back:
-        frame, spare = frame.f_back, spare + 1
-    sys.setrecursionlimit(spare + frames + 500)

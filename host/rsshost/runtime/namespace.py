@@ -3,9 +3,9 @@
 from collections import namedtuple
 from sys import getrefcount
 
-from rsshost.runtime import boundary, collections, operators, values
+from rsshost.runtime import boundary, collections, operators, stack, values
 from rsshost.runtime.errors import LimitError, ScriptError
-from rsshost.runtime.limits import SCANNED_PER_STEP, Meter, make_room
+from rsshost.runtime.limits import SCANNED_PER_STEP, Meter
 from rsshost.runtime.values import Callable, Value, admit, describe
 
 # A string or array up to this long is paid for by the fixed cost of making it, or of storing it.
@@ -58,7 +58,7 @@ def too_deep(limit: int) -> None:
 
 _NAMED = [
     *(type, len, range, set, bool, int, float, str, bytes, list, dict, Callable, Copied, getrefcount),
-    *(narrow, scanned, mismatch, miscalled, undefined, too_deep, make_room, admit, values.wrap),
+    *(narrow, scanned, mismatch, miscalled, undefined, too_deep, stack.plan_calls, stack.descend, admit, values.wrap),
     *(boundary.export, boundary.call_host),
     *(collections.has, collections.index, collections.peek, collections.keys, collections.loop_keys, collections.cut),
     *(collections.made, collections.grown, collections.own, collections.put, collections.take, collections.vacate),

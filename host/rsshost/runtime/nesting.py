@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from rsshost.runtime.limits import MAX_NESTING
+from rsshost.runtime.stack import afresh
 
 
 class TooDeepError(ValueError):
@@ -12,12 +13,19 @@ class TooDeepError(ValueError):
 
 def decode_shallow(decode: Callable[[str], object], text: str) -> object:
     try:
-        value = decode(text)
+        value = _with_room(decode, text)
     except RecursionError:
         raise TooDeepError from None
     if text.count("[") + text.count("{") > MAX_NESTING and _depth(value) > MAX_NESTING:
         raise TooDeepError
     return value
+
+
+def _with_room(decode: Callable[[str], object], text: str) -> object:
+    try:
+        return decode(text)
+    except RecursionError:
+        return afresh(lambda: decode(text))
 
 
 def _depth(value: object) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from lark import UnexpectedToken
 
 from rsshost.runtime.source import Source, Span
+from rsshost.runtime.stack import roomy
 from rsshost.syntax import report, tables, tree
 from rsshost.syntax.diagnostics import Diagnostic
 from rsshost.syntax.limits import MAX_SOURCE_SIZE, check_stack, within_limits
@@ -33,6 +34,7 @@ def decode(path: str, data: bytes) -> tuple[Source, list[Diagnostic]]:
         return source, [Diagnostic("invalid-encoding", message, Span(source, at, at + 1), "save the file as UTF-8")]
 
 
+@roomy
 def parse(source: Source) -> tuple[tree.File, list[Diagnostic]]:
     """The tree is within the limits, and keeps the rules stated in tree.py, even where there are diagnostics."""
     if len(source.text) > MAX_SOURCE_SIZE:

@@ -19,13 +19,11 @@ from rsshost.checker.linking import CAPABILITIES
 from rsshost.checker.program import Function, HostFunction, Meaning, Variable
 from rsshost.checker.shapes import FAULTY, PLAIN, UNKNOWN, Shape
 from rsshost.runtime.builtins.registry import Builtin
-from rsshost.runtime.limits import make_room
 from rsshost.syntax import tree
 
 # A call that is deeper than this, or a body that is started in more ways, is trusted. That keeps checking linear.
 MAX_CALL_DEPTH = 100
 MAX_STARTS = 24
-FRAMES_PER_BODY = 2000
 
 
 class Calls(Builtins):
@@ -65,8 +63,6 @@ class Calls(Builtins):
             world.cut_short = True
             if not mode.records or len(results) >= 2 * MAX_STARTS:
                 return ANYTHING
-        if len(world.active) > 3:
-            make_room(FRAMES_PER_BODY)
         world.active.append(function)
         results[key] = type(self)(world, self.record, mode, type_arguments).start(function, callee.captured, arguments)
         world.active.pop()

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from rsshost.checker.facts import NUMERIC, Fact
 from rsshost.checker.shapes import FAULTY, NULL, PLAIN, UNKNOWN, Kind, Shape, Struct, fields_of, item_at, required
+from rsshost.runtime.stack import deep
 
 # A generic struct can unfold without end: `struct S<T> { inner: S<[T]> }`. What lies beyond this many is trusted.
 MAX_UNFOLDED = 500
@@ -25,6 +26,7 @@ class _Fit:
         self.open_structs: list[Struct | None] = []
         self.unfolded = 0
 
+    @deep
     def misfit(self, wanted: Shape, given: Shape, path: str) -> str | None:
         wanted, given = required(wanted), required(given)
         if given in (wanted, NULL) or {wanted.kind, given.kind} & {"unknown", "faulty"}:

@@ -14,6 +14,7 @@ from rsshost.checker.inference.world import Closure, World
 from rsshost.checker.program import Function, Variable
 from rsshost.checker.shapes import Shape
 from rsshost.checker.visitor import Visitor
+from rsshost.runtime.stack import deep
 from rsshost.syntax import tree
 from rsshost.syntax.diagnostics import Diagnostic
 
@@ -62,6 +63,7 @@ class Walker(Visitor[Fact]):
         self.joins = 0
         self.set_after: dict[Variable, int] = {}
 
+    @deep
     def visit(self, node: tree.Node) -> Fact:
         fact: Fact = self.rules[type(node)](self, node)
         self.facts[node] = fact  # type: ignore[index]

@@ -8,6 +8,7 @@ from rsshost.checker.ownership.holdings import FRESH, OTHER, Form, Holding, Key,
 from rsshost.checker.program import Function, Program, Variable
 from rsshost.checker.visitor import Visitor
 from rsshost.runtime.source import Source
+from rsshost.runtime.stack import deep
 from rsshost.syntax import tree
 
 # Of the members moved out of one variable, no more are remembered.
@@ -68,6 +69,7 @@ class Tracker(Visitor[Form]):
 
     # Uses
 
+    @deep
     def holding(self, variable: Variable, place: tree.Node) -> Holding:
         """Requires a variable to be set."""
         holding = self.flow.known.get(variable)

@@ -15,6 +15,7 @@ from rsshost.compile import ops
 from rsshost.compile.facts import NULL
 from rsshost.compile.ir import Atom, Block, Const, If, Jump, Let, Op, Site, Var
 from rsshost.runtime.errors import Frame
+from rsshost.runtime.stack import deep
 from rsshost.runtime.values import ANY, Kinds, name_kinds
 from rsshost.syntax import tree
 
@@ -115,6 +116,7 @@ class Body:
 
     # Expressions and statements
 
+    @deep
     def value(self, expr: tree.Expr) -> Atom:
         value = evaluate(expr, self)
         if kind := self.program.kinds.get(expr):
@@ -139,6 +141,7 @@ class Body:
         self.probe(block)
         self.run_all(block.statements)
 
+    @deep
     def run_all(self, statements: list[tree.Statement]) -> None:
         for statement in statements:
             self.probe(statement)

@@ -9,6 +9,7 @@ from rsshost.compile import ops
 from rsshost.compile.facts import BOOL, NULL
 from rsshost.compile.ir import FALSE, TRUE, Atom, Block, Const, If, Var, summarise
 from rsshost.compile.lower.body import Body, evaluate, execute
+from rsshost.runtime.stack import deep
 from rsshost.runtime.values import ANY
 from rsshost.syntax import tree
 
@@ -80,6 +81,7 @@ def _chain(body: Body, node: tree.Node, cases: list[Case], last: Callable[[], No
             _nest(body, run, last if run is runs[-1] else partial(body.move, undecided, TRUE, node))
 
 
+@deep
 def _nest(body: Body, cases: list[Case], last: Callable[[], None]) -> None:
     if not cases:
         last()
@@ -106,6 +108,7 @@ def _if_expression(expr: tree.IfExpr, body: Body) -> Atom:
     return result
 
 
+@deep
 def _choose(body: Body, expr: tree.IfExpr, result: Var) -> None:
     def give(block: tree.Block) -> None:
         value = body.run_to_value(block)

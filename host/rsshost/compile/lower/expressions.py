@@ -7,6 +7,7 @@ from rsshost.compile.facts import BOOL, NULL
 from rsshost.compile.ir import ZERO, Atom, Const, If, Var
 from rsshost.compile.lower.body import Body, evaluate
 from rsshost.compile.lower.branching import logical
+from rsshost.runtime.stack import deep
 from rsshost.runtime.values import MAX_INT
 from rsshost.syntax import tree
 
@@ -88,6 +89,7 @@ def _demand(body: Body, node: tree.Node, operator: str, operand: Atom, source: t
         body.check(operand, frozenset({kind}), source, f"by its declared type, this operand of `{operator}`")
 
 
+@deep
 def _literal_kind(expr: tree.Expr, known: dict[tree.Expr, type | None]) -> type | None:
     """`str` for a literal string, the only kind beside which `+` turns a number into text; `int` for a constant."""
     kind: type | None = None

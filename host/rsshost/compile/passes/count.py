@@ -23,6 +23,7 @@ from rsshost.compile.ir import (
     rewrite,
     summarise,
 )
+from rsshost.runtime.stack import deep
 
 # How many statements before a loop are searched for its counter's first value.
 LOOK_BACK = 8
@@ -98,6 +99,7 @@ class _Counter:
         return found[0] if len(found) == reads[position] == 1 and self.writes[found[0].target] == 1 else None
 
 
+@deep
 def _without_steps(block: Block, position: Var) -> Block | None:
     """The block without the step that stands before each `continue`, or None if one lacks it."""
     result: Block = []

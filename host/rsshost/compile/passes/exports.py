@@ -8,6 +8,7 @@ from rsshost.compile import ops
 from rsshost.compile.facts import SCALAR, Fact
 from rsshost.compile.ir import Atom, Block, Function, If, Let, Site, Var, lets, summarise
 from rsshost.compile.passes.freshness import LITERALS, branches, fresh_variables, is_given_up
+from rsshost.runtime.stack import deep
 
 MAX_FRESH_DEPTH = 16
 MAX_SEARCH = 200
@@ -20,6 +21,7 @@ def spare_exports(function: Function) -> None:
             function.body = [*body, Let(export.target, ops.MOVE, (value,), export.site)]
 
 
+@deep
 def _exported(block: Block, var: Var, site: Site, fresh: set[Atom]) -> Block:
     """The block, changed so that `var`, which has no later use, holds an exported value at its end."""
     if var in fresh:

@@ -7,6 +7,7 @@ from typing import Any
 from rsshost.compile import ops
 from rsshost.compile.ir import Atom, Block, Function, If, Let, Loop, Var, constant, summarise
 from rsshost.compile.ownership import growing
+from rsshost.runtime.stack import deep
 from rsshost.syntax.limits import MAX_LOOPS
 
 SMALL_SIZE = 60
@@ -21,6 +22,7 @@ def inline(caller: Function, ready: Container[Function], calls: Counter[Function
     """Says whether it inlined anything. `calls` counts the places that call each function."""
     size = original_size = summarise(caller.body).size
 
+    @deep
     def expanded(block: Block, nesting: int, loops: int) -> Block:
         nonlocal size
         result: Block = []
@@ -65,6 +67,7 @@ def _body_for(call: Let, callee: Function, written: set[Var]) -> Block:
             renamed[atom] = Var(atom.guess) if isinstance(atom, Var) else atom
         return renamed[atom]
 
+    @deep
     def copy(block: Block) -> Block:
         copied: Block = []
         for each in block:

@@ -28,6 +28,7 @@ from rsshost.compile.ir import (
     identity,
 )
 from rsshost.compile.ownership import growing
+from rsshost.runtime.stack import deep
 from rsshost.runtime.values import Kinds
 
 _UNSHAREABLE = SCALAR - STRING
@@ -175,6 +176,7 @@ class Prover:
 
     # Statements
 
+    @deep
     def block(self, block: Block) -> bool:
         """Appends the rewritten statements to `out`, and says whether their end can be reached."""
         for statement in block:

@@ -5,6 +5,7 @@ It walks backwards. A map of which only some fields are read again is live in th
 
 from rsshost.compile import ops
 from rsshost.compile.ir import BREAK, Atom, Block, Const, Function, If, Let, Loop, Var
+from rsshost.runtime.stack import deep
 
 # For each live variable, the keys that are read from it, or None for all of it.
 Live = dict[Var, frozenset[object] | None]
@@ -22,6 +23,7 @@ class _Pruner:
         self.heads: dict[Loop, Live] = {}
         self.jumps: list[tuple[Live, Live]] = []
 
+    @deep
     def block(self, block: Block, live: Live) -> Block:
         """Changes `live` from what is live after the block to what is live before it."""
         kept: Block = []

@@ -6,6 +6,7 @@ So a field that the branch taken never uses is never read, and a default that it
 from rsshost.compile import ops
 from rsshost.compile.ir import Atom, Block, Function, If, Jump, Let, Loop, Statement, Var, lets, summarise
 from rsshost.compile.ownership import growing
+from rsshost.runtime.stack import deep
 
 # Each statement is compared with those that wait, so their number is bounded.
 MAX_WAITING = 80
@@ -15,6 +16,7 @@ def sink(function: Function) -> None:
     function.body = _sunk(function.body, growing(function.body))
 
 
+@deep
 def _sunk(block: Block, changing: set[Var]) -> Block:
     result: Block = []
     waiting: list[Let] = []

@@ -11,6 +11,7 @@ from rsshost.runtime.builtins.text import char_bytes, utf8
 from rsshost.runtime.display import FLOAT_STEPS, float_text, join_text
 from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.limits import MAX_NESTING, Meter, too_nested
+from rsshost.runtime.stack import retried
 from rsshost.runtime.values import MAX_INT, MIN_INT, Value, admit, describe, plain_key
 
 MAX_DECODED_NESTING = 127  # As in the Rust VM.
@@ -43,7 +44,7 @@ def encode(meter: Meter, value: Value, *, is_simple: bool = False) -> str:
     strings, has_small_float = _survey(meter, value)
     if sum(map(len, strings)) > SAFE_LENGTH:
         _afford_escapes(meter, join_text(meter, strings))
-    text = "".join(_encode(value, 0))
+    text = "".join(retried(meter, _encode, value, 0))
     if has_small_float:
         meter.charge(MEMBER_STEPS * len(strings) + 4 * len(text))
         text = re.sub(_STRING_OR_SMALL_FLOAT, _respell, text)
@@ -151,7 +152,7 @@ def decode(meter: Meter, text: str) -> Value:
     if collections > MAX_DECODED_NESTING and _nesting(meter, data) > MAX_DECODED_NESTING:
         raise _invalid(f"it is nested more than {MAX_DECODED_NESTING} levels deep")
     try:
-        return _decode(text)
+        return retried(meter, _decode, text)
     except json.JSONDecodeError as error:
         cause = error.msg.removesuffix(" at").lower()
         raise _invalid(f"{cause} at line {error.lineno}, column {error.colno} of {describe(text)}") from None

@@ -1,10 +1,11 @@
 """How a builtin is declared: as a Python function whose annotations and docstring are its signature and manual."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import import_module
 from types import UnionType
 
+from rsshost.runtime.stack import deep
 from rsshost.runtime.values import ANY, Kinds, Value
 
 TYPE_CHECKING = False
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 NAMESPACES = {"": "core", "bytes": "binary", "json": "json", "math": "math", "re": "regex", "runtime": "runtime"}
 
 _declared: dict[str, dict[str, "Builtin"]] = {}
+_import = cache(deep(import_module))
 
 
 class Builtin:
@@ -74,7 +76,7 @@ def builtin(
 
 def members(namespace: str) -> dict[str, Builtin]:
     """A namespace's builtins by their short names. Raises ImportError, saying what to install, for a missing extra."""
-    import_module(f"rsshost.runtime.builtins.{NAMESPACES[namespace]}")
+    _import(f"rsshost.runtime.builtins.{NAMESPACES[namespace]}")
     return _declared[namespace]
 
 

@@ -11,6 +11,7 @@ from rsshost.runtime.builtins.text import char_bytes
 from rsshost.runtime.display import FLOAT_STEPS, Display, display, float_text, join_text, shortest
 from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.limits import Meter
+from rsshost.runtime.stack import retried
 from rsshost.runtime.values import KIND_NAMES, Value, describe
 
 FIELD_STEPS = 300
@@ -99,7 +100,7 @@ def _fill(meter: Meter, field: Field, values: Sequence[Value]) -> str:
         needed = "a number" if field.style in "eE" else "an int"
         raise ScriptError("invalid_format", f"`{{:{field.style}}}` needs {needed}, not {describe(value)}")
     if field.style and (kind is list or kind is dict):
-        return _Debug(meter, field).show(value, 0)
+        return retried(meter, lambda: _Debug(meter, field).show(value, 0))
     return _scalar(meter, field, value)
 
 

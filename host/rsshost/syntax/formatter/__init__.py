@@ -3,20 +3,20 @@
 from itertools import pairwise
 
 from rsshost.runtime.errors import CompileError
-from rsshost.runtime.limits import make_room
 from rsshost.runtime.source import Source, Span, with_line_feeds
+from rsshost.runtime.stack import roomy
 from rsshost.syntax.formatter.style import Style
 from rsshost.syntax.parser import parse
 from rsshost.syntax.scanner import scan
 from rsshost.syntax.tokens import Token
 
 
+@roomy
 def format_source(source: Source) -> str:
     """Raises CompileError if the source has syntax errors."""
     file, diagnostics = parse(source)
     if diagnostics:
         raise CompileError(diagnostics)
-    make_room()
     tokens, comments = scan(source)
     if (text := _without_cr_line_ends(source.text, tokens, comments)) != source.text:
         return format_source(Source(source.path, text))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from rsshost.runtime.stack import deep
 from rsshost.syntax import tree
 from rsshost.syntax.formatter.copier import Copier
 from rsshost.syntax.rules.expressions import PRECEDENCE
@@ -49,6 +50,7 @@ class Style(Copier):
                 self.layout.possible_break(spaced=spaced)
             self.copy()
 
+    @deep
     def block(self, block: tree.Block, *, hard: bool = True) -> None:
         self.layout.space()
         self.copy()
@@ -163,6 +165,7 @@ class Style(Copier):
             self.infix()
         self.block(block, hard=hard or self.is_expanded)
 
+    @deep
     def expr(self, node: tree.Expr) -> None:
         self.comments(hanging=True)
         match node:

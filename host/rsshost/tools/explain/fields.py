@@ -6,6 +6,7 @@ from typing import Any
 from attrs import Factory, define
 
 from rsshost.checker import shapes
+from rsshost.runtime.stack import deep
 from rsshost.runtime.values import KIND_NAMES
 from rsshost.syntax import tree
 from rsshost.tools.style import member_path
@@ -110,6 +111,7 @@ class Context:
         if inner := self.place_of(place.value[key]):
             self._fit_members(inner, shape, site)
 
+    @deep
     def _fit_members(self, place: Place, shape: shapes.Shape, site: tree.Node) -> None:
         if shape in place.declared or shape.kind != KIND_NAMES[type(place.value)] or shape is shapes.PLAIN[shape.kind]:
             return

@@ -2,6 +2,7 @@
 
 from rsshost.checker.program import Function, Program
 from rsshost.runtime.builtins.registry import Builtin
+from rsshost.runtime.stack import deep
 from rsshost.syntax import tree
 
 MAX_NODES = 150
@@ -52,6 +53,7 @@ def _may_read(program: Program, node: tree.Node) -> bool:
     return not isinstance(node, _NOT_IN_A_READER) and not (isinstance(node, tree.Array) and node.items)
 
 
+@deep
 def _is_shape_test(program: Program, test: tree.Expr) -> bool:
     """Whether it asks only what is there and of what type, and nothing about a value."""
     match tree.bare(test):

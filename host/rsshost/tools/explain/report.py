@@ -7,6 +7,7 @@ from typing import Any
 
 from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.source import Span
+from rsshost.runtime.stack import deep
 from rsshost.tools.explain.findings import Finding, Findings
 from rsshost.tools.explain.trace import Choice, Trace, Visit
 from rsshost.tools.style import brief, counted, location, one_line, paint
@@ -114,7 +115,11 @@ class _Path:
         entries = [entry for entry in root.parts.values() if isinstance(entry, Visit)]
         self.rows = [row for entry in entries for row in self._rows(entry, "", 0)]
 
-    def _rows(self, visit: Visit, indent: str, depth: int) -> Iterator[Row]:
+    @deep
+    def _rows(self, visit: Visit, indent: str, depth: int) -> list[Row]:
+        return list(self._parts(visit, indent, depth))
+
+    def _parts(self, visit: Visit, indent: str, depth: int) -> Iterator[Row]:
         """`depth` counts the calls between this one and the spine."""
         waiting: list[Visit] = []  # A call in a condition ends before the choice is made, but reads better after it.
         choices = [part for part in visit.parts.values() if isinstance(part, Choice)]
@@ -169,6 +174,7 @@ def _is_inside(visit: Visit, choice: Choice) -> bool:
     return visit.call is not None and _is_within(visit.call.span, choice.node.span)
 
 
+@deep
 def _has_choices(visit: Visit) -> bool:
     return any(isinstance(part, Choice) or _has_choices(part) for part in visit.parts.values())
 

@@ -14,6 +14,7 @@ from rsshost.checker.program import Function, Program
 from rsshost.checker.shapes import Shape
 from rsshost.embed.probes import Copied
 from rsshost.runtime.builtins.registry import Builtin
+from rsshost.runtime.stack import deep
 from rsshost.runtime.values import KIND_NAMES
 from rsshost.syntax import tree
 from rsshost.tools.explain.fields import KINDS, Context, Field, Place
@@ -123,6 +124,7 @@ class Trace:
         self._on(node)
         return lambda frame: frame.values.get(node)
 
+    @deep
     def _origin(self, expr: tree.Expr) -> Callable[[Frame], Origin]:
         match node := tree.bare(expr):
             case tree.Unary(operator="&" | "&mut", operand=inner):
