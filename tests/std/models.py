@@ -103,7 +103,9 @@ model("strings::trim", either(TEXT, PADDED, one_of(WHITE + "a" + WHITE)))(lambda
 model("strings::trim_chars", either(TEXT, PADDED), TEXT)(str.strip)
 model("strings::chars", either(TEXT, TEXT, PADDED))(list)
 model("strings::words", either(TEXT, one_of("a".join(WHITE))))(lambda text: re.findall(f"[^{WHITE}]+", text))
-model("strings::compare", TEXT, TEXT)(lambda left, right: (left > right) - (left < right))
+model("strings::compare", either(TEXT, PADDED), either(TEXT, PADDED))(
+    lambda left, right: (left > right) - (left < right)
+)
 model("strings::sort", list_of(TEXT, 20))(sorted)
 
 # arrays and maps

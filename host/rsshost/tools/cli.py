@@ -16,6 +16,7 @@ COMMANDS = {
     "run": "run a policy on a context",
     "check": "report errors and warnings, without running anything",
     "fmt": "rewrite policies in the one style",
+    "vendor": "copy the standard library beside the files that use it, for the Rust VM",
     "repl": "try RSS a line at a time",
     "lsp": "serve an editor: diagnostics, hover, completion",
     "test": "compare a policy's decisions with its cases, and measure coverage",
