@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 
+from rsshost.embed.recording import recorded
 from rsshost.runtime.values import Value
 
 TYPE_CHECKING = False
@@ -42,7 +43,7 @@ class Host:
             **self.supplied,
         }
         costs = {} if self.storage is None else {"storage::execute": STORAGE_COST}
-        return {name: (function, costs.get(name, FUNCTION_COST)) for name, function in granted.items()}
+        return {name: (recorded(name, function), costs.get(name, FUNCTION_COST)) for name, function in granted.items()}
 
     def _execute(self, command: dict[Value, Value]) -> Value:
         if self.storage is None:

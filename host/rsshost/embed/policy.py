@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 
+from rsshost.embed.recording import Recording
 from rsshost.runtime import library, namespace
 from rsshost.runtime.builtins.registry import find
 from rsshost.runtime.compiled import Compiled
@@ -44,7 +45,8 @@ class Policy:
         self._entries = {(name, arity): self._globals[code] for name, (code, arity) in compiled.entries.items()}
         self._run: Callable[[object], Value] | None = self._entries.get(("run", 1))
         try:
-            self.value: Value = self._globals[compiled.top_level]()
+            with Recording({name: [] for name in host.supplied}) as self._top_level_results:
+                self.value: Value = self._globals[compiled.top_level]()
         except _FAILURES as error:
             self._fail(error)
 
@@ -76,6 +78,10 @@ class Policy:
             return entry(*arguments)
         except _FAILURES as error:
             self._fail(error)
+
+    def recording(self) -> Recording:
+        """For a `with` around a call. It gives what each host function returned, to the top level and then there."""
+        return Recording(self._top_level_results)
 
     @cached_property
     def _sources(self) -> list[Source]:
