@@ -13,6 +13,7 @@ PRIVILEGE_NOT_HELD = 1314
 def pytest_configure(config):
     """Tests neither read nor fill the user's own cache."""
     os.environ["RSSHOST_CACHE"] = folder = tempfile.mkdtemp()
+    os.environ.pop("GITHUB_ACTIONS", None)  # Or the commands would print annotations.
     config.add_cleanup(lambda: shutil.rmtree(folder))
 
 

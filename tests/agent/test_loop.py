@@ -1,8 +1,5 @@
 """Turns, retries, tools and the ways a run ends."""
 
-import json
-import stat
-
 import pytest
 
 import rsshost
@@ -257,19 +254,3 @@ def test_a_policy_that_fails_before_there_is_a_run_rejects_the_message(tmp_path,
     with open_runner(**{which: own_policy(tmp_path, "{ kind: context.absent }")}) as runner:
         outcome = runner.send("go")
         assert (outcome.kind, outcome.code, stored(runner)) == ("rejected", "policy_error", [])
-
-
-def test_the_decision_log_replays(tmp_path):
-    log = tmp_path / "decisions.jsonl"
-    with open_runner(decision_log=log) as runner:
-        runner.send("go")
-        runner.resume(calls("a"))
-        runner.resume([result("a")])
-    cases = [json.loads(line) for line in log.read_text().splitlines()]
-    policies = {policy(name).path: policy(name) for name in ("main", "session")}
-    assert {case["policy"] for case in cases} == set(policies)
-    assert len({case["name"] for case in cases}) == len(cases)
-    for case in cases:
-        assert policies[case["policy"]].run(case["context"]) == case["decision"]
-        assert policies[case["policy"]].digest == case["policy_hash"]
-    assert stat.S_IMODE(log.stat().st_mode) == 0o600

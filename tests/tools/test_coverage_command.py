@@ -1,3 +1,5 @@
+import json
+import shutil
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -35,12 +37,48 @@ def policy(rss):
     write("c.jsonl", {"policy": "p.rss"}, {"context": {"n": 3}, "decision": 10}, {"context": {"n": -3}, "decision": 30})
 
 
-def test_the_shipped_policies_are_fully_covered(rss, monkeypatch):
+def test_every_line_of_the_shipped_policies_is_covered(rss, monkeypatch):
     monkeypatch.chdir(ROOT)
-    status, output = rss("test", "fixtures/golden", "--fail-under", "100")
-    assert status == 0, output
+    status, output = rss("test", "fixtures/golden", "--coverage")
+    assert (status, "never ran" in output) == (0, False), output  # .ci/run demands every branch too.
     for path in Path("rss").rglob("*.rss"):
         assert (f"\n{path} " in output) == (path.parent.name != "std")
+
+
+SIDES = """pub fn run(context: map) -> bool {
+    let a: bool = context.a;
+    let b: bool = context.b;
+    let both = a && b;
+    if !(a || (b && both)) => { true } else => { false }
+}"""
+
+
+def test_each_side_of_and_and_or_is_a_branch(rss):
+    write("p.rss", SIDES)
+    write("c.jsonl", {"policy": "p.rss"}, {"context": {"a": True, "b": True}, "decision": False})
+    output = rss("test", "c.jsonl", "--coverage")[1]
+    assert [line[6:] for line in output.splitlines() if line.startswith("p.rss:")] == [
+        "4: never false: a",
+        "4: never false: b",
+        *("5: never false: a", "5: never false: b", "5: never false: both", "5: never true: b", "5: never true: both"),
+    ]
+    assert " 3/10 " in output
+
+
+def test_the_standard_library_is_left_out_and_files_can_be_chosen(rss):
+    def measured(*options):
+        report = json.JSONDecoder().raw_decode(rss("test", "c.jsonl", "--json", *options)[1])[0]
+        return [Path(file["path"]).as_posix() for file in report["coverage"]["files"]]
+
+    write("lib/own.rss", "pub fn n() -> int { 1 }")
+    write("p.rss", 'use std::read; use lib::own;\npub fn run(c: map) -> int { read::int(c, "n") + own::n() }')
+    write("c.jsonl", {"policy": "p.rss"}, {"context": {}, "decision": 1})
+    assert measured("--coverage") == ["lib/own.rss", "p.rss"]
+    shutil.copytree(ROOT / "rss/std", "std")
+    assert measured("--coverage") == measured("--include", ".") == ["lib/own.rss", "p.rss"]
+    assert measured("--include", "lib") == ["lib/own.rss"]
+    assert measured("--include", "p.rss", "--include", "std") == ["p.rss", "std/read.rss"]
+    assert rss("test", "c.jsonl", "--include", "lbi", "--fail-under", "100")[0] == 2
 
 
 def test_what_was_missed_is_listed(rss):

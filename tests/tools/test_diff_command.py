@@ -2,9 +2,9 @@ import sys
 
 import pytest
 
-import rsshost
 from rsshost.tools import replay
-from rsshost.tools.cases.reading import Header
+from rsshost.tools.cases.case import Header
+from rsshost.tools.cases.running import Policies
 from rsshost.tools.cases.selection import Selection
 from rsshost.tools.inputs import UNPARSED, Document
 from tests.tools.authoring import ECHO, write
@@ -81,8 +81,8 @@ def test_reading_stays_a_few_batches_ahead(small_batches):
         while read := read + 1:
             yield Header("endless", in_folder=False), Document(UNPARSED, "{}", "endless", read)
 
-    policy = rsshost.load(write("echo.rss", ECHO))
-    batches = replay.Replay(policy, policy, Selection("", set())).run(documents(), jobs=2)
+    policy = write("echo.rss", ECHO)
+    batches = replay.Replay(Policies(), policy, policy, Selection("", set())).run(documents(), jobs=2)
     compared = sum(next(batches).cases for _ in range(50))
     batches.close()
     assert 0 < read - compared < 20

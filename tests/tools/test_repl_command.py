@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import rsshost
+from rsshost.embed.host import Host
 from rsshost.tools.cli import main
 from rsshost.tools.repl.session import Session
 from rsshost.tools.repl.values import literal
@@ -65,12 +66,18 @@ def test_an_error_points_into_the_entry_and_changes_nothing(repl, snapshot):
 
 
 def test_earlier_work_is_not_done_again(monkeypatch):
-    session = Session(None, None, print)
+    session = Session(None, None, Host())
     assert list(session.enter("let mut sum = 0; for i in 0..5000 { sum += i; }")) == []
     monkeypatch.setattr("rsshost.tools.repl.script.Limits", lambda: rsshost.Limits(steps=5000))
     assert list(session.enter("let f = |n| n + 1; f(sum)")) == ["12497501"]
     with pytest.raises(rsshost.LimitError):
         list(session.enter("for i in 0..5000 { sum += i; }"))
+
+
+def test_the_context_has_the_type_that_run_declares(repl):
+    Path("p.rss").write_text("struct Call { n: int, tag: string? }\npub fn run(call: Call) -> int { call.n + 1 }")
+    Path("c.json").write_text('{"n": 2}')
+    assert repl("run(context)\ncontext.n\nrun(context)", "p.rss", "--context", "c.json") == (0, "3\n2\n3\n", "")
 
 
 def test_a_policy_and_its_context(repl):

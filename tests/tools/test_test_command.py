@@ -71,6 +71,56 @@ def test_errors_can_be_expected_and_are_never_recorded(rss, context, expects, me
     assert Path("c.json").read_bytes() == before
 
 
+def test_includes_pins_only_some_fields_and_update_keeps_to_them(rss):
+    context = {"kind": "retry", "n": 1, "error": {"code": 5, "text": "x"}, "rows": [{"a": 1, "b": 2}]}
+    good = {"kind": "retry", "error": {"code": 5}, "rows": [{"b": 2}], "absent": None}
+    bad = {"n": 1.0, "error": {"gone": 1}, "rows": [{"a": 1}, {}], "kind": None}
+    write("c.jsonl", *({"context": context, "includes": each} for each in (good, bad)))
+    assert rss("test", "echo.rss", "c.jsonl")[1].splitlines() == [
+        "FAIL c.jsonl:2",
+        "  n           expected 1.0, got 1",
+        "  error.gone  expected 1, got null",
+        "  rows[1]     expected {}, got nothing",
+        '  kind        expected null, got "retry"',
+        "",
+        "1 passed, 1 failed",
+    ]
+    assert rss("test", "echo.rss", "c.jsonl", "--update")[0] == 0
+    updated = {"n": 1, "error": {"gone": None}, "rows": [{"a": 1}], "kind": "retry"}
+    assert [each.written for each in read_cases(["c.jsonl"])][1] == {"context": context, "includes": updated}
+
+
+def test_call_tests_any_public_function(rss):
+    write(
+        "lib.rss",
+        "pub fn add(a: int, b: int) -> int { a + b }\npub fn one() -> int { 1 }\n" + ECHO.replace("run", "id"),
+    )
+    cases = [
+        {"name": "sum", "call": "add", "args": [1, 2], "decision": 3},
+        {"call": "one", "decision": 1},
+        {"call": "id", "context": {"a": 1}, "includes": {"a": 1}},
+        {"call": "add", "args": [1], "error": "argument_count"},
+        {"call": "ad", "args": [1, 2], "decision": 3},
+    ]
+    status, output = rss("test", write("cases/c.jsonl", {"policy": "../lib.rss"}, *cases))
+    assert (status, "there is no `pub fn ad`" in output, output.endswith("4 passed, 1 failed\n")) == (1, True, True)
+    assert rss("explain", "lib.rss", "cases", "-k", "sum")[1].startswith("decision  3")
+    assert rss("diff", "lib.rss", "lib.rss", "cases") == (0, "0 of 5 decisions changed\n")
+
+
+def test_a_base_may_be_a_file_for_cases_and_for_one_run(rss):
+    write("rules/base.json", {"allow": ["ls"], "limits": {"a": 1, "b": 2}})
+    context, decision = {"limits": {"a": None}, "n": 1}, {"allow": ["ls"], "limits": {"b": 2}, "n": 1}
+    write(
+        "cases/c.json", {"policy": "../echo.rss", "base": "../rules/base.json", "cases": [case("a", context, decision)]}
+    )
+    assert rss("test", ".") == (0, "1 passed\n")
+    write("context.json", context)
+    assert json.loads(rss("run", "echo.rss", "--base", "rules/base.json", "context.json")[1]) == decision
+    assert '{"b": 2}' in rss("explain", "echo.rss", "context.json", "--base", "rules/base.json")[1]
+    assert rss("run", "echo.rss", "context.json", "--base", write("list.json", []))[0] == 2
+
+
 def test_a_failure_shows_what_the_script_printed_as_text(rss):
     write("p.rss", 'pub fn run(context: map) -> int { println(context["x"]); 1 }')
     write("c.jsonl", case("quiet", {"x": "unseen"}, 1), case("\x1b[2J\nPASS", {"x": "a\x1b[0m"}, "\x9b"))
@@ -134,6 +184,18 @@ def test_finding_no_cases_fails(rss):
         ('{"policy": "echo.rss"}', "must be the first of its file"),
         ('{"context": {}, "error": true}', '"error" must be a string'),
         ('{"context": {}, "error": "a", "decision": 1}', "not both"),
+        ('{"context": {}, "inclodes": {"a": 1}}', 'did you mean "includes"?'),
+        ('{"context": {}, "includes": {}}', "pins something"),
+        ('{"context": {}, "includes": {"a": 1}, "decision": 1}', "not both"),
+        ('{"context": {}, "function": {"f": [1]}}', 'did you mean "functions"?'),
+        ('{"context": {}, "functions": {"f": 1}}', "go in an array"),
+        ('{"call": "f", "args": 1}', '"args" must be an array'),
+        ('{"call": "f", "arg": [1]}', 'did you mean "args"?'),
+        ('{"call": "f", "args": [], "context": {}}', "not both"),
+        ('{"context": {}, "limits": {"steps": 0}}', "must be a positive int"),
+        ('{"context": {}, "limits": {"time": 1}}', "may have the keys steps"),
+        ('{"context": {}, "packed": true}', "its decision log"),
+        ('{"base": "gone.json", "cases": [{}]}', "cannot read gone.json"),
         ('{"cases": {}}', '"cases" must be an array'),
         ('{"bases": {}, "cases": []}', 'not "bases"'),
         ('{"base": [], "cases": []}', '"base" must be an object'),

@@ -41,4 +41,4 @@ def test_the_reference_s_case_files_pass(rss):
     examples = re.findall(r"(?ms)^```json\n(.*?)^```", (ROOT / "docs/testing.md").read_text("utf-8"))
     rss("init", ".")
     files = [write(f"cases/example{index}.json", text) for index, text in enumerate(examples)]
-    assert rss("test", *files) == (0, "3 passed\n")
+    assert rss("test", *files) == (0, "4 passed\n")

@@ -13,7 +13,8 @@ from typing import Any, Self
 import attrs
 
 from rsshost.agent import messages, settings
-from rsshost.agent.decisions import BadDecision, DecisionLog, ask
+from rsshost.agent.decisions import BadDecision, storable
+from rsshost.agent.log import DecisionLog
 from rsshost.agent.outcome import Json, Outcome, Rejection, RunnerError
 from rsshost.agent.session import Event, Session, checked, event, now_ms
 from rsshost.agent.settings import Path
@@ -307,10 +308,8 @@ class Runner:
         return self._ask(self._session_policy, command, context | self._window | session.history() | more)
 
     def _ask(self, policy: Policy, about: str, context: Json) -> Any:
-        decision = ask(policy, context)
-        if self._log:
-            self._log.write(f"{self._session.id}/{about}", policy, context, decision)
-        return decision
+        name = f"{self._session.id}/{about}"
+        return storable(policy, self._log.call(name, policy, context) if self._log else policy.run(context))
 
 
 def _is_policy_event(value: object) -> bool:

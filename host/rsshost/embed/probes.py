@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING
 
 from rsshost.checker.program import Program
 from rsshost.compile.compiler import compile_program
@@ -10,8 +11,12 @@ from rsshost.embed.loading import checked
 from rsshost.embed.policy import Policy
 from rsshost.runtime.limits import Limits
 from rsshost.runtime.namespace import Copied
+from rsshost.runtime.source import read_file
 from rsshost.runtime.values import Value
 from rsshost.syntax import tree
+
+if TYPE_CHECKING:
+    from rsshost.embed.host import Store
 
 __all__ = ["Copied", "load_probed"]
 
@@ -23,7 +28,9 @@ def load_probed(
     *,
     limits: Limits | None = None,
     functions: Mapping[str, Callable[..., object]] | None = None,
+    storage: "Store | None" = None,
     on_print: Callable[[str], object] | None = None,
+    read: Callable[[str], bytes] = read_file,
 ) -> Policy:
     """Like `load`, but `observe(node, value)` is called for each node that `choose` picks.
 
@@ -31,8 +38,8 @@ def load_probed(
     write or take that must first copy its collection also reports a `Copied`. The values are live: the script may go
     on to change a collection in place.
     """
-    host, limits = Host(functions, None, on_print), limits or Limits()
-    program = checked(os.fspath(path), host.supplied)
+    host, limits = Host(functions, storage, on_print), limits or Limits()
+    program = checked(os.fspath(path), host.supplied, read)
     nodes = list(choose(program))
     # Only the passes that decide how many steps a call takes. With probes all over it, the others gain nothing.
     compiled = compile_program(program, limits, passes=("inline", "prove", "prune"), probed=nodes)

@@ -7,9 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from rsshost.runtime.errors import CompileError, ScriptError
-from rsshost.runtime.terminal import printable
-from rsshost.tools.inputs import UsageError
+from rsshost.tools.inputs import FAILURES, describe_failure
 
 COMMANDS = {
     "init": "copy the shipped policies and starter cases into a folder",
@@ -45,19 +43,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         status: int = command.main(args)
         sys.stdout.flush()
-    except UsageError as error:
-        print(printable(f"error: {error}"), file=sys.stderr)
-        return 2
-    except (CompileError, ScriptError) as error:
-        print(error, file=sys.stderr)
-        return 1
     except BrokenPipeError:
         # Python flushes stdout again on exit, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
-    except OSError as error:
-        print(printable(f"error: {error.filename or 'input or output'}: {error.strerror or error}"), file=sys.stderr)
-        return 2
+    except FAILURES as error:
+        status, message = describe_failure(error)
+        print(message, file=sys.stderr)
     except KeyboardInterrupt:
         return 130
     return status

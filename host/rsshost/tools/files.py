@@ -5,9 +5,10 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
 
 from rsshost.runtime.source import read_file
-from rsshost.tools.inputs import UsageError
+from rsshost.tools.inputs import JSON_SUFFIXES, UsageError
 
 
 def find_files(
@@ -45,6 +46,16 @@ def _walk(top: str, suffixes: tuple[str, ...], follow_links: bool) -> Iterator[s
         for name in files:
             if name.lower().endswith(suffixes) and name[0] != ".":
                 yield os.path.normpath(os.path.join(folder, name))
+
+
+def write_report(path: str, text: str) -> None:
+    if path.lower().endswith((".rss", *JSON_SUFFIXES)):
+        raise UsageError(f"{path} looks like a policy or a case file, and not the place for a report")
+    try:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_text(text, "utf-8", "backslashreplace")
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from None
 
 
 def replace_file(path: str | os.PathLike[str], data: bytes) -> None:

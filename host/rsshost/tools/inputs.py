@@ -9,6 +9,7 @@ import json
 import sys
 from collections.abc import Iterator
 
+from rsshost.runtime.errors import CompileError, ScriptError
 from rsshost.runtime.limits import MAX_NESTING
 from rsshost.runtime.nesting import TooDeepError, decode_shallow
 from rsshost.runtime.terminal import printable
@@ -30,16 +31,34 @@ class UsageError(Exception):
     """A wrong call or unreadable input: the command prints it and exits with 2."""
 
 
+FAILURES = (UsageError, CompileError, ScriptError, OSError)
+
+
+def describe_failure(error: Exception) -> tuple[int, str]:
+    """The exit status and the message for one of `FAILURES`."""
+    if isinstance(error, OSError):
+        return 2, printable(f"error: {error.filename or 'input or output'}: {error.strerror or error}")
+    if isinstance(error, UsageError):
+        return 2, printable(f"error: {error}")
+    advice = '\nnote: give host functions with --functions MODULE:NAME, or their results under a case\'s "functions"'
+    return 1, str(error) + advice * lacks_a_function(error)
+
+
+def lacks_a_function(error: Exception) -> bool:
+    return isinstance(error, CompileError) and any(each.code == "missing-host-function" for each in error.diagnostics)
+
+
 class Document:
     """A JSON value, its text, and the place where that starts."""
 
-    __slots__ = ("file", "line", "text", "value")
+    __slots__ = ("file", "line", "size", "text", "value")
 
-    def __init__(self, value: "Any", text: str, file: str, line: int) -> None:
+    def __init__(self, value: "Any", text: str, file: str, line: int, size: int = 0) -> None:
         self.value = value
         self.text = text
         self.file = file
         self.line = line
+        self.size = size or len(text)  # In a log, with the pieces before it.
 
     @property
     def where(self) -> str:
@@ -62,32 +81,63 @@ def policy_path(path: str) -> str:
     return path
 
 
-def read_documents(path: str, *, lazily: bool = False) -> Iterator[Document]:
-    """Yields each document of a file ("-" is stdin) as soon as it is whole. Any fault is a `UsageError`.
+def read_documents(path: str) -> Iterator[Document]:
+    """Yields each document of a file ("-" is stdin) as soon as it is whole. Any fault is a `UsageError`."""
+    return documents_in(read_lines(path), name_of(path))
 
-    `lazily` leaves all but the first to `Document.parsed`, so that other processes can share that work.
-    """
-    name = "<stdin>" if path == "-" else path
+
+def read_object(path: str, role: str) -> "dict[str, Any]":
+    documents = read_documents(path)
+    first, second = next(documents), next(documents, None)
+    if second or type(first.value) is not dict:
+        raise UsageError(f"{(second or first).where}: {role} takes one JSON object")
+    return first.value
+
+
+def merged(base: "Any", override: "Any") -> "Any":
+    """JSON Merge Patch: objects merge, null removes a key, and anything else replaces."""
+    if type(override) is not dict:
+        return override
+    result = dict(base) if type(base) is dict else {}
+    for key, value in override.items():
+        if value is None:
+            result.pop(key, None)
+        else:
+            result[key] = merged(result.get(key), value)
+    return result
+
+
+def name_of(path: str) -> str:
+    return "<stdin>" if path == "-" else path
+
+
+def read_lines(path: str) -> Iterator[str]:
+    name, number = name_of(path), 1
     if path == "-" and sys.stdin is None:
         raise UsageError("cannot read <stdin>: it is closed")
     try:
         with sys.stdin.buffer if path == "-" else open(path, "rb") as binary:
             encoding = json.detect_encoding(binary.peek(4)[:4])  # type: ignore[union-attr]
             with io.TextIOWrapper(binary, encoding) as text:
-                yield from _documents(text, name, lazily)
+                while line := text.readline(MAX_SIZE + 1):
+                    yield line
+                    number += 1
     except OSError as error:
         raise UsageError(f"cannot read {name}: {error.strerror or error}") from None
+    except UnicodeDecodeError as error:
+        number += error.object[: error.start].decode(error.encoding, "replace").count("\n")
+        raise UsageError(f"{name}:{number}: not {error.encoding} text ({error.reason}); save it as UTF-8") from None
+    except UnicodeError as error:
+        raise UsageError(f"{name}: not text ({error}); save it as UTF-8") from None
 
 
-def _documents(file: io.TextIOWrapper, name: str, lazily: bool) -> Iterator[Document]:
-    number = 0
+def documents_in(lines: Iterator[str], name: str, *, lazily: bool = False) -> Iterator[Document]:
+    """`lazily` leaves all but the first to `Document.parsed`, so that other processes can share that work."""
     first = True
     try:
-        while text := file.readline(MAX_SIZE + 1):
-            number += 1
+        for start, text in enumerate(lines, 1):
             if text.isspace():
                 continue
-            start = number
             try:
                 value = UNPARSED if lazily and not first else _parse(text, name, start)
             except json.JSONDecodeError as error:
@@ -96,20 +146,13 @@ def _documents(file: io.TextIOWrapper, name: str, lazily: bool) -> Iterator[Docu
                     raise
                 rest = io.StringIO()
                 rest.write(text)
-                while rest.tell() <= MAX_SIZE and (text := file.readline(MAX_SIZE + 1)):
-                    number += 1
-                    rest.write(text)
-                text = rest.getvalue()
-                value = _parse(text, name, start)
+                while rest.tell() <= MAX_SIZE and (line := next(lines, "")):
+                    rest.write(line)
+                value = _parse(text := rest.getvalue(), name, start)
             first = False
             yield Document(value, text, name, start)
     except json.JSONDecodeError as error:
         raise _broken(error, name, start) from None
-    except UnicodeDecodeError as error:
-        number += 1 + error.object[: error.start].decode(error.encoding, "replace").count("\n")
-        raise UsageError(f"{name}:{number}: not {error.encoding} text ({error.reason}); save it as UTF-8") from None
-    except UnicodeError as error:
-        raise UsageError(f"{name}: not text ({error}); save it as UTF-8") from None
     if first:
         raise UsageError(f"{name} is empty: expected a JSON document, or one on each line")
 

@@ -8,6 +8,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,21 +17,20 @@ import pytest
 import rsshost
 
 if TYPE_CHECKING:
-    from rsshost.tools.cases.reading import Case
+    from rsshost.tools.cases.case import Case
 
 END_BYTES = 64 * 1024
 
 # `policy` with any path, or a .rss path under any key: either half may hold a slip.
 _NAMING = re.compile(r'"policy"\s*:\s*"([^"\n]{1,1000})"|:\s*"([^"\n]{1,1000}\.rss)"', re.IGNORECASE)
-_CASE_KEY = re.compile(r'"(?:decision|includes)"\s*:|"(?:context|base)"\s*:\s*\{')
+_CASE_KEY = re.compile(r'"(?:decision|includes|policy_hash)"\s*:|"(?:context|base)"\s*:\s*\{')
 
 
-def _shared_policy(config: "pytest.Config", path: Path) -> "rsshost.Policy":
-    policies: dict[Path, rsshost.Policy] = vars(config).setdefault("_rsshost_policies", {})  # pytest 6 has no stash.
-    path = path.resolve()
-    if path not in policies:
-        policies[path] = rsshost.load(path)
-    return policies[path]
+def _shared(config: "pytest.Config", key: object, make: Callable[[], Any]) -> Any:
+    shared = vars(config).setdefault("_rsshost", {})  # pytest 6 has no stash.
+    if key not in shared:
+        shared[key] = make()
+    return shared[key]
 
 
 @pytest.fixture
@@ -39,7 +39,9 @@ def load_policy(request: "pytest.FixtureRequest") -> "Callable[..., rsshost.Poli
 
     def load(path: str | Path, **options: Any) -> "rsshost.Policy":
         path = _path_of(request.node).parent / path
-        return rsshost.load(path, **options) if options else _shared_policy(request.config, path)
+        make = partial(rsshost.load, path, **options)
+        policy: rsshost.Policy = make() if options else _shared(request.config, path.resolve(), make)
+        return policy
 
     return load
 
@@ -78,11 +80,12 @@ def _is_case_file(path: Path) -> bool:
     if not any(_means_a_policy(path.parent, *name) for name in names):
         return False
 
+    from rsshost.tools.cases.case import Header
     from rsshost.tools.cases.reading import open_case_file
     from rsshost.tools.inputs import UsageError
 
     try:
-        return open_case_file(str(path), in_folder=True) is not None
+        return open_case_file(str(path), Header(str(path), in_folder=True)) is not None
     except UsageError:
         return has_case_keys
 
@@ -132,7 +135,8 @@ class CaseItem(pytest.Item):
         self.case = case
 
     def runtest(self) -> None:
-        from rsshost.tools.cases.judging import decide, faults
+        from rsshost.tools.cases.judging import faults
+        from rsshost.tools.cases.running import Policies
 
         if self.case.policy is None:
             lines = ['the case names no "policy"']
@@ -140,11 +144,12 @@ class CaseItem(pytest.Item):
             lines = [f"its policy is not a file: {self.case.policy!r}"]
         else:
             try:
-                policy = _shared_policy(self.config, Path(self.case.policy))
+                policies = _shared(self.config, None, Policies)
+                outcome = policies.decide(os.path.realpath(self.case.policy), self.case)
             except (rsshost.CompileError, rsshost.ScriptError) as error:
                 lines = [str(error)]
             else:
-                lines = faults(self.case, decide(policy, self.case.context))
+                lines = faults(self.case, outcome)
         if lines:
             pytest.fail("\n".join([*lines, self.case.where]), pytrace=False)
 

@@ -14,12 +14,13 @@ from typing import Any
 
 from attrs import Factory, define, evolve
 
-from rsshost.embed.policy import Policy
 from rsshost.runtime.errors import ScriptError
-from rsshost.tools.cases.judging import decide, difference_lines, differences, same
-from rsshost.tools.cases.reading import Header, cases_in
+from rsshost.tools.cases.case import Header
+from rsshost.tools.cases.judging import difference_lines, differences, same
+from rsshost.tools.cases.reading import cases_in
+from rsshost.tools.cases.running import Policies
 from rsshost.tools.cases.selection import Selection
-from rsshost.tools.inputs import UNPARSED, Document
+from rsshost.tools.inputs import Document
 from rsshost.tools.style import brief, cut, paint
 
 BATCH_SIZE = 512 * 1024  # In characters.
@@ -60,8 +61,9 @@ class Changes:
 
 @define
 class Replay:
-    old: Policy
-    new: Policy
+    policies: Policies
+    old: str
+    new: str
     selection: Selection
 
     def run(self, documents: Iterable[tuple[Header, Document]], jobs: int) -> Iterator[Changes]:
@@ -74,7 +76,7 @@ class Replay:
             out: deque[Future[Changes]] = deque()
             for batch in chain([first], batches):
                 # Plain tuples cross to a worker several times faster than objects.
-                out.append(pool.submit(_compare, [(header, d.text, d.line) for header, d in batch]))
+                out.append(pool.submit(_compare, [(header, d.value, d.text, d.line, d.size) for header, d in batch]))
                 if len(out) > 2 * jobs:
                     yield out.popleft().result()
             yield from (future.result() for future in out)
@@ -83,13 +85,13 @@ class Replay:
         selection = evolve(self.selection, others=Counter())
         changes = Changes(left_out=selection.others)
         for header, document in batch:
-            changes.characters += len(document.text)
+            changes.characters += document.size
             for case in filter(selection.takes, cases_in(header, document, bare_contexts=True)):
                 changes.cases += 1
-                old, new = decide(self.old, case.context), decide(self.new, case.context)
+                old, new = self.policies.decide(self.old, case), self.policies.decide(self.new, case)
                 if not (title := _title(old, new)):
                     continue
-                size = len(json.dumps(case.context))
+                size = len(json.dumps(case.context, default=repr, skipkeys=True))
                 group = changes.groups.setdefault(title, Group(0, size + 1, []))
                 group.count += 1
                 if size < group.size:
@@ -108,7 +110,7 @@ def _batches(documents: Iterable[tuple[Header, Document]]) -> Iterator[Batch]:
     size = 0
     for item in documents:
         batch.append(item)
-        size += len(item[1].text) + 100  # A short line still costs its objects.
+        size += item[1].size + 100  # A short line still costs its objects.
         if size >= BATCH_SIZE:
             yield batch
             batch, size = [], 0
@@ -125,8 +127,10 @@ def _start_worker(replay: Replay) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C.
 
 
-def _compare(lines: list[tuple[Header, str, int]]) -> Changes:
-    return _worker.compare([(header, Document(UNPARSED, text, header.file, line)) for header, text, line in lines])
+def _compare(lines: list[tuple[Header, Any, str, int, int]]) -> Changes:
+    return _worker.compare(
+        [(header, Document(value, text, header.file, line, size)) for header, value, text, line, size in lines]
+    )
 
 
 def _title(old: Any, new: Any) -> str | None:

@@ -21,6 +21,10 @@ def paint(text: str, style: str = "") -> str:
     return text
 
 
+def unpainted(text: str) -> str:
+    return printable(re.sub(r"\x1b\[\d+m", "", text))
+
+
 def say(*lines: str) -> None:
     """Prints, and goes on if the pipe has closed: `rss test | head` must still finish, and give its true status."""
     try:

@@ -1,12 +1,11 @@
-"""Running a case, and saying how its outcome differs from what it expects."""
+"""Saying how a case's outcome differs from what it expects."""
 
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from rsshost.embed.policy import Policy
 from rsshost.runtime.errors import ScriptError
-from rsshost.tools.cases.reading import Case
+from rsshost.tools.cases.case import Case
 from rsshost.tools.style import brief, counted, cut, member_path, paint
 
 SHOWN_DIFFERENCES = 12
@@ -40,12 +39,23 @@ def _shown(value: Any) -> str:
     return "nothing" if value is ABSENT else brief(value, SHOWN_WIDTH)
 
 
-def decide(policy: Policy, context: Any) -> Any:
-    """The decision, or the ScriptError."""
-    try:
-        return policy.run(context)
-    except ScriptError as error:
-        return error
+def expectation(case: Case) -> str:
+    """The key under which the case has its result, or will have."""
+    return "includes" if "includes" in case.written else "decision"
+
+
+def pinned(case: Case, result: Any) -> Any:
+    """As much of a result as the case looks at."""
+    return _pinned(case.written["includes"], result) if "includes" in case.written else result
+
+
+def _pinned(wanted: Any, result: Any) -> Any:
+    """An absent field reads as null, which is how a case asks for one to be absent."""
+    if type(wanted) is dict is type(result):
+        return {key: _pinned(member, result.get(key)) for key, member in wanted.items()}
+    if type(wanted) is list is type(result):
+        return [*map(_pinned, wanted, result), *result[len(wanted) :]]
+    return result
 
 
 def same(old: Any, new: Any) -> bool:
@@ -86,7 +96,7 @@ def faults(case: Case, outcome: Any, labels: tuple[str, str] = ("expected", "got
         return [paint(f"expected {wanted}, but the policy failed:"), *str(outcome).split("\n")]
     if code is not None:
         return [paint(f"expected error[{code}], got {brief(outcome)}")]
-    if "decision" not in case.written:
+    if expectation(case) not in case.written:
         return [paint(f"got {brief(outcome)}"), 'the case has no "decision" yet: `rss test --update` records this one']
-    expected = case.written["decision"]
-    return [] if same(expected, outcome) else difference_lines(expected, outcome, *labels)
+    expected, actual = case.written[expectation(case)], pinned(case, outcome)
+    return [] if same(expected, actual) else difference_lines(expected, actual, *labels)

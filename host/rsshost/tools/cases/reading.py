@@ -1,65 +1,31 @@
 """Finding and reading case files. docs/testing.md describes their forms."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
-from attrs import define, evolve, frozen
+from attrs import evolve
 
+from rsshost.tools.cases import logs
+from rsshost.tools.cases.case import CASE_KEYS, Case, Header, mistake_in_functions
 from rsshost.tools.cases.layout import members, skip_gap
-from rsshost.tools.cases.recognising import HEADER_KEYS, holds_cases, is_header, meant
+from rsshost.tools.cases.recognising import HEADER_KEYS, holds_cases, is_header
 from rsshost.tools.files import find_files
-from rsshost.tools.inputs import JSON_SUFFIXES, Document, UsageError, read_documents
-from rsshost.tools.style import brief, cut, paint
+from rsshost.tools.inputs import JSON_SUFFIXES, Document, UsageError, documents_in, name_of, read_lines, read_object
+from rsshost.tools.style import brief, paint
 
-_CASE_KEYS = frozenset({"name", "note", "policy", "context", "decision", "error"})
-_EXPECTATIONS = ("decision", "error")
-
-
-@frozen
-class Header:
-    """What the cases of a file or a table share."""
-
-    file: str
-    in_folder: bool  # The file was found by a search, and not named by the user.
-    policy: str | None = None
-    base: dict[str, Any] | None = None
+Documents = Iterator[tuple[Header, Document]]
 
 
-@define
-class Case:
-    written: dict[str, Any]  # The case as it stands in its file.
-    context: Any
-    header: Header
-    line: int
-    column: int  # Of its opening brace, from 0.
+def read_cases(paths: list[str], on_base: Callable[[str], object] | None = None) -> Iterator[Case]:
+    """A path without cases is a mistake, which the cases of the other paths must not hide.
 
-    @property
-    def name(self) -> str:
-        return str(self.written.get("name", f"line {self.line}"))
-
-    @property
-    def where(self) -> str:
-        return f"{self.header.file}:{self.line}"
-
-    def title(self) -> str:
-        if "name" not in self.written:
-            return paint(self.where, "bold")
-        return f"{paint(cut(self.name, 200), 'bold')} {paint(f'({self.where})', 'dim')}"
-
-    @property
-    def policy(self) -> str | None:
-        """The path of the policy that it names."""
-        named = self.written.get("policy", self.header.policy)
-        return None if named is None else os.path.join(os.path.dirname(self.header.file), named.replace("\\", "/"))
-
-
-def read_cases(paths: list[str]) -> Iterator[Case]:
-    """A path without cases is a mistake, which the cases of the other paths must not hide."""
+    `on_base` gets the path of each base file, before it is read.
+    """
     files = set()
-    for header, document in read_case_documents(paths):
+    for header, document in read_case_documents(paths, on_base):
         for case in cases_in(header, document):
             files.add(header.file)
             yield case
@@ -73,18 +39,23 @@ def find_case_files(paths: Iterable[str]) -> Iterator[tuple[str, bool]]:
     return find_files(paths, JSON_SUFFIXES, follow_links=True)
 
 
-def read_case_documents(paths: Iterable[str]) -> Iterator[tuple[Header, Document]]:
+def read_case_documents(paths: Iterable[str], on_base: Callable[[str], object] | None = None) -> Documents:
     """Streams the documents after each file's header, most of them not yet parsed."""
     for path, in_folder in find_case_files(paths):
-        yield from open_case_file(path, in_folder) or ()
+        yield from open_case_file(path, Header(name_of(path), in_folder, on_base=on_base)) or ()
 
 
-def open_case_file(path: str, in_folder: bool) -> Iterator[tuple[Header, Document]] | None:
+def open_case_file(path: str, header: Header) -> Documents | None:
     """None for a file that was found in a folder and is other JSON."""
-    documents = read_documents(path, lazily=True)
+    lines = read_lines(path)
+    first_lines = list(islice(lines, 2))
+    lines = chain(first_lines, lines)
+    if logs.is_log(first_lines):
+        header = evolve(header, is_log=True)
+        return ((header, document) for document in logs.log_documents(lines, header.file))
+    documents = documents_in(lines, header.file, lazily=True)
     start = [next(documents)]
-    header = Header(start[0].file, in_folder)
-    if in_folder and not holds_cases(start[0].value):
+    if header.in_folder and not holds_cases(start[0].value):
         second = None
         with suppress(UsageError):
             start += islice(documents, 1)
@@ -94,7 +65,7 @@ def open_case_file(path: str, in_folder: bool) -> Iterator[tuple[Header, Documen
     return _under_header(header, chain(start, documents))
 
 
-def _under_header(header: Header, documents: Iterator[Document]) -> Iterator[tuple[Header, Document]]:
+def _under_header(header: Header, documents: Iterator[Document]) -> Documents:
     first: Document | None = next(documents)
     if first and is_header(first.value):
         header, first = _extended(header, first.value, first.where), next(documents, None)
@@ -105,7 +76,13 @@ def _under_header(header: Header, documents: Iterator[Document]) -> Iterator[tup
 
 
 def cases_in(header: Header, document: Document, *, bare_contexts: bool = False) -> Iterator[Case]:
-    value, text, line = document.parsed(), document.text, document.line
+    try:
+        value, text, line = document.parsed(), document.text, document.line
+    except UsageError:
+        if not header.is_log:
+            raise
+        logs.leave_out(document.where)
+        return
     start = skip_gap(text, 0)
     if type(value) is dict and "cases" in value:
         header = _extended(header, value, document.where)
@@ -127,57 +104,38 @@ def cases_in(header: Header, document: Document, *, bare_contexts: bool = False)
 
 
 def _case(written: Any, header: Header, line: int, column: int, bare_contexts: bool) -> Case:
-    if bare_contexts and type(written) is dict and written.keys().isdisjoint(("context", "decision")):
-        written = written if is_header(written) else {"context": written}
-    if cause := _mistake(written, header):
-        raise UsageError(f"{header.file}:{line}: {cause}")
-    context = written.get("context", {})
-    return Case(written, context if header.base is None else _merged(header.base, context), header, line, column)
+    if bare_contexts and type(written) is dict and _is_bare_context(written, header):
+        written = {"context": written}
+    return Case.of(written, header, line, column)
 
 
-def _mistake(written: Any, header: Header) -> str | None:
-    if type(written) is not dict:
-        return f'a case is an object with a "context", not {brief(written, 40)}'
-    if "context" not in written and is_header(written):
-        return 'a line with only "policy" or "base" must be the first of its file'
-    expects = [key for key in _EXPECTATIONS if key in written]
-    for key in sorted(written.keys() - _CASE_KEYS):
-        if key == "cases":
-            return 'a case cannot hold "cases"; give them a table of their own'
-        # Left alone, such a slip would test something else, or `--update` would record whatever the policy gives.
-        known = meant(key, ("policy", "context", *(() if expects else _EXPECTATIONS)))
-        if known and known not in written:
-            return f'{brief(key, 40)} is not a key of a case; did you mean "{known}"?'
-        if header.base is not None:
-            return f'{brief(key, 40)} is not a key of a case; overrides of the base go in "context"'
-    if "context" not in written and header.base is None:
-        keys = brief(list(written), 60)
-        return f'a case needs a "context", and a table needs "cases", but this has only the keys {keys}'
-    for key in "policy", "error":
-        if type(written.get(key, "")) is not str:
-            return f'"{key}" must be a string, not {brief(written[key], 40)}'
-    return f'a case expects "{expects[0]}" or "{expects[1]}", not both' if expects[1:] else None
-
-
-def _merged(base: Any, override: Any) -> Any:
-    """JSON Merge Patch: objects merge, null removes a key, and anything else replaces."""
-    if type(override) is not dict:
-        return override
-    merged = dict(base) if type(base) is dict else {}
-    for key, value in override.items():
-        if value is None:
-            merged.pop(key, None)
-        else:
-            merged[key] = _merged(merged.get(key), value)
-    return merged
+def _is_bare_context(value: dict[str, Any], header: Header) -> bool:
+    if "context" in value or "decision" in value or is_header(value):
+        return False
+    has_an_input = header.base is not None or type(value.get("call")) is str
+    return not (has_an_input and value.keys() <= CASE_KEYS)
 
 
 def _extended(header: Header, written: dict[str, Any], where: str) -> Header:
+    def refuse(cause: str) -> UsageError:
+        return UsageError(f"{where}: {cause}")
+
     if unknown := written.keys() - HEADER_KEYS - {"cases", "name"}:
-        raise UsageError(f'{where}: a table has "policy", "base", "cases" and "note", not {brief(min(unknown), 40)}')
-    for key, kind, wanted in ("policy", str, "a string"), ("base", dict, "an object"):
-        if key in written:
-            if type(written[key]) is not kind:
-                raise UsageError(f'{where}: "{key}" must be {wanted}, not {brief(written[key], 40)}')
-            header = evolve(header, **{key: written[key]})
-    return header
+        raise refuse(f'a table has "policy", "base", "functions", "cases" and "note", not {brief(min(unknown), 40)}')
+    if type(written.get("policy", "")) is not str:
+        raise refuse(f'"policy" must be a string, not {brief(written["policy"], 40)}')
+    if cause := mistake_in_functions(written):
+        raise refuse(cause)
+    base = written.get("base", header.base)
+    if type(base) is str:
+        path = header.beside(base)
+        if header.on_base:
+            header.on_base(path)
+        try:
+            base = read_object(os.path.abspath(path) if path == "-" else path, '"base"')
+        except UsageError as error:
+            raise refuse(str(error)) from None
+    elif "base" in written and type(base) is not dict:
+        raise refuse(f'"base" must be an object or the path of a JSON file, not {brief(base, 40)}')
+    functions = header.functions | written.get("functions", {})
+    return evolve(header, policy=written.get("policy", header.policy), base=base, functions=functions)

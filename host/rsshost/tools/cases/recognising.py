@@ -8,12 +8,12 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
-HEADER_KEYS = frozenset({"policy", "base", "note"})
+HEADER_KEYS = frozenset({"policy", "base", "functions", "note"})
 
 _TELLING_KEYS = ("context", "decision", "cases")
 # What people call these things in other tools.
 _NAMES_FOR_CASES = ("cases", "tests", "test_cases", "examples", "scenarios")
-_NAMES_IN_A_CASE = ("context", "decision", "input", "expected")
+_NAMES_IN_A_CASE = ("context", "decision", "includes", "call", "input", "expected")
 
 
 @lru_cache(maxsize=1024)
@@ -40,7 +40,8 @@ def holds_cases(first_document: Any, second_document: Any = None) -> bool:
 
 
 def _is_case_or_table(value: dict[str, Any]) -> bool:
-    if any(key in value for key in _TELLING_KEYS) or _has_a_whole_case(value):
+    is_call = "call" in value and not value.keys().isdisjoint(("policy", "includes", "args"))
+    if is_call or any(key in value for key in _TELLING_KEYS) or _has_a_whole_case(value):
         return True
     if any(_has_a_whole_case(row) for member in value.values() for row in _rows(member)):
         return True

@@ -4,9 +4,9 @@ import json
 import re
 from typing import Any
 
-from rsshost.tools.cases.judging import same
+from rsshost.tools.cases.case import Case
+from rsshost.tools.cases.judging import expectation, same
 from rsshost.tools.cases.layout import members
-from rsshost.tools.cases.reading import Case
 from rsshost.tools.files import replace_file
 from rsshost.tools.inputs import UsageError
 
@@ -43,24 +43,24 @@ def _edited(text: str, decisions: list[tuple[Case, Any]]) -> str:
     for case, decision in decisions:
         opening = line_starts[case.line - 1] + case.column
         written, closing = read(text, opening)
-        if written != case.written:
+        if written != case.written and not ("packed" in written and written.get("name") == case.name):
             raise ValueError
-        start, end, replacement = _edit(text[opening:closing], decision)
+        start, end, replacement = _edit(text[opening:closing], expectation(case), decision)
         parts += text[copied : opening + start], replacement
         copied = opening + end
     return "".join([*parts, text[copied:]])
 
 
-def _edit(case: str, decision: Any) -> tuple[int, int, str]:
+def _edit(case: str, name: str, decision: Any) -> tuple[int, int, str]:
     """What to replace in the text of one case. The decision is laid out as its neighbours are."""
     found = list(members(case, 0))
     if not found:
         return 1, 1, f'"decision": {_laid_out(decision, " ", ": ")}'
-    member = next((member for member in found if member.key == "decision"), found[-1])
+    member = next((member for member in found if member.key == name), found[-1])
     before, key = case[: member.key_start], case[member.key_start : member.start]
     colon = ":" if key.endswith(":") else ": "
     gap = before[len(before.rstrip()) :] or colon[1:]
-    if member.key == "decision":
+    if member.key == name:
         return member.start, member.end, _laid_out(decision, gap, colon)
     return member.end, member.end, f',{gap}"decision"{colon}{_laid_out(decision, gap, colon)}'
 

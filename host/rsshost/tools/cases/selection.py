@@ -6,7 +6,7 @@ from collections import Counter
 
 from attrs import Factory, define
 
-from rsshost.tools.cases.reading import Case
+from rsshost.tools.cases.case import Case
 from rsshost.tools.cases.recognising import meant
 from rsshost.tools.inputs import UsageError
 from rsshost.tools.style import counted, paint

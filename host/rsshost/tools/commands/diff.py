@@ -13,9 +13,10 @@ import sys
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
 
-import rsshost
+from rsshost.tools import grants
 from rsshost.tools.cases import selection
 from rsshost.tools.cases.reading import find_case_files, read_case_documents
+from rsshost.tools.cases.running import Policies
 from rsshost.tools.inputs import UsageError, policy_path
 from rsshost.tools.replay import Changes, Replay, usable_cores
 from rsshost.tools.style import counted, paint, say
@@ -27,6 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("cases", metavar="CASES", nargs="+", help="files or folders")
     selection.add_options(parser)
     parser.add_argument("-j", "--jobs", type=int, metavar="N", help="the number of processes (default: one a core)")
+    grants.add_options(parser)
 
 
 def main(args: argparse.Namespace) -> int:
@@ -34,12 +36,15 @@ def main(args: argparse.Namespace) -> int:
     if not 1 <= jobs <= 1024:
         raise UsageError("--jobs must be from 1 to 1024")
     chosen = selection.Selection.of(args.k, [args.old, args.new], args.named)
-    replay = Replay(rsshost.load(args.old, on_print=_ignore), rsshost.load(args.new, on_print=_ignore), chosen)
-    batches = replay.run(read_case_documents(args.cases), jobs)
+    if args.functions or args.storage:
+        jobs = 1  # They may have state, which each case must find as the one before left it.
     changes = Changes()
     try:
-        for batch in _with_progress(batches, args.cases) if sys.stderr.isatty() else batches:
-            changes.add(batch)
+        with grants.Granted(args) as options:
+            replay = Replay(Policies(on_print=_ignore, **options), args.old, args.new, chosen)
+            batches = replay.run(read_case_documents(args.cases), jobs)
+            for batch in _with_progress(batches, args.cases) if sys.stderr.isatty() else batches:
+                changes.add(batch)
     except BrokenExecutor:
         raise UsageError("a worker process was killed, perhaps for lack of memory; try fewer --jobs") from None
     chosen.others = changes.left_out

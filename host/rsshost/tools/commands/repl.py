@@ -15,11 +15,12 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import islice
 
+from rsshost.embed.host import Host
 from rsshost.runtime.errors import CompileError, ScriptError
 from rsshost.runtime.terminal import printable
-from rsshost.tools.inputs import UsageError, policy_path, read_documents
+from rsshost.tools import grants
+from rsshost.tools.inputs import policy_path, read_object
 from rsshost.tools.repl.entries import is_unfinished
 from rsshost.tools.repl.session import Session
 
@@ -31,11 +32,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "policy", metavar="POLICY", type=policy_path, nargs="?", help="a .rss file, whose private functions work too"
     )
     parser.add_argument("--context", metavar="FILE", help="a JSON object, for the variable `context`")
+    grants.add_options(parser)
 
 
 def main(args: argparse.Namespace) -> int:
-    screen = Screen()
-    session = Session(args.policy, _context(args.context) if args.context else None, screen.write)
+    screen, context = Screen(), read_object(args.context, "--context") if args.context else None
+    with grants.Granted(args) as options:
+        host = Host(options["functions"], options.get("storage"), screen.write)
+        return _run(Session(args.policy, context, host), screen)
+
+
+def _run(session: Session, screen: "Screen") -> int:
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")
     if sys.stdin and sys.stdin.isatty():
@@ -92,13 +99,6 @@ def _read_entry(prompts: tuple[str, str]) -> str:
         while is_unfinished(text):
             text += "\n" + input(prompts[1])
     return text
-
-
-def _context(path: str) -> dict[str, object]:
-    first, *others = islice(read_documents(path), 2)
-    if others or type(first.value) is not dict:
-        raise UsageError(f"{(others or [first])[0].where}: --context takes one JSON object")
-    return first.value
 
 
 @contextmanager

@@ -5,6 +5,7 @@ The context is one JSON object, or one on each line, which gives a decision on e
 examples:
   rss run rss/agent/main.rss fixtures/agent/loop_context.json
   echo '{"phase": "start"}' | rss run rss/agent/main.rss
+  rss run permissions.rss call.json --base rules.json --functions my_host:FUNCTIONS
 """
 
 import argparse
@@ -17,7 +18,8 @@ from rsshost.runtime.builtins.json import encode
 from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.limits import meter_class
 from rsshost.runtime.terminal import printable
-from rsshost.tools.inputs import UsageError, policy_path, read_documents
+from rsshost.tools import grants
+from rsshost.tools.inputs import UsageError, merged, policy_path, read_documents, read_object
 
 JSON_KINDS = {list: "an array", str: "a string", bool: "a bool", type(None): "null"}
 
@@ -25,18 +27,25 @@ JSON_KINDS = {list: "an array", str: "a string", bool: "a bool", type(None): "nu
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("policy", metavar="POLICY", type=policy_path, help="the .rss file")
     parser.add_argument("context", metavar="CONTEXT", nargs="?", help="a JSON or JSON Lines file (default: stdin)")
+    parser.add_argument("--base", metavar="FILE", help="a JSON object, such as rules, that each context overrides")
+    grants.add_options(parser)
 
 
 def main(args: argparse.Namespace) -> int:
     if args.context is None and sys.stdin and sys.stdin.isatty():
         raise UsageError("no context: name a JSON file, pipe one in, or give - to type one")
-    policy = load(args.policy)
-    for context in read_documents(args.context or "-"):
+    base = read_object(args.base, "--base") if args.base else None
+    with grants.Granted(args) as options:
+        return _run(load(args.policy, **options), args.context or "-", base)
+
+
+def _run(policy: Policy, path: str, base: object) -> int:
+    for context in read_documents(path):
         if type(context.value) is not dict:
             found = JSON_KINDS.get(type(context.value), "a number")
             raise UsageError(f"{context.where}: a context must be a JSON object, but this is {found}")
         try:
-            decision = policy.run(context.value)
+            decision = policy.run(context.value if base is None else merged(base, context.value))
             text = _as_json(policy, decision)
         except ScriptError as error:
             print(error, printable(f"  on the context at {context.where}"), sep="\n", file=sys.stderr)

@@ -2,51 +2,57 @@
 
 from collections.abc import Iterator
 from itertools import groupby
-from pathlib import Path
 
+from attrs import asdict
+
+from rsshost.tools import github
 from rsshost.tools.coverage.measure import File, Share, branch_share, line_share
 from rsshost.tools.coverage.page import page
-from rsshost.tools.inputs import JSON_SUFFIXES, UsageError
+from rsshost.tools.files import write_report
 from rsshost.tools.style import paint, say
 
 
-def publish(files: list[File], html: str | None, tracefile: str | None, threshold: float) -> int:
-    """Prints and writes the reports, and gives the exit status."""
+def publish(files: list[File], html: str | None, tracefile: str | None, threshold: float) -> str:
+    """Prints and writes the reports. Says what is under the threshold, if anything is."""
     for path, render in (html, page), (tracefile, lcov):
         if path:
-            _write(Path(path), render(files))
+            write_report(path, render(files))
+    notes = [(file.path, line, note) for file in files for line, note in missed(file)]
     if files:
-        say("", *missed(files), *table(files))
-    status = 0
-    for name, share in ("line", line_share(files)), ("branch", branch_share(files)):
-        if 100 * share.reached < threshold * share.total:
-            say(paint(f"{name} coverage of {share.percent} is under {threshold:g}%", "red"))
-            status = 1
-    return status
+        listed = [f"{paint(f'{path}:{line}', 'cyan')}: {paint(note)}" for path, line, note in notes]
+        say("", *listed, *[""] * bool(notes), *table(files))
+    shortfalls = [
+        f"{name} coverage of {share.percent} is under {threshold:g}%"
+        for name, share in (("line", line_share(files)), ("branch", branch_share(files)))
+        if 100 * share.reached < threshold * share.total
+    ]
+    if shortfalls:
+        say(*(paint(shortfall, "red") for shortfall in shortfalls))
+        for path, line, note in notes:
+            github.annotate("warning", "coverage", note, path, line)
+    return "\n".join(shortfalls)
 
 
-def _write(path: Path, text: str) -> None:
-    if path.suffix.lower() in (".rss", *JSON_SUFFIXES):
-        raise UsageError(f"{path} looks like a policy or a case file, and not the place for a report")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, "utf-8", "backslashreplace")
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+def missed(file: File) -> list[tuple[int, str]]:
+    # The branches on a line that never ran are left to the note on that line.
+    branches = [branch for branch in file.branches if not branch.count and file.lines[branch.span.line]]
+    notes = [(branch.span.line, str(branch)) for branch in branches]
+    for ran, run in groupby(file.lines.items(), lambda counted: counted[1] > 0):
+        first, *rest = (line for line, _ in run)
+        if not ran:
+            notes.append((first, f"never ran, up to line {rest[-1]}" if rest else "never ran"))
+    return sorted(notes)
 
 
-def missed(files: list[File]) -> list[str]:
-    found = []
-    for file in files:
-        # The branches on a line that never ran are left to the note on that line.
-        branches = [branch for branch in file.branches if not branch.count and file.lines[branch.span.line]]
-        notes = [(branch.span.line, str(branch)) for branch in branches]
-        for ran, run in groupby(file.lines.items(), lambda counted: counted[1] > 0):
-            first, *rest = (line for line, _ in run)
-            if not ran:
-                notes.append((first, f"never ran, up to line {rest[-1]}" if rest else "never ran"))
-        found += [f"{paint(f'{file.path}:{line}', 'cyan')}: {paint(note)}" for line, note in sorted(notes)]
-    return [*found, ""] if found else []
+def as_data(files: list[File]) -> dict[str, object]:
+    def shares(some: list[File]) -> dict[str, object]:
+        return {"lines": asdict(line_share(some)), "branches": asdict(branch_share(some))}
+
+    def of_file(file: File) -> dict[str, object]:
+        notes = [{"line": line, "message": note} for line, note in missed(file)]
+        return {"path": file.path, **shares([file]), "missed": notes}
+
+    return shares(files) | {"files": [of_file(file) for file in files]}
 
 
 def table(files: list[File]) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """A program put together from pieces of what the user wrote, whose errors point into the originals."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Mapping
 from itertools import accumulate
 
 from attrs import evolve
@@ -16,13 +15,13 @@ from rsshost.runtime.source import Span, read_file
 
 
 class Script:
-    def __init__(self, path: str, pieces: list[Span], functions: Mapping[str, Callable[..., object]]) -> None:
+    def __init__(self, path: str, pieces: list[Span], host: Host) -> None:
         """The script takes the place of the file at `path`, so its imports are found beside that."""
-        self._path, self._pieces, self._functions = path, pieces, functions
+        self._path, self._pieces, self._host = path, pieces, host
         self._starts = [0, *accumulate(piece.end - piece.start + 1 for piece in pieces[:-1])]
         data = "\n".join(piece.text for piece in pieces).encode(errors="replace")
         self.program = analyse(
-            path, functions=functions, read=lambda name: data if name == path else read_file(name), lints=False
+            path, functions=host.supplied, read=lambda name: data if name == path else read_file(name), lints=False
         )
         errors = (found for found in self.program.diagnostics if found.severity == "error")
         self.errors = [evolve(error, span=self.original(error.span)) for error in errors]
@@ -35,11 +34,11 @@ class Script:
         shift = piece.start - self._starts[at]
         return Span(piece.source, span.start + shift, min(span.end + shift, piece.end))
 
-    def run(self, write: Callable[[str], object]) -> None:
+    def run(self) -> None:
         # Not through `load`, which would leave all that is typed in the cache of compiled code.
         limits = Limits()
         try:
-            Policy(compile_program(self.program, limits), limits, Host(self._functions, None, write))
+            Policy(compile_program(self.program, limits), limits, self._host)
         except ScriptError as error:
             error.stack = [frame._replace(span=self.original(frame.span)) for frame in error.stack]
             raise

@@ -2,7 +2,7 @@
 
 Each step runs as a new program: a record of the earlier steps, and then the step. The record holds declarations, and
 for any other step only a `let` of the values that it left, so nothing is done twice. A closure cannot be written as a
-value, so a step that makes one, or may change what one shares, is recorded whole and replayed with its output muted.
+value, so a step that makes one, or may change what one shares, is recorded whole and replayed without its effects.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,12 +10,15 @@ from collections.abc import Callable, Iterator
 from attrs import Factory, define
 
 from rsshost.checker.program import Program
+from rsshost.embed.host import Host
+from rsshost.embed.recording import Results
 from rsshost.runtime.errors import CompileError
 from rsshost.runtime.source import Source, Span, read_file
 from rsshost.runtime.values import KIND_NAMES, Value
 from rsshost.syntax import tree
 from rsshost.syntax.parser import decode, parse
 from rsshost.tools.repl import entries, values
+from rsshost.tools.repl.hosting import ReplayingHost
 from rsshost.tools.repl.script import Script
 
 _HOST = "fn __saved(at); fn __begin(); fn __show(value); fn __keep(name, value);"
@@ -30,6 +33,8 @@ class _Item:
     mentions: set[str] = Factory(set)
     # What `__saved` gives it, if its value has no literal.
     saved: dict[int, Value] = Factory(dict)
+    # What the host's functions gave it, so that they are not called again.
+    answers: Results = Factory(dict)
 
 
 @define
@@ -39,22 +44,22 @@ class _Outcome:
     variables: dict[str, Value] = Factory(dict)
     # False if a variable that outlives the step could not be read after it.
     is_whole: bool = True
+    answers: Results = Factory(dict)
 
 
 class Session:
-    def __init__(self, policy: str | None, context: Value, write: Callable[[str], object]) -> None:
+    def __init__(self, policy: str | None, context: Value, host: Host) -> None:
         self._path = policy or "<input>"
-        self._write = write
+        self._host = host
         self._record: list[_Item] = []
         self._closures: set[str] = set()  # The variables that hold one.
         self._shared: set[str] = set()  # The variables that a function may write.
         self._known: set[str] = set()
         self._count = 0
+        file = self._load(policy) if policy else None
         if context is not None:
-            self._record.append(self._saving("context", "let context: map", context))
+            self._record.append(self._saving("context", f"let context: {_context_type(file)}", context))
             self._known.add("context")
-        if policy:
-            self._load(policy)
 
     def enter(self, text: str) -> Iterator[str]:
         """Runs an entry, and yields the value to show. A step that fails changes nothing, and ends the entry."""
@@ -64,14 +69,15 @@ class Session:
             else:
                 yield from self._execute(step[0])
 
-    def _load(self, path: str) -> None:
+    def _load(self, path: str) -> tree.File:
         source, undecodable = decode(path, read_file(path))
         file, mistakes = parse(source)
         if undecodable or mistakes:
             raise CompileError(undecodable or mistakes)
-        self._run([], [file.span], set())
-        self._record.insert(0, _Item([file.span]))
+        outcome = self._run([], [file.span], set())
+        self._record.append(_Item([file.span], answers=outcome.answers))
         self._known |= {each.binding.name.text for each in file.statements if isinstance(each, tree.Let)}
+        return file
 
     def _declare(self, step: list[tree.Statement]) -> None:
         items = [_Item(_with_semicolon(each), _key(each), _mentions(each)) for each in step]
@@ -92,7 +98,7 @@ class Session:
         closures = {name for name, value in outcome.variables.items() if any(map(callable, values.parts(value)))}
         may_share = bool(mentions & self._closures) and _shares_cells(outcome.program)
         if closures or may_share or not outcome.is_whole:
-            record = [*record, _Item(pieces, None, mentions | set(outcome.variables))]
+            record = [*record, _Item(pieces, None, mentions | set(outcome.variables), answers=outcome.answers)]
         else:
             for name, value in outcome.variables.items():
                 record = [*_without(record, name), self._variable(name, value, outcome.program)]
@@ -105,24 +111,25 @@ class Session:
     def _run(self, record: list[_Item], step: list[Span], wanted: set[str]) -> _Outcome:
         """Runs the record and then the step, and reads those `wanted` variables that can be read afterwards."""
         saved = {number: value for item in record for number, value in item.saved.items()}
-        writers: list[Callable[[str], object]] = [len]
+        replay = ReplayingHost(self._host, [item.answers for item in record])
         functions: dict[str, Callable[..., object]] = {
             "__saved": saved.get,
-            "__begin": lambda: writers.append(self._write),
+            "__begin": replay.go_live,
             "__show": lambda value: outcome.shown.append(value),
             "__keep": lambda name, value: outcome.variables.update({name: value}),
         }
+        host = replay.host(functions)
         pieces = [*(piece for item in record for piece in item.pieces), _made("__begin();"), *step, _made(_HOST)]
         readings = {name: _made(f'__keep("{name}", {name});') for name in sorted(wanted)}
-        script = Script(self._path, [*pieces, *readings.values()], functions)
+        script = Script(self._path, [*pieces, *readings.values()], host)
         blamed = {error.span.source for error in script.errors}
         refused = {name for name, reading in readings.items() if reading.source in blamed}
         if refused:
-            script = Script(self._path, [*pieces, *(readings[name] for name in sorted(wanted - refused))], functions)
+            script = Script(self._path, [*pieces, *(readings[name] for name in sorted(wanted - refused))], host)
         if script.errors:
             raise CompileError(script.errors)
-        outcome = _Outcome(script.program, is_whole=not refused & self._known)
-        script.run(lambda text: writers[-1](text))
+        outcome = _Outcome(script.program, is_whole=not refused & self._known, answers=replay.answers)
+        script.run()
         self._shared = _shared_at_top(script.program)
         return outcome
 
@@ -146,6 +153,15 @@ class Session:
     def _saving(self, name: str, head: str, value: Value) -> _Item:
         self._count += 1
         return _Item([_made(f"{head} = __saved({self._count});")], (tree.Let, name), saved={self._count: value})
+
+
+def _context_type(policy: tree.File | None) -> str:
+    """That of `run`'s parameter, which may be a struct."""
+    for node in policy.statements if policy else ():
+        match node:
+            case tree.Fn(name=tree.Word(text="run"), type_parameters=[], parameters=[tree.Binding(type=declared)]):
+                return declared.span.text if declared else "map"
+    return "map"
 
 
 def _made(text: str) -> Span:

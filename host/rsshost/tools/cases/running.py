@@ -1,0 +1,106 @@
+"""Running a case: its policy is loaded with stand-ins for the host functions whose results the case gives."""
+
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from itertools import chain, repeat
+from typing import Any
+
+import rsshost
+from rsshost.embed.host import Host
+from rsshost.embed.policy import Policy
+from rsshost.embed.recording import RAISES, Results
+from rsshost.runtime.errors import CompileError, ScriptError
+from rsshost.runtime.source import read_file
+from rsshost.tools.cases.case import Case
+from rsshost.tools.cases.reading import read_cases
+from rsshost.tools.inputs import UsageError, lacks_a_function
+
+
+class StandInError(Exception):
+    """What a stand-in raises, and so the script's `host_error`."""
+
+
+class Policies:
+    """Loads each policy once for all the cases that need the same of it. Takes the options of `load`."""
+
+    def __init__(
+        self,
+        load: Callable[..., Policy] | None = None,
+        *,
+        functions: Mapping[str, Callable[..., object]] | None = None,
+        read: Callable[[str], bytes] = read_file,
+        **options: Any,
+    ) -> None:
+        self._load, self._functions, self._read, self._options = load, dict(functions or {}), read, options
+        self._granted = set(Host(functions).functions())
+        self._sources: dict[str, bytes] = {}
+        self._loaded: dict[tuple[object, ...], Policy] = {}
+        self._results: Results = {}
+        self._remaining: dict[str, Iterator[Any]] = {}
+
+    def decide(self, path: str, case: Case) -> Any:
+        return decide(self.ready(path, case), case)
+
+    def ready(self, path: str, case: Case) -> Policy:
+        """The policy, for one call."""
+        self._results, self._remaining = case.functions, {}
+        names = [name for name, results in case.functions.items() if results or name not in self._granted]
+        key = path, case.limits, *names
+        if policy := self._loaded.get(key):
+            return policy
+        try:
+            policy = self._with_stand_ins(path, case, names)
+        except CompileError as error:
+            # A case need not name a function that it never reaches, if another in its file does.
+            if not lacks_a_function(error) or not (
+                more := _functions_in(case.header.file) - self._granted - set(names)
+            ):
+                raise
+            policy = self._with_stand_ins(path, case, [*names, *more])
+        if not self._remaining:  # Otherwise its top level has taken results of this case.
+            self._loaded[key] = policy
+        return policy
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_loaded": {}, "_results": {}, "_remaining": {}}
+
+    def _with_stand_ins(self, path: str, case: Case, names: Collection[str]) -> Policy:
+        functions = self._functions | {name: partial(self._next_result, name) for name in names}
+        load = self._load or rsshost.load
+        return load(path, limits=case.limits, functions=functions, read=self._source, **self._options)
+
+    def _source(self, path: str) -> bytes:
+        if path not in self._sources:  # It may be a pipe.
+            self._sources[path] = self._read(path)
+        return self._sources[path]
+
+    def _next_result(self, name: str, *_: object) -> Any:
+        if not (results := self._results.get(name)):
+            raise StandInError('the case gives it no result under "functions"')
+        result = next(self._remaining.setdefault(name, chain(results, repeat(results[-1]))))
+        if type(result) is dict and result.keys() == {RAISES}:
+            raise StandInError(result[RAISES])
+        return result
+
+
+def _functions_in(file: str) -> set[str]:
+    names: set[str] = set()
+    with suppress(UsageError):  # The run itself will come to it.
+        for case in read_cases([file]) if os.path.isfile(file) else ():
+            names.update(case.functions)
+    return names
+
+
+def decide(policy: Policy, case: Case) -> Any:
+    """The result, or the ScriptError."""
+    try:
+        return policy.call(case.function, *case.arguments)
+    except ScriptError as error:
+        return error
+    except CompileError as error:
+        if case.written.keys().isdisjoint(("call", "error")):
+            raise
+        [found] = error.diagnostics  # The function does not exist, which is this case's fault alone.
+        return ScriptError(found.code, f"{found.message}: {found.help}")

@@ -1,0 +1,36 @@
+"""The host of one step. The steps that are replayed before it print nothing, and call no function a second time."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from rsshost.embed.host import Host
+from rsshost.embed.recording import Results, as_it_is_now
+
+
+class ReplayingHost:
+    def __init__(self, real: Host, earlier: list[Results]) -> None:
+        self.answers: Results = {}  # Those of the step itself.
+        self._real, self._is_live = real, False
+        self._earlier: Results = {}
+        for answers in reversed(earlier):
+            for name, results in answers.items():
+                self._earlier.setdefault(name, []).extend(reversed(results))
+
+    def go_live(self) -> None:
+        self._is_live = True
+
+    def host(self, more: Mapping[str, Callable[..., object]]) -> Host:
+        functions = {name: partial(self._call, name, code) for name, (code, _) in self._real.functions().items()}
+        return Host({**functions, **more}, self._real.storage, self._write)
+
+    def _write(self, text: str) -> None:
+        if self._is_live:
+            self._real.write(text)
+
+    def _call(self, name: str, function: Callable[..., object], *arguments: object) -> object:
+        if not self._is_live and self._earlier.get(name):
+            return self._earlier[name].pop()
+        result = function(*arguments)
+        if self._is_live:
+            self.answers.setdefault(name, []).append(as_it_is_now(result))
+        return result
