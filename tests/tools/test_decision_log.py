@@ -131,6 +131,14 @@ def test_a_line_that_was_written_straight_after_a_tear_is_kept(echo, rss, contex
     assert rss("test", LOG) == (0, "1 passed\nwarning: log.jsonl:1: left out a line of the log that is torn\n")
 
 
+@pytest.mark.parametrize("context", [{"n": 1}, {"n": 1, "long": "x" * 300}])
+def test_a_whole_line_with_a_mistake_is_an_error(echo, rss, context):
+    log(echo, {}, context)
+    LOG.write_text(LOG.read_text().replace('"n": 1', '"n" 1'))
+    status, output = rss("test", LOG)
+    assert (status, "not JSON" in output) == (2, True)
+
+
 def test_a_log_without_its_start_says_so(echo, rss):
     log(echo, conversation(1))
     status, output = rss("test", write("tail.jsonl", LOG.read_text().splitlines(keepends=True)[-1]))

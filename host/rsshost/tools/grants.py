@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Callable, Mapping
-from importlib import import_module
+from importlib import import_module, invalidate_caches
 
 from rsshost.tools.inputs import UsageError
 
@@ -75,6 +75,7 @@ def functions(spec: str, on_module: Callable[[str], object] = len) -> "Mapping[s
 
 def forget_modules(args: argparse.Namespace) -> None:
     """So that the next `Granted` reads them anew."""
+    invalidate_caches()
     for spec in args.functions:
         sys.modules.pop(_parts(spec)[1], None)
 

@@ -85,10 +85,15 @@ class Case:
         return f"{paint(cut(self.name, 200), 'bold')} {paint(f'({self.where})', 'dim')}"
 
     @property
+    def named_policy(self) -> str | None:
+        """As it is written."""
+        named: str | None = self.written.get("policy", self.header.policy)
+        return named
+
+    @property
     def policy(self) -> str | None:
         """The path of the policy that it names. A log also says where that was, for a policy outside the project."""
-        named = self.written.get("policy", self.header.policy)
-        path = None if named is None else self.header.beside(named)
+        path = None if self.named_policy is None else self.header.beside(self.named_policy)
         if not path or not self.header.is_log or os.path.exists(path):
             return path
         original: str = self.written.get("policy_path", path)
@@ -106,21 +111,14 @@ def _mistake(written: Any, header: Header) -> str | None:
     if "context" not in written and is_header(written):
         return 'a line with only "policy" or "base" must be the first of its file'
     expects = [key for key in _EXPECTATIONS if key in written]
-    for key in sorted(written.keys() - CASE_KEYS):
-        if key == "cases":
-            return 'a case cannot hold "cases"; give them a table of their own'
-        # Left alone, such a slip would test something else, or `--update` would record whatever the policy gives.
-        known = meant(key, _INPUTS if expects else _INPUTS + _EXPECTATIONS)
-        if known and known not in written and type(written[key]) is _TYPES.get(known, type(written[key])):
-            return f'{brief(key, 40)} is not a key of a case; did you mean "{known}"?'
-        if header.base is not None:
-            return f'{brief(key, 40)} is not a key of a case; overrides of the base go in "context"'
+    for key, value in written.items():
+        if key not in CASE_KEYS and (cause := _mistake_in_a_key(key, written, header, bool(expects))):
+            return cause
+        if key in _TYPES and type(value) is not _TYPES[key]:
+            return f'"{key}" must be {_TYPE_NAMES[_TYPES[key]]}, not {brief(value, 40)}'
     if header.base is None and "context" not in written and "call" not in written and "args" not in written:
         keys = brief(list(written), 60)
         return f'a case needs a "context", and a table needs "cases", but this has only the keys {keys}'
-    for key in written:
-        if key in _TYPES and type(written[key]) is not _TYPES[key]:
-            return f'"{key}" must be {_TYPE_NAMES[_TYPES[key]]}, not {brief(written[key], 40)}'
     if expects[1:]:
         return f'a case expects "{expects[0]}" or "{expects[1]}", not both'
     if "args" in written and "context" in written:
@@ -131,7 +129,19 @@ def _mistake(written: Any, header: Header) -> str | None:
         return f'"limits" may have the keys {", ".join(Limits._fields)}, not {brief(list(written["limits"]), 60)}'
     if "packed" in written and not header.is_log:
         return "the case refers to pieces on other lines of its decision log, so it runs only as part of that"
-    return mistake_in_functions(written)
+    return mistake_in_functions(written) if "functions" in written else None
+
+
+def _mistake_in_a_key(key: str, written: dict[str, Any], header: Header, expects: bool) -> str | None:
+    """Left alone, a slip would test something else, or `--update` would record whatever the policy gives."""
+    if key == "cases":
+        return 'a case cannot hold "cases"; give them a table of their own'
+    known, kind = meant(key, _INPUTS if expects else _INPUTS + _EXPECTATIONS), type(written[key])
+    if known and known not in written and kind is _TYPES.get(known, kind):
+        return f'{brief(key, 40)} is not a key of a case; did you mean "{known}"?'
+    if header.base is not None:
+        return f'{brief(key, 40)} is not a key of a case; overrides of the base go in "context"'
+    return None
 
 
 def mistake_in_functions(written: dict[str, Any]) -> str | None:

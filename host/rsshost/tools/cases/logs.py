@@ -16,7 +16,7 @@ from rsshost.tools.style import paint
 CACHED_SIZE = 128 * 1024 * 1024  # Roughly, in bytes, of the pieces that are kept decoded.
 
 _PIECE = re.compile(r'\{"piece": "([0-9a-f]{32})", "value": ')
-_TEXT = r'(?:[^"\\]|\\.)*+'
+_TEXT = r'[^"\\]*+(?:\\.[^"\\]*+)*+'
 _CASE = re.compile(
     rf'\{{"name": "{_TEXT}(?<=/[0-9a-f]{{12}})", "policy": "{_TEXT}", "policy_hash": "'
     rf'(?P<packed>\w+", "policy_path": "{_TEXT}", (?:"limits": \{{[^{{}}]*\}}, )?"packed": true)?'
@@ -34,6 +34,18 @@ def is_log(first_lines: list[str]) -> bool:
         json.loads(torn)
         return False
     return "[" not in torn
+
+
+def is_torn(line: str) -> bool:
+    """It stops short. A whole line with a mistake in it was edited, and must not be passed over."""
+    line = line.rstrip()
+    try:
+        json.loads(line)
+    except json.JSONDecodeError as error:
+        return not line.endswith("}") or error.pos == len(line) or error.msg.startswith("Unterminated")
+    except (ValueError, RecursionError):
+        pass
+    return False
 
 
 def leave_out(where: str) -> None:
@@ -56,7 +68,7 @@ def log_documents(lines: Iterable[str], file: str) -> Iterator[Document]:
                     cause = "the case refers to a piece that is not on an earlier line; give the log from its start"
                     raise UsageError(f"{document.where}: {cause}") from None
                 is_case = None
-            if is_case is None or document.text != line:
+            if is_case is None or document.text is not line:
                 leave_out(document.where)
                 has_torn_lines = True
             if is_case:
@@ -79,7 +91,10 @@ def _read(document: Document, pieces: "_Pieces") -> bool | None:
         return True
     start = max((found.start() for found in _START.finditer(line)), default=0)
     if not line[:start].strip():
-        return None
+        if is_torn(line):
+            return None
+        document.parsed()  # To say what is wrong with it, if that is its JSON.
+        raise UsageError(f"{document.where}: this line of the log is damaged")
     document.text = " " * start + line[start:]  # `--update` finds a case by its column.
     whole = Document(UNPARSED, line[start:], document.file, document.line)
     is_case = _read(whole, pieces)

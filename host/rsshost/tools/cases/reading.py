@@ -79,7 +79,7 @@ def cases_in(header: Header, document: Document, *, bare_contexts: bool = False)
     try:
         value, text, line = document.parsed(), document.text, document.line
     except UsageError:
-        if not header.is_log:
+        if not (header.is_log and logs.is_torn(document.text)):
             raise
         logs.leave_out(document.where)
         return

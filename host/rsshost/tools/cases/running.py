@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import partial, update_wrapper
 from itertools import chain, repeat
 from typing import Any
 
@@ -46,7 +46,8 @@ class Policies:
     def ready(self, path: str, case: Case) -> Policy:
         """The policy, for one call."""
         self._results, self._remaining = case.functions, {}
-        names = [name for name, results in case.functions.items() if results or name not in self._granted]
+        given = case.functions
+        names = [name for name in given if given[name] or name not in self._granted] if given else []
         key = path, case.limits, *names
         if policy := self._loaded.get(key):
             return policy
@@ -67,7 +68,10 @@ class Policies:
         return vars(self) | {"_loaded": {}, "_results": {}, "_remaining": {}}
 
     def _with_stand_ins(self, path: str, case: Case, names: Collection[str]) -> Policy:
-        functions = self._functions | {name: partial(self._next_result, name) for name in names}
+        functions = dict(self._functions)
+        for name in names:
+            stand_in = partial(self._next_result, name)
+            functions[name] = update_wrapper(stand_in, functions[name]) if name in functions else stand_in
         load = self._load or rsshost.load
         return load(path, limits=case.limits, functions=functions, read=self._source, **self._options)
 

@@ -42,21 +42,21 @@ class Selection:
         if self.text and self.text not in case.name.casefold():
             return False
         if self.policies and (case.header.in_folder or "policy" in case.written):
-            path = case.policy or ""
-            if path and os.path.basename(path) not in self.policies:
-                self._refuse_a_slip(case, path)
-                self.others[os.path.basename(path)] += 1
+            name = (case.named_policy or "").replace("\\", "/").rpartition("/")[2]
+            if name and name not in self.policies:
+                self._refuse_a_slip(case, name)
+                self.others[name] += 1
                 return False
-            if self.only and os.path.isfile(path) and not os.path.samefile(path, self.only):
+            if self.only and os.path.isfile(path := case.policy or "") and not os.path.samefile(path, self.only):
                 self.others[os.path.normpath(path)] += 1
                 return False
         return True
 
-    def _refuse_a_slip(self, case: Case, path: str) -> None:
+    def _refuse_a_slip(self, case: Case, name: str) -> None:
         """A log may name policies that are not here, but a case that was typed for this one must not be left out."""
-        name = meant(os.path.basename(path), tuple(self.policies))
-        if name and "policy_hash" not in case.written and not os.path.exists(path):
-            raise UsageError(paint(f"{case.where}: the case names {path}, which is not a file; did you mean {name}?"))
+        near = "policy_hash" not in case.written and meant(name, tuple(self.policies))
+        if near and not os.path.exists(path := case.policy or ""):
+            raise UsageError(paint(f"{case.where}: the case names {path}, which is not a file; did you mean {near}?"))
 
     def left_out(self) -> str:
         return paint(f"left out {counted(self.others.total(), 'case')} for {', '.join(sorted(self.others)[:10])}")

@@ -72,6 +72,8 @@ class Suite:
         seconds = perf_counter() - start
         verdict, lines = _judge(case, outcome, self.update)
         self.counts[verdict] += 1
+        if verdict == "passed" and self.results is None:
+            return []
         printed = [cut(line, 200) for line in "".join(self.printed).splitlines()[-SHOWN_PRINTS:]]
         if verdict != "passed":
             _show(case, verdict, lines, printed)

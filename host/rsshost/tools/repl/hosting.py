@@ -1,7 +1,7 @@
 """The host of one step. The steps that are replayed before it print nothing, and call no function a second time."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import partial, update_wrapper
 
 from rsshost.embed.host import Host
 from rsshost.embed.recording import Results, as_it_is_now
@@ -21,6 +21,8 @@ class ReplayingHost:
 
     def host(self, more: Mapping[str, Callable[..., object]]) -> Host:
         functions = {name: partial(self._call, name, code) for name, (code, _) in self._real.functions().items()}
+        for name, supplied in self._real.supplied.items():
+            update_wrapper(functions[name], supplied)
         return Host({**functions, **more}, self._real.storage, self._write)
 
     def _write(self, text: str) -> None:
