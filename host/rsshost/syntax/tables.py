@@ -3,7 +3,8 @@
 import io
 import sys
 from functools import cache
-from importlib.resources import files
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import lark
@@ -15,7 +16,8 @@ OPTIONS = {"parser": "lalr", "lexer": "basic", "keep_all_tokens": True, "maybe_p
 
 
 def grammar() -> str:
-    return files("rsshost.grammar").joinpath("rss.lark").read_text("utf-8")
+    # Not by `importlib.resources`, which finds nothing in a package that pytest 6 has imported.
+    return Path(*import_module("rsshost.grammar").__path__, "rss.lark").read_text("utf-8")
 
 
 def build(**options: Any) -> lark.Lark:
