@@ -13,13 +13,13 @@ NODES = {
     *("Module", "FunctionDef", "arguments", "arg", "Return", "Assign", "AugAssign", "Expr", "Pass"),
     *("If", "While", "For", "Break", "Continue"),
     *("Name", "Constant", "Attribute", "Subscript", "Slice", "Call", "Starred", "List", "Dict"),
-    *("BinOp", "BoolOp", "UnaryOp", "Compare", "IfExp", "NamedExpr", "keyword", "Yield"),
+    *("BinOp", "BoolOp", "UnaryOp", "Compare", "IfExp", "NamedExpr", "keyword", "Yield", "Tuple"),
 }
 MARKERS = (ast.expr_context, ast.operator, ast.boolop, ast.unaryop, ast.cmpop)
 NAMES = {*NAMESPACE, "Meter", "meter", "host", "statics", "small", "size", "_", "is_simple"} - {"__builtins__"}
 ATTRIBUTES = {
-    *("steps", "exhausted", "cells", "owned", "arity", "code", "captures", "shallow"),
-    *("get", "pop", "append", "values", "add", "discard", "bit_length"),
+    *("steps", "exhausted", "cells", "owned", "arity", "code", "captures", "shallow", "ledger"),
+    *("get", "pop", "append", "values", "add", "discard", "bit_length", "isascii"),
 }
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 import rsshost
+from tests import ordinary
 
 HELPERS = """
 fn push(items: array, item: int) -> array { items[items.length] = item; items }
@@ -85,7 +86,14 @@ def test_a_nested_update_in_place_shows_to_no_other_holder(observer, between, re
     pub fn run(context: map) -> array {{ update(context, 5) }}"""
     outcomes = []
     for passes in (None, ()):
-        context, printed = {"rows": [9]}, []
+        context, printed = {"rows": [9] * 20}, []
         outcomes.append((load_source(source, passes=passes, on_print=printed.append).run(context), printed))
-        assert context == {"rows": [9]}
+        assert context == {"rows": [9] * 20}
     assert outcomes[0] == outcomes[1]
+
+
+@pytest.mark.parametrize("name", ordinary.ORDINARY)
+def test_an_ordinary_loop_is_linear(name):
+    """With this many steps for each item, 100,000 items pass the default limit."""
+    limits = rsshost.Limits(steps=2000 * 4000, size=10**9)
+    assert ordinary.load(name, limits=limits).run(ordinary.items(4000)) == 4000

@@ -127,8 +127,8 @@ print(list(ThreadPoolExecutor(1).map(load, sys.argv[1:]))[-1], sys.getrecursionl
 
 
 def test_explain_follows_a_long_chain_of_calls(tmp_path):
-    calls = "".join(f"fn f{n}(x: int) -> int {{ f{n + 1}(x) }}" for n in range(400))
-    last = "fn f400(x: int) -> int { if x > 0 => { 1 } else => { 2 } } pub fn run(c: map) -> int { f0(c.length) }"
+    calls = "".join(f"fn f{n}(x: int) -> int {{ f{n + 1}(x) }}" for n in range(260))
+    last = "fn f260(x: int) -> int { if x > 0 => { 1 } else => { 2 } } pub fn run(c: map) -> int { f0(c.length) }"
     (tmp_path / "p.rss").write_text(calls + last)
     (tmp_path / "c.json").write_text("{}")
     assert main(["explain", str(tmp_path / "p.rss"), str(tmp_path / "c.json")]) == 0

@@ -31,8 +31,7 @@ def translate(
     roots = [linker.top_level, *linker.entries.values()]
     metering.meter(metering.callees_first(roots), limits)
     functions = optimise(roots, PASSES if passes is None else passes)
-    for function in functions:
-        ownership.own(function)
+    ownership.own(functions)
     emitter = Emitter()
     module = emitter.module(add_twins(functions))
     sources = {each.source: index for index, each in enumerate(program.modules)}

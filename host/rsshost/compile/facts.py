@@ -10,6 +10,8 @@ NULL = frozenset({type(None)})
 BOOL, INT, FLOAT, STRING = frozenset({bool}), frozenset({int}), frozenset({float}), frozenset({str})
 ARRAY, MAP = frozenset({list}), frozenset({dict})
 SCALAR = NULL | BOOL | INT | FLOAT | STRING | {bytes}
+SEQUENCE = STRING | ARRAY | {bytes}
+SIZED = SEQUENCE | MAP
 
 # No collection in memory is longer.
 MAX_LENGTH = 2**40

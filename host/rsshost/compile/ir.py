@@ -35,6 +35,8 @@ class Const:
 
 
 Atom = Var | Const
+# For each live variable, the keys that are read from it, or None for all of it.
+Live = dict[Var, frozenset[object] | None]
 NULL, TRUE, FALSE, ZERO, ONE = Const(None), Const(True), Const(False), Const(0), Const(1)
 
 
@@ -69,8 +71,8 @@ class Let:
     fact: Fact | None = None
     # The operands that `prune` found to be dead afterwards.
     dying: tuple[Var, ...] = ()
-    # For a statement that may write in place, all that `prune` found to be live afterwards.
-    live: Iterable[Var] | None = None
+    # For a statement that may write, store or call, all that `prune` found to be live afterwards.
+    live: "Live | None" = None
 
     def operand(self, position: int) -> Fact:
         if self.proved:

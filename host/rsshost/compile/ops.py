@@ -16,6 +16,7 @@ from rsshost.compile.templates import (
     guarded,
     is_one_of,
     is_unusual,
+    keyed,
     paid,
     truncating,
     within,
@@ -23,10 +24,13 @@ from rsshost.compile.templates import (
 from rsshost.runtime.values import ANY, NUMBER, Callable
 
 MOVE = Op("t = a", pure=True, keeps=0)
+# A move that is not put off or merged.
+IDENTITY = Op("t = a")
 
 # Kinds. `b` is a set of them, and a check's `c` says what was expected.
 CHECK = Op(lambda let: f"if not ({is_one_of(let)}): mismatch(a, c)")
 IS = Op(lambda let: f"t = {is_one_of(let)}", 1, BOOL, pure=True)
+SAME_KIND = Op("t = type(a) is type(b)", 0, BOOL, pure=True)
 NOT_NULL = Op("t = a is not None", 0, BOOL, pure=True)
 KIND_NAME = Op("t = KIND_NAMES[type(a)]", 0, STRING, pure=True)
 ADMIT = Op(templates.admit, pure=True)
@@ -66,19 +70,22 @@ MODULO = Op(truncating("%"), 0, INT, pure=True)
 RATIO = Op("t = a / b if b else divide(meter, a, b)", 0, FLOAT, pure=True)
 BELOW = Op("t = a < b", 0, BOOL, pure=True)
 NOT_ABOVE = Op("t = a <= b", 0, BOOL, pure=True)
-CONCAT = Op(paid("a + b"), fresh=True)
+# Fails as `+` does, unless the two are of one kind.
+JOINABLE = Op("if type(a) is not type(b): add(meter, a, b)")
+CONCAT = Op(paid("a + b"), pure=True, fresh=True)
 EXTEND = Op(templates.extend, in_place=True)
+PREPEND = Op("t = prepend(meter, t, b)", in_place=True)
 
 # Reading collections. INDEX, GET and the two AT give a raw member.
 LENGTH = Op("t = len(a)", 1, INT, pure=True)
 HAS = Op(by_key("b in a", "has(meter, a, b)"), 1, BOOL)
-HAS_KEY = Op("t = b in a", 0, BOOL, pure=True)
+HAS_KEY = Op(keyed("t = {key} in a"), 0, BOOL, pure=True)
 HAS_POSITION = Op(lambda let: f"t = {' and '.join(within(let))}", 0, BOOL, pure=True)
 INDEX = Op(templates.index, 3, RAW)
 # `b` is below the length of `a`, whose kind is not known.
 INDEX_BELOW = Op(partial(templates.index, bounded=True), 0, RAW)
 PEEK = Op(by_key("a.get(b)", "None if a is None else peek(meter, a, b)"), 4, RAW)
-GET = Op("t = a.get(b)", 0, RAW, pure=True)
+GET = Op(keyed("t = a.get({key})"), 0, RAW, pure=True)
 AT = Op("t = a[b]", 0, RAW, pure=True)
 AT_OR_NULL = Op(lambda let: f"t = a[b] if {' and '.join(within(let))} else None", 0, RAW, pure=True)
 KEYS = Op("t = keys(meter, a)", 40, ARRAY, fresh=True)
@@ -86,8 +93,20 @@ LOOP_KEYS = Op("t = loop_keys(meter, a)", 60, ARRAY)
 SLICE = Op("t = cut(meter, a, b, c)", 15, STRING | ARRAY | {bytes}, fresh=True)
 # `b` is not negative.
 CUT = Op(templates.cut, fresh=True)
+TRIM = Op("t = trim(meter, t, b, c)", in_place=True)
 REST = Op("t = a[b:]", pure=True)
 RANGE = Op("t = range(a, b)", pure=True)
+
+# Windows. The first `b` members of `a` are gone; these say whether an op with `c` can do without cutting them off.
+WINDOW_HAS = Op("t = type(c) is int and 0 <= c < len(a) - b", 0, BOOL, pure=True)
+WINDOW_TAKES = Op("t = type(a) is list and type(c) is int and 0 <= c <= len(a) - b", 0, BOOL, pure=True)
+WINDOW_SPANS = Op("t = type(c) is type(d) is int and c >= 0 and d >= 0", 0, BOOL, pure=True)
+WINDOW_JOINS = Op("t = type(a) is type(c) and len(a) + len(c) <= size", 0, BOOL, pure=True)
+WINDOW_DIFFERS = Op("t = len(a) - b > length_hint(c)", 0, BOOL, pure=True)
+SHIFT = Op("t = a + b if b else a", pure=True)
+# Whether `a[b:c]` runs to the end, and is the larger part. A smaller one is cut, so that room is given back.
+_ARE_BOUNDS = "type(a) in (list, str, bytes) and type(b) is type(c) is int"
+IS_REST = Op(f"t = {_ARE_BOUNDS} and 0 <= 2 * b <= len(a) <= c", 0, BOOL, pure=True)
 
 # Making and writing collections. Maps take keys and values in turn; a RECORD's keys are distinct strings.
 BUILD_ARRAY = Op("t = [*rest]", 4, ARRAY, pure=True, keeps=0, fresh=True)
@@ -97,12 +116,20 @@ SPARSE_RECORD = Op(templates.sparse_record, 0, MAP, pure=True, keeps=0, fresh=Tr
 PUT = Op(templates.put, 12, ARRAY | MAP, keeps=1, in_place=True)
 # Like PUT, but also holds the collection to the size limit.
 PUT_WITHIN_SIZE = Op("put(meter, t, b, c)", 12, ARRAY | MAP, keeps=1, in_place=True)
-SET_KEY = Op("t[b] = c", 0, MAP, pure=True, keeps=2, in_place=True)
+SET_KEY = Op(keyed("t[{key}] = c"), 0, MAP, pure=True, keeps=1, in_place=True)
 APPEND = Op("t.append(b)", 0, ARRAY, pure=True, keeps=1, in_place=True)
 TAKE = Op(templates.take, 1, pure=True, in_place=True)
 OWN = Op("t = own(meter, a)", fresh=True)
-RECLAIM = Op("if getrefcount(t) > SOLE: t = own(meter, t)", in_place=True)
-VACATE = Op("vacate(a, b, c)")
+
+# The ledger, which is `a`. See `tracking`.
+SHARED_LEDGER = Op("t = meter.ledger")
+MAY_LODGE = Op("t = a or (b and length_hint(c) > d)", pure=True)
+LODGE = Op("lodge(meter, a, *rest)")
+RECLAIM = Op("t = reclaim(meter, a, *rest)")
+FORGET = Op("forget(a, b)")
+# Before a WITHDRAW from the cell `b`, which may copy it.
+FORGET_SHARED = Op("if b not in meter.owned: forget(a, meter.cells[b])")
+WATCHER = Op("t = a, b, (*rest,)", pure=True)
 
 # Calls. After the callee come the depth and the arguments.
 CALL = Op("t = a(meter, *rest)", 4, keeps=2)
@@ -140,7 +167,7 @@ ALL_CELLS = Op("t = meter.cells")
 
 # Limits
 START = Op("meter = Meter()\nmeter.steps = a")
-START_CELLS = Op("meter.cells = [*a]\nmeter.owned = set()")
+START_CELLS = Op("meter.cells = [*a]\nmeter.owned = set()\nmeter.ledger = {}")
 # Adds to the fixed cost of the block that it stands in, and is then dropped.
 COST = Op("pass")
 CHARGE = Op("_ = meter.steps - a\nmeter.steps = _\nif _ < 0: meter.exhausted()")
@@ -152,11 +179,8 @@ DESCEND = Op("if a >= b: too_deep(b)", 1)
 # Probes. `a` is the index of a node.
 PROBE = Op("observe(nodes[a], b)")
 PROBE_COPY = Op("if b is not c: observe(nodes[a], Copied(b, c))")
-# Names a collection without holding it.
-IDENTITY = Op("t = a")
-
-# Those that take a value out of a collection or a cell.
-EXTRACTING = {INDEX, INDEX_BELOW, PEEK, GET, AT, AT_OR_NULL, LOAD}
+# Names a collection for PROBE_COPY, without holding it.
+PROBE_ORIGINAL = Op("t = a")
 
 
 def is_fresh(let: Let) -> bool:

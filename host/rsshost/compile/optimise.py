@@ -16,8 +16,23 @@ from rsshost.compile.passes.inline import inline
 from rsshost.compile.passes.prove import prove
 from rsshost.compile.passes.prune import prune
 from rsshost.compile.passes.sink import sink
+from rsshost.compile.passes.tails import hold_tails
+from rsshost.compile.passes.windows import open_windows
 
-PASSES = ("inline", "prove", "prune", "fuse", "charges", "hoist", "count", "sink", "encodings", "exports")
+PASSES = (
+    "inline",
+    "prove",
+    "prune",
+    "fuse",
+    "charges",
+    "tails",
+    "windows",
+    "hoist",
+    "count",
+    "sink",
+    "encodings",
+    "exports",
+)
 _STEPS: dict[str, Callable[[Function], bool | None]] = {
     "prove": prove,
     "prune": prune,
@@ -25,6 +40,8 @@ _STEPS: dict[str, Callable[[Function], bool | None]] = {
     "fuse:defaults": fold_defaults,
     "fuse:checks": fold_checks,
     "charges": merge_charges,
+    "tails": hold_tails,
+    "windows": open_windows,
     "hoist": hoist,
     "count": count,
     "sink": sink,
@@ -71,7 +88,11 @@ def optimise(roots: list[Function], passes: Collection[str]) -> list[Function]:
 
     functions = callees_first(roots)
     for function in functions:
-        run(function, "charges", "hoist", "count", "hoist", "fuse:defaults", "prune", "sink", "prune", "encodings")
+        run(function, "charges", "hoist", "count", "hoist", "fuse:defaults", "prune", "sink", "prune")
+        for name in ("tails", "windows"):
+            if "prune" in passes and run(function, name):
+                run(function, "prune")
+        run(function, "encodings")
     # Not the top level, whose collections its functions may hold too.
     for entry in roots[1:]:
         run(entry, "exports")

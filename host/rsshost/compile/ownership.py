@@ -6,72 +6,24 @@ a string follows the same rule; there the copy is Python's own, and the flag onl
 
 from collections import defaultdict
 
-from rsshost.compile import ops, reclaim
+from rsshost.compile import ops
 from rsshost.compile.facts import SCALAR
-from rsshost.compile.ir import (
-    FALSE,
-    NULL,
-    TRUE,
-    Atom,
-    Block,
-    Function,
-    If,
-    Let,
-    Loop,
-    Var,
-    constant,
-    flatten,
-    lets,
-    rewrite,
-)
+from rsshost.compile.flows import SLICING, Flows, circulating, downstream, growing, remade
+from rsshost.compile.ir import FALSE, NULL, TRUE, Atom, Block, Function, If, Let, Loop, Var, constant, lets, rewrite
+from rsshost.compile.tracking import Tracker, trackers
 
-_JOINS = (ops.ADD, ops.CONCAT)
+Flags = dict[Atom | None, Var]
 
 
-def growing(block: Block) -> set[Var]:
-    """The variables that are written or appended to, and those that pass values to or from them."""
-    found: list[Var] = []
-    linked: dict[Var, list[Var]] = defaultdict(list)
-    statements = flatten(block)
-    for statement in statements:
-        if isinstance(statement, Let) and statement.target:
-            if statement.op.in_place:
-                found.append(statement.target)
-            elif (statement.op is ops.MOVE or statement.op in _JOINS) and isinstance(statement.args[0], Var):
-                linked[statement.target].append(statement.args[0])
-                linked[statement.args[0]].append(statement.target)
-        elif isinstance(statement, Loop):
-            found += _joined_back(flatten(statement.body))
-    found += _joined_back(statements)
-    for var in found:
-        found += linked.pop(var, ())
-    return set(found)
+def own(functions: list[Function]) -> None:
+    """`functions` are in the order of `callees_first`."""
+    for tracker in trackers(functions):
+        _own(tracker.function, tracker)
 
 
-def _joined_back(statements: Block) -> list[Var]:
-    """The results of joins that go back where their left sides came from: a variable, a collection or a cell."""
-    found: list[Var] = []
-    origin: dict[Atom, tuple[Atom, bool]] = {}
-    for let in statements:
-        if not isinstance(let, Let):
-            continue
-        if let.op in reclaim.REPLACING:
-            value = let.args[len(reclaim.place(let))]
-            if isinstance(value, Var) and origin.get(value) == (let.args[0], True):
-                found.append(value)
-        elif let.target and let.op in ops.EXTRACTING:
-            origin[let.target] = let.args[0], False
-        elif let.target and (let.op in reclaim.PASSING or let.op in _JOINS):
-            source, joined = origin.get(let.args[0], (let.args[0], False))
-            origin[let.target] = source, joined or let.op in _JOINS
-            if origin[let.target] == (let.target, True):
-                found.append(let.target)
-    return found
-
-
-def own(function: Function) -> None:
-    flags: dict[Atom | None, Var] = {var: Var() for var in growing(function.body)}
-    releases = reclaim.releases(function, flags)
+def _own(function: Function, tracker: Tracker) -> None:
+    flags: Flags = {var: Var() for var in growing(function.body)}
+    again = circulating(tracker.statements) if flags else set()
     kept: set[Atom] = {function.result}
 
     def change(block: Block) -> Block:
@@ -79,7 +31,7 @@ def own(function: Function) -> None:
         for statement in block:
             if isinstance(statement, Let):
                 kept.update(held := _held(statement))
-                changed += _owned(statement, held, flags, releases.get(statement))
+                changed += _owned(statement, _reused(statement, flags, again), held, flags, tracker)
             elif isinstance(statement, Loop) and statement.each and statement.each[0] in flags:
                 shared = Let(flags[statement.each[0]], ops.MOVE, (FALSE,), ())
                 changed.append(Loop([shared, *statement.body], statement.each))
@@ -87,33 +39,29 @@ def own(function: Function) -> None:
                 changed.append(statement)
         return changed
 
-    body = rewrite(function.body, change)
+    body = tracker.around(rewrite(function.body, change))
     body = [Let(flags[var], ops.MOVE, (FALSE,), ()) for var in function.parameters if var in flags] + body
     function.body = _without_true_flags(body, set(flags.values())) if flags else body
     function.kept = {position for position, var in enumerate(function.parameters) if var in kept}
 
 
 def _without_true_flags(body: Block, flags: set[Var]) -> Block:
-    flows: dict[Atom, list[Var]] = defaultdict(list)
+    flows: Flows = defaultdict(list)
     for let in lets(body):
         if let.target in flags:
             flows[let.args[0]].append(let.target)
-    always_true = flags - reclaim.downstream(flows[FALSE], flows)
+    always_true = flags - downstream(flows[FALSE], flows)
 
     def change(block: Block) -> Block:
         kept: Block = []
         for each in block:
             if isinstance(each, If) and each.test in always_true:
                 kept += each.then
-            elif (
-                isinstance(each, Let)
-                and each.args[:1]
-                and each.args[0] in always_true
-                and each.target not in always_true
-            ):
-                kept.append(Let(each.target, ops.MOVE, (TRUE,), each.site))
-            elif not (isinstance(each, Let) and each.target in always_true):
+            elif not isinstance(each, Let):
                 kept.append(each)
+            elif each.target not in always_true:
+                args = tuple([TRUE if arg in always_true else arg for arg in each.args])
+                kept.append(each if args == each.args else Let(each.target, each.op, args, each.site))
         return kept
 
     return rewrite(body, change)
@@ -128,27 +76,49 @@ def _held(let: Let) -> list[Atom]:
     return list(let.args[let.op.keeps :])
 
 
-def _owned(let: Let, held: list[Atom], flags: dict[Atom | None, Var], release: Block | None) -> Block:
+def _reused(let: Let, flags: Flags, again: set[Atom]) -> Var | None:
+    """The operand that can become the result, since nothing needs it afterwards."""
+    operands = let.args if let.op is ops.MOVE else remade(let)[: 1 if let.op is ops.ADD else 2]
+    for arg in sorted(operands, key=lambda arg: arg not in again) if let.target in flags else ():
+        is_free = arg is let.target or (arg in let.dying and let.target not in let.args)
+        if isinstance(arg, Var) and arg in flags and is_free and let.args.count(arg) == 1:
+            return arg
+    return None
+
+
+def _owned(let: Let, source: Var | None, held: list[Atom], flags: Flags, tracker: Tracker) -> Block:
     def move(target: Var, value: Atom) -> Let:
         return Let(target, ops.MOVE, (value,), let.site)
 
-    def claim(var: Var) -> If:
-        copy = Let(var, ops.OWN if release is None else ops.RECLAIM, (var,), let.site)
-        return If(flags[var], [], [*(release or []), copy, move(flags[var], TRUE)])
+    def claim(var: Var) -> Block:
+        copy = [*tracker.forget(var), Let(var, ops.OWN, (var,), let.site), move(flags[var], TRUE)]
+        return [If(flags[var], [], copy)]
 
-    target, source = let.target, let.args[0] if let.args else NULL
-    if target and target in flags and isinstance(source, Var) and source in flags:
-        handed_over: Block = []
-        if source is not target and source in let.dying:
-            # Python appends to a string in place only if no other variable holds it.
-            handed_over = [move(target, source), move(flags[target], flags[source]), move(source, NULL)]
-        if let.op is ops.MOVE and (handed_over or source is target):
-            return handed_over
-        appends = let.op is ops.CONCAT and let.operand(0).kinds != {bytes} and let.args[1] not in (source, target)
-        if appends and (handed_over or source is target):
-            return [*handed_over, claim(target), Let(target, ops.EXTEND, (target, let.args[1]), let.site, let.proved)]
-    shared = [move(flags[arg], FALSE) for arg in held if arg in flags and arg not in let.dying]
+    target = let.target
+    block = tracker.before(let, source)
+    if target and source:
+        if let.op is not ops.MOVE:
+            block += tracker.acquire(let, source, flags[source])
+        # Python appends to a string in place only if no other variable holds it.
+        handed_over: Block = [move(target, source), move(flags[target], flags[source]), move(source, NULL)]
+        handed_over *= source is not target
+        if let.op is ops.MOVE:
+            return block + handed_over
+        if let.op in SLICING:
+            trim = Let(target, ops.TRIM, (target, *let.args[1:]), let.site)
+            choice = If(flags[source], [*handed_over, trim], [let, move(flags[target], TRUE)])
+            return [*block, *tracker.forget(source), choice]
+        if source is let.args[0]:
+            join = Let(target, ops.EXTEND, (target, let.args[1]), let.site, let.proved)
+        else:
+            join = Let(target, ops.PREPEND, (target, let.args[0]), let.site)
+            block += tracker.forget(source)  # Its members move.
+        return [*block, *claim(source), *handed_over, join]
     if target and let.op.in_place:
-        return [claim(target), let, *shared]
-    owned = ops.is_fresh(let) or (let.op is ops.MOVE and let.operand(0).known == ("",))
-    return [let, *shared, *([move(flags[target], TRUE if owned else FALSE)] if target in flags else [])]
+        block += [*tracker.acquire(let, target, flags[target]), *claim(target)]
+    block += [let, *tracker.after(let, flags)]
+    block += [move(flags[arg], FALSE) for arg in held if arg in flags and arg not in let.dying]
+    if target in flags and not let.op.in_place:
+        owned = ops.is_fresh(let) or (let.op is ops.MOVE and let.operand(0).known == ("",))
+        block.append(move(flags[target], TRUE if owned else FALSE))
+    return block

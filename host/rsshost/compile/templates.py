@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
-from rsshost.compile.facts import INT, MAP, NULL, STRING
+from rsshost.compile.facts import ARRAY, INT, MAP, NULL, STRING, Fact
 from rsshost.compile.ir import Let, constant
+from rsshost.runtime.collections import LONG_KEY
 from rsshost.runtime.namespace import SMALL
 from rsshost.runtime.values import KIND_NAMES, MAX_INT, MIN_INT, Kinds
 
@@ -108,8 +109,20 @@ def _by_position(let: Let) -> bool:
     return kind is not dict and (kind is not None or _guess(let, 1) is int)
 
 
+def _may_be_long(key: Fact) -> bool:
+    return str in key.kinds and not (key.known and len(key.known[0]) < LONG_KEY)
+
+
 def _key_guards(let: Let) -> list[str]:
-    return _guards(let, dict, int if let.operand(0).is_own_map and _guess(let, 1) is int else str)
+    if let.operand(0).is_own_map and _guess(let, 1) is int:
+        return _guards(let, dict, int)
+    return _guards(let, dict, str) + [f"len(b) < {LONG_KEY}"] * _may_be_long(let.operand(1))
+
+
+def keyed(template: str) -> Template:
+    """For a map and a key that are proved to fit. A long key is paid for."""
+    paying = f"(b if len(b) < {LONG_KEY} else paid_key(meter, b))"
+    return lambda let: template.format(key=paying if _may_be_long(let.operand(1)) else "b")
 
 
 def by_key(fast: str, slow: str) -> Template:
@@ -137,19 +150,33 @@ def take(let: Let) -> str:
     return "t.pop(b, None)" if (let.operand(0).kinds, let.operand(1).kinds) == (MAP, STRING) else "take(meter, t, b)"
 
 
-def paid(making: str) -> str:
-    return f"t = {making}\nif len(t) > small: made(meter, t)"
+def paid(making: str) -> Template:
+    def template(let: Let) -> str:
+        # A character that is not ASCII takes up to four bytes.
+        is_wide = " or not t.isascii()" * (let.operand(0).kinds == STRING)
+        return f"t = {making}\nif len(t) > small{is_wide}: made(meter, t)"
+
+    return template
 
 
 def cut(let: Let) -> str:
     start, end = let.operand(1), let.operand(2)
-    return "t = a[b:c]" if end.low >= 0 and end.high - start.low <= SMALL else paid("a[b:c]")
+    return "t = a[b:c]" if end.low >= 0 and end.high - start.low <= SMALL // 4 else paid("a[b:c]")(let)
 
 
 def extend(let: Let) -> str:
-    known = let.operand(1).known
-    is_short = known and len(known[0]) <= SMALL
-    return f"t += b\nif {'' if is_short else 'len(b) > small or '}len(t) > size: grown(meter, t, b)"
+    """The fixed cost of a join covers a few members, or a few characters if all are ASCII."""
+    kinds, known = let.operand(0).kinds & let.operand(1).kinds, let.operand(1).known
+    if not let.operand(0).kinds == let.operand(1).kinds == kinds or len(kinds) > 1:
+        in_place = "if type(t) is type(b) and type(t) in (str, list):\n grow(meter, t, b)\n t += b"
+        return f"{in_place}\nelse: t = add(meter, t, b)"
+    if kinds == {bytes}:
+        return "t = BytesIO(t)\nt = written(meter, t, b)"
+    if kinds == ARRAY:
+        return f"if len(b) > {SMALL // 8} or len(t) + len(b) > size: grow(meter, t, b)\nt += b"
+    is_short = known and len(known[0]) <= SMALL and known[0].isascii()
+    is_dear = "not t.isascii()" if is_short else "len(b) > small or not (t.isascii() and b.isascii())"
+    return f"if {is_dear}: grow(meter, t, b)\nt += b\nif len(t) > size: made(meter, t)"
 
 
 def sparse_record(let: Let) -> str:

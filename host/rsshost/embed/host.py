@@ -34,8 +34,8 @@ class Host:
             if not isinstance(name, str) or not callable(function):
                 raise TypeError(f"`functions` must map names to callables, but has {name!r}: {function!r}")
 
-    def functions(self) -> dict[str, tuple[Callable[..., object], int]]:
-        """Each host function with its cost, by its name in RSS."""
+    def functions(self) -> dict[str, tuple[Callable[..., object], int, bool]]:
+        """Each host function by its name in RSS, with its cost and whether the size of its arguments adds to that."""
         granted: dict[str, Callable[..., object]] = {
             "provider::call": partial(_blocked, "provider.call"),
             "tool::dispatch": partial(_blocked, "tool.dispatch"),
@@ -43,7 +43,10 @@ class Host:
             **self.supplied,
         }
         costs = {} if self.storage is None else {"storage::execute": STORAGE_COST}
-        return {name: (recorded(name, function), costs.get(name, FUNCTION_COST)) for name, function in granted.items()}
+        return {
+            name: (recorded(name, function), costs.get(name, FUNCTION_COST), name in costs)
+            for name, function in granted.items()
+        }
 
     def _execute(self, command: dict[Value, Value]) -> Value:
         if self.storage is None:

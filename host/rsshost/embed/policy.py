@@ -27,19 +27,19 @@ class Policy:
     Calls do not affect one another, so threads may share it. It pickles, if what it was given does.
     """
 
-    def __init__(self, compiled: Compiled, limits: Limits, host: "Host", **probes: object) -> None:
+    def __init__(self, compiled: Compiled, limits: Limits, host: "Host", **overrides: object) -> None:
         self.limits = limits
         self._compiled = compiled
         self._host = host
         self._globals: dict[str, Value] = {
             **namespace.NAMESPACE,
             **{name: find(builtin).code for name, builtin in compiled.builtins.items()},
-            **probes,
             "Meter": meter_class(limits, host.write),
             "host": host.functions(),
             "statics": [None] * compiled.statics,
             "small": min(namespace.SMALL, limits.size),
             "size": limits.size,
+            **overrides,
         }
         exec(compiled.code, self._globals)
         self._entries = {(name, arity): self._globals[code] for name, (code, arity) in compiled.entries.items()}

@@ -3,12 +3,14 @@
 from collections.abc import Callable as PythonCallable
 
 from rsshost.runtime.errors import ScriptError
-from rsshost.runtime.limits import MAX_NESTING, Meter, too_nested
+from rsshost.runtime.limits import BYTES_PER_STEP, MAX_NESTING, Meter, too_nested
 from rsshost.runtime.stack import retried
 from rsshost.runtime.values import Callable, Value, admit, plain_key
 
 COLLECTION_STEPS = 50
 MEMBER_STEPS = 16
+TEXT_STEPS = 25  # For the room that a string takes beyond its characters.
+STORED_TEXT_FACTOR = 4  # Text on its way to storage is checked, encoded and written.
 # Few results are nested this deep, so few pay for being ready to start again.
 RETRIED_FROM = 4
 _AS_THEY_ARE = frozenset({str, bool, float, type(None), bytes})
@@ -64,23 +66,36 @@ def _with_plain_keys(meter: Meter, entries: dict[Value, Value]) -> dict[Value, V
     return plain
 
 
-def call_host(meter: Meter, name: str, function: PythonCallable[..., object], cost: int, *arguments: Value) -> Value:
+def call_host(
+    meter: Meter, name: str, function: PythonCallable[..., object], cost: int, reads_all: bool, *arguments: Value
+) -> Value:
+    """With `reads_all`, the function's work and the room that it takes grow with the text in its arguments."""
     meter.charge(cost)
     exported = [export(meter, argument) for argument in arguments]
+    if reads_all:
+        exported = retried(meter, _snapshot, meter, exported, -1, STORED_TEXT_FACTOR)
     try:
         result = function(*exported)
     except Exception as error:
         raise ScriptError("host_error", f"`{name}` raised {type(error).__name__}: {error}") from error
-    return admit(meter, retried(meter, _snapshot, meter, result, 0))
+    return admit(meter, retried(meter, _snapshot, meter, result, 0, 1))
 
 
-def _snapshot(meter: Meter, value: object, nesting: int) -> object:
-    """The host may change later what it returned. Like a context, the copy is checked where the script looks."""
+def _snapshot(meter: Meter, value: Value, nesting: int, text_factor: int) -> Value:
+    """A copy that is paid for by its whole size, since the host may have just made it, and may change it later.
+
+    Like a context, it is checked where the script looks.
+    """
+    if isinstance(value, (str, bytes)):
+        width = 1 if isinstance(value, bytes) or value.isascii() else 4
+        meter.charge(TEXT_STEPS + len(value) * width * text_factor // BYTES_PER_STEP)
     if not isinstance(value, (dict, list, tuple)):
         return value
     if nesting == MAX_NESTING:
         raise too_nested()
-    meter.charge(COLLECTION_STEPS + 2 * MEMBER_STEPS * len(value))
+    meter.charge(2 * (COLLECTION_STEPS + MEMBER_STEPS * len(value)))
+    nesting += 1
     if isinstance(value, dict):
-        return {key: _snapshot(meter, member, nesting + 1) for key, member in value.items()}
-    return [_snapshot(meter, member, nesting + 1) for member in value]
+        meter.charge(sum([TEXT_STEPS + 2 * len(key) for key in value if isinstance(key, (str, bytes))]))
+        return {key: _snapshot(meter, member, nesting, text_factor) for key, member in value.items()}
+    return [_snapshot(meter, member, nesting, text_factor) for member in value]

@@ -1,12 +1,21 @@
 """Reading and writing strings, bytes, arrays and maps. Compiled code comes here when it cannot tell which it has."""
 
+from io import SEEK_END, BytesIO
+
 from rsshost.runtime.errors import ScriptError
-from rsshost.runtime.limits import BYTES_PER_STEP, Meter
+from rsshost.runtime.limits import BYTES_PER_STEP, SCANNED_PER_STEP, Meter
 from rsshost.runtime.values import Value, admit, describe, plain_key, to_key
 
 # Steps for coming here rather than staying in compiled code.
 DETOUR = 15
 NUMERIC_KEY_DETOUR = 50
+# Resizing a block beyond this size may take calls to the operating system.
+MAPPED_BYTES = 100_000
+REMAP_STEPS = 400
+# Bytes that only change places pass very fast, as long as they fit the processor's cache.
+MOVED_PER_STEP = 400
+CACHED_BYTES = 2**21
+LONG_KEY = 256
 SLOT_BYTES = 8
 ENTRY_BYTES = 40
 # A character takes one byte or, in a string that is not ASCII, up to four.
@@ -22,7 +31,7 @@ def length(collection: Value) -> int:
 def has(meter: Meter, collection: Value, key: Value) -> bool:
     meter.charge(DETOUR)
     if type(collection) is dict:
-        return _key(meter, key) in collection
+        return paid_key(meter, key) in collection
     if type(collection) not in (list, bytes):
         raise ScriptError("type_mismatch", f"`.has` needs a map, an array or bytes, not {describe(collection)}")
     return 0 <= _position(collection, key) < len(collection)
@@ -32,7 +41,7 @@ def index(meter: Meter, collection: Value, key: Value) -> Value:
     meter.charge(DETOUR)
     if type(collection) is dict:
         try:
-            return admit(meter, collection[_key(meter, key)])
+            return admit(meter, collection[paid_key(meter, key)])
         except KeyError:
             raise _missing(collection, key) from None
     if type(collection) not in (list, str, bytes):
@@ -46,7 +55,7 @@ def peek(meter: Meter, collection: Value, key: Value) -> Value:
     """`collection?.[key]`"""
     meter.charge(DETOUR)
     if type(collection) is dict:
-        return admit(meter, collection.get(_key(meter, key)))
+        return admit(meter, collection.get(paid_key(meter, key)))
     if type(collection) in (list, str) and type(key) is int and 0 <= key < len(collection):
         return admit(meter, collection[key])
     return None
@@ -84,31 +93,82 @@ def _loop_key(key: Value) -> str:
 def cut(meter: Meter, collection: Value, start: Value, end: Value) -> Value:
     """`collection[start:end]`"""
     meter.charge(DETOUR)
-    if type(collection) not in (str, list, bytes):
-        raise ScriptError("type_mismatch", f"cannot slice {describe(collection)}")
-    start, end = _position(collection, start), _position(collection, end)
-    return made(meter, collection[start:end] if start >= 0 else collection[:0])
+    start, end = _bounds(collection, start, end)
+    return made(meter, collection[start:end])
+
+
+def _bounds(sequence: Value, start: Value, end: Value) -> tuple[int, int]:
+    if type(sequence) not in (str, list, bytes):
+        raise ScriptError("type_mismatch", f"cannot slice {describe(sequence)}")
+    start, end = _position(sequence, start), _position(sequence, end)
+    return (start, end) if start >= 0 else (0, 0)
 
 
 def made(meter: Meter, collection: Value) -> Value:
     """Pay for a new string, bytes, array or map."""
-    meter.allocate(len(collection), _BYTES_EACH.get(type(collection)) or (1 if collection.isascii() else 4))
+    meter.allocate(len(collection), _width(collection))
     return collection
 
 
-def grown(meter: Meter, collection: Value, addition: Value) -> None:
-    """Pay for what was appended in place."""
-    meter.allocate(len(collection), 0)
-    made(meter, addition)
+def grow(meter: Meter, sequence: Value, addition: Value) -> None:
+    """Pay for appending to a string or an array in place."""
+    meter.allocate(len(sequence) + len(addition), 0)
+    is_wide = type(sequence) is str and not sequence.isascii()
+    width = 4 if is_wide else _width(addition)
+    widened = len(sequence) if width == 4 and not is_wide else 0
+    meter.charge(DETOUR + (widened + len(addition)) * width // BYTES_PER_STEP)
+
+
+def written(meter: Meter, stream: BytesIO, addition: bytes) -> bytes:
+    """Appends to bytes. A stream that is their only holder grows them in place, and gives them back without a copy."""
+    meter.allocate(length := stream.seek(0, SEEK_END) + len(addition), 0)
+    meter.charge((REMAP_STEPS if length > MAPPED_BYTES else 4 * DETOUR) + len(addition) // BYTES_PER_STEP)
+    stream.write(addition)
+    return stream.getvalue()
+
+
+def prepend(meter: Meter, sequence: Value, addition: Value) -> Value:
+    """`addition + sequence`, where nothing else holds the sequence."""
+    grow(meter, sequence, addition)
+    _pay_to_move(meter, sequence)
+    if type(sequence) is not list:
+        return addition + sequence
+    sequence[:0] = addition
+    return sequence
+
+
+def trim(meter: Meter, sequence: Value, start: Value, end: Value) -> Value:
+    """As `cut`, where nothing else holds the sequence. So it takes no new memory."""
+    meter.charge(3 * DETOUR)
+    start, end = _bounds(sequence, start, end)
+    if type(sequence) is list:
+        del sequence[end:]
+        if not start:
+            return sequence
+        del sequence[:start]
+    else:
+        sequence = sequence[start:end]
+    _pay_to_move(meter, sequence)
+    return sequence
+
+
+def _pay_to_move(meter: Meter, sequence: Value) -> None:
+    size = len(sequence) * _width(sequence)
+    is_scanned = type(sequence) is str and not sequence.isascii()  # Python looks for the widest character.
+    meter.charge(size // (MOVED_PER_STEP if size <= CACHED_BYTES and not is_scanned else SCANNED_PER_STEP))
+
+
+def _width(collection: Value) -> int:
+    return _BYTES_EACH.get(type(collection)) or (1 if collection.isascii() else 4)
 
 
 def own(meter: Meter, collection: Value) -> Value:
-    """A collection that may be changed in place. Python itself copies a shared string when it is appended to."""
+    """A collection that may be changed in place. Python itself copies shared text when it is appended to."""
     kind = type(collection)
     if kind is dict or kind is list:
         meter.allocate(len(collection), _BYTES_EACH[kind])
         return collection.copy()
-    return made(meter, collection) if kind is str else collection
+    return made(meter, collection) if kind is str or kind is bytes else collection
 
 
 def put(meter: Meter, collection: Value, key: Value, value: Value) -> None:
@@ -116,9 +176,9 @@ def put(meter: Meter, collection: Value, key: Value, value: Value) -> None:
     meter.charge(DETOUR)
     if type(collection) is dict:
         if value is None:
-            collection.pop(_key(meter, key), None)
+            _remove(meter, collection, key)
         else:
-            collection[key if type(key) is int and key not in collection else _key(meter, key)] = value
+            collection[key if type(key) is int and key not in collection else paid_key(meter, key)] = value
     elif type(collection) is not list:
         raise ScriptError("type_mismatch", f"only a map or an array can be written to, not {describe(collection)}")
     elif 0 <= _position(collection, key) <= len(collection):
@@ -135,15 +195,6 @@ def take(meter: Meter, collection: Value, key: Value) -> None:
         put(meter, collection, key, None)
 
 
-def vacate(collection: Value, key: Value, member: Value) -> None:
-    """Let go of a member that is about to be replaced. Whatever is wrong with the key, that write will say so."""
-    if type(collection) is dict and type(key) in (str, int):
-        if collection.get(key := to_key(key)) is member:
-            collection[key] = None
-    elif type(collection) is list and type(key) is int and 0 <= key < len(collection) and collection[key] is member:
-        collection[key] = None
-
-
 def build_map(meter: Meter, *keys_and_values: Value) -> dict[Value, Value]:
     built: dict[Value, Value] = {}
     for position in range(0, len(keys_and_values), 2):
@@ -156,11 +207,23 @@ def without_nulls(meter: Meter, record: dict[str, Value]) -> dict[str, Value]:
     return {key: value for key, value in record.items() if value is not None}
 
 
-def _key(meter: Meter, key: Value) -> Value:
-    if type(key) is str:
+def paid_key(meter: Meter, key: Value) -> Value:
+    """A plain value as a dict holds it for a key. Finding a long one may hash and compare all of it."""
+    if type(key) is str or type(key) is bytes:
+        if len(key) >= LONG_KEY:
+            meter.charge(len(key) * _width(key) // SCANNED_PER_STEP)
         return key
     meter.charge(NUMERIC_KEY_DETOUR)
     return to_key(key)
+
+
+def _remove(meter: Meter, entries: dict[Value, Value], key: Value) -> None:
+    """A dict keeps the room of removed entries, and every walk over it passes them. Each removal pays for its share."""
+    entries.pop(paid_key(meter, key), None)
+    if entries.__sizeof__() > 5 * ENTRY_BYTES * (len(entries) + 8):
+        kept = list(entries.items())
+        entries.clear()
+        entries.update(kept)
 
 
 def _position(collection: Value, key: Value) -> int:

@@ -1,9 +1,10 @@
 """All that generated code can name. It has no Python builtins beyond these."""
 
 from collections import namedtuple
-from sys import getrefcount
+from io import BytesIO
+from operator import length_hint
 
-from rsshost.runtime import boundary, collections, operators, stack, values
+from rsshost.runtime import boundary, collections, ledger, operators, stack, values
 from rsshost.runtime.errors import LimitError, ScriptError
 from rsshost.runtime.limits import SCANNED_PER_STEP, Meter
 from rsshost.runtime.values import Callable, Value, admit, describe
@@ -13,11 +14,6 @@ SMALL = 32
 
 Copied = namedtuple("Copied", ["original", "copy"])
 Copied.__doc__ = "What a probe reports when a write replaces a variable's collection with a shallow copy."
-
-
-def _references_to_a_local() -> int:
-    alone: list[object] = []
-    return getrefcount(alone)
 
 
 def narrow(meter: Meter, raw: object, kind: type) -> Value:
@@ -57,12 +53,14 @@ def too_deep(limit: int) -> None:
 
 
 _NAMED = [
-    *(type, len, range, set, bool, int, float, str, bytes, list, dict, Callable, Copied, getrefcount),
+    *(type, len, range, set, bool, int, float, str, bytes, list, dict, Callable, Copied, BytesIO, length_hint),
     *(narrow, scanned, mismatch, miscalled, undefined, too_deep, stack.plan_calls, stack.descend, admit, values.wrap),
     *(boundary.export, boundary.call_host),
     *(collections.has, collections.index, collections.peek, collections.keys, collections.loop_keys, collections.cut),
-    *(collections.made, collections.grown, collections.own, collections.put, collections.take, collections.vacate),
-    *(collections.build_map, collections.without_nulls),
+    *(collections.made, collections.own, collections.put, collections.take),
+    *(collections.grow, collections.written, collections.prepend, collections.trim),
+    *(ledger.lodge, ledger.reclaim, ledger.forget),
+    *(collections.build_map, collections.without_nulls, collections.paid_key),
     *(operators.add, operators.negate, operators.equal, operators.number_text),
 ]
 _NUMERIC = ("subtract", "multiply", "divide", "remainder", "less", "at_most", "greater", "at_least")
@@ -70,7 +68,6 @@ _NUMERIC = ("subtract", "multiply", "divide", "remainder", "less", "at_most", "g
 NAMESPACE: dict[str, Value] = {
     "__builtins__": {},
     "KIND_NAMES": values.KIND_NAMES,
-    "SOLE": _references_to_a_local(),
     "PLAIN": values.ANY - {int},
     **{each.__name__: each for each in _NAMED},  # type: ignore[attr-defined]
     **{name: getattr(operators, name) for name in _NUMERIC},

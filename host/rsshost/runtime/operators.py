@@ -4,12 +4,12 @@ import math
 import operator
 from collections.abc import Callable
 
-from rsshost.runtime.collections import DETOUR, made
+from rsshost.runtime.collections import DETOUR, made, paid_key
 from rsshost.runtime.display import float_text
 from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.limits import MAX_NESTING, SCANNED_PER_STEP, Meter, too_nested
 from rsshost.runtime.stack import retried
-from rsshost.runtime.values import MIN_INT, NUMBER, Value, admit, describe, plain_key, to_key, wrap
+from rsshost.runtime.values import MIN_INT, NUMBER, Value, admit, describe, plain_key, wrap
 
 Operator = Callable[[Meter, Value, Value], Value]
 
@@ -94,6 +94,7 @@ def equal(meter: Meter, left: Value, right: Value, nesting: int = 0) -> bool:
         return False
     if nesting == MAX_NESTING:
         raise too_nested()
+    meter.charge(DETOUR)
     if nesting:
         return _same_members(meter, left, right, nesting)
     return retried(meter, _same_members, meter, left, right, nesting)
@@ -103,7 +104,7 @@ def _same_members(meter: Meter, left: Value, right: Value, nesting: int) -> bool
     kind = type(left)
     for key in left if kind is dict else range(len(left)):
         meter.charge(COMPARISON_STEPS)
-        found = key if kind is list or type(key) is str else to_key(plain_key(meter, key))
+        found = key if kind is list else paid_key(meter, key if type(key) is str else plain_key(meter, key))
         if kind is dict and found not in right:
             return False
         if not equal(meter, admit(meter, left[key]), admit(meter, right[found]), nesting + 1):

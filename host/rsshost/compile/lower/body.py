@@ -194,7 +194,7 @@ class Body:
             self.emit_into(None, ops.RESTORE, node, local, collection)
             return
         args = tuple(self.emit(ops.MOVE, node, arg) if arg is local else arg for arg in args)
-        original = self.emit(ops.IDENTITY, node, local) if node in self.linker.probes else local
+        original = self.emit(ops.PROBE_ORIGINAL, node, local) if node in self.linker.probes else local
         self.emit_into(local, op, node, local, *args)
         self.probe(node, original, local, op=ops.PROBE_COPY)
 

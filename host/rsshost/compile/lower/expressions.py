@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from rsshost.compile import ops
-from rsshost.compile.facts import BOOL, NULL
+from rsshost.compile.facts import BOOL, NULL, SIZED, STRING
 from rsshost.compile.ir import ZERO, Atom, Const, If, Var
 from rsshost.compile.lower.body import Body, evaluate
 from rsshost.compile.lower.branching import logical
@@ -15,7 +15,6 @@ OPERATORS = {
     **{"+": ops.ADD, "-": ops.SUBTRACT, "*": ops.MULTIPLY, "/": ops.DIVIDE, "%": ops.REMAINDER},
     **{"<": ops.LESS, "<=": ops.AT_MOST, ">": ops.GREATER, ">=": ops.AT_LEAST, "==": ops.EQUAL, "!=": ops.EQUAL},
 }
-SIZED = frozenset({str, bytes, list, dict})
 JOIN_COST = 12
 # The cost of storing a literal covers this many members; each further one pays for its own room.
 COVERED_MEMBERS = 5
@@ -72,8 +71,24 @@ def _binary(expr: tree.Binary, body: Body) -> Atom:
     if expr.operator == "+" and body.program.kinds.get(expr) not in (int, float):
         body.cost(JOIN_COST, expr)
         if str in [_literal_kind(side, body.literal_kinds) for side in (expr.left, expr.right)]:
-            left, right = body.emit(ops.NUMBER_TEXT, expr, left), body.emit(ops.NUMBER_TEXT, expr, right)
+            return _join_as_text(body, expr, left, right)
     return operate(body, expr, expr.operator, (left, expr.left), (right, expr.right))
+
+
+def _join_as_text(body: Body, expr: tree.Binary, left: Atom, right: Atom) -> Var:
+    def join(text: Atom) -> Var:
+        return operate(body, expr, "+", (text, expr.left), (body.emit(ops.NUMBER_TEXT, expr, right), expr.right))
+
+    if not isinstance(tree.bare(expr.left), tree.Name):
+        return join(body.emit(ops.NUMBER_TEXT, expr, left))
+    # A variable that holds a string is joined as it is, so that it can be extended in place.
+    result = Var(str)
+    with body.inside([]) as direct:
+        body.move(result, join(left), expr)
+    with body.inside([]) as converted:
+        body.move(result, join(body.emit(ops.NUMBER_TEXT, expr, left)), expr)
+    body.block.append(If(body.emit(ops.IS, expr, left, Const(STRING)), direct, converted))
+    return result
 
 
 def operate(body: Body, node: tree.Node, operator: str, *operands: tuple[Atom, tree.Node]) -> Var:

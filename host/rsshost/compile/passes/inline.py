@@ -5,13 +5,13 @@ from collections.abc import Container
 from typing import Any
 
 from rsshost.compile import ops
-from rsshost.compile.ir import Atom, Block, Function, If, Let, Loop, Var, constant, summarise
-from rsshost.compile.ownership import growing
+from rsshost.compile.flows import downstream, flows_of, remade, sources
+from rsshost.compile.ir import Atom, Block, Function, If, Let, Loop, Var, constant, lets, summarise
 from rsshost.runtime.stack import deep
 from rsshost.syntax.limits import MAX_LOOPS
 
 SMALL_SIZE = 60
-# A function that is called once moves to its caller; one that writes to an argument would copy it on every call.
+# A function that is called once moves to its caller; one that updates an argument would copy it on every call.
 LARGE_SIZE = 600
 MAX_CALLER_SIZE = 3000
 # A safe distance from CPython's limit on the depth of code.
@@ -40,7 +40,7 @@ def inline(caller: Function, ready: Container[Function], calls: Counter[Function
                     and nesting + shape.nesting < MAX_NESTING
                     and loops + shape.loops <= MAX_LOOPS
                 )
-                if fits and _pays(callee, shape.size, calls[callee], loops):
+                if fits and _pays(callee, shape.size, calls[callee], loops > 0 or not caller.is_root):
                     size += shape.size + 1
                     result += _body_for(each, callee, shape.writes)
                     continue
@@ -53,10 +53,22 @@ def inline(caller: Function, ready: Container[Function], calls: Counter[Function
     return size > original_size
 
 
-def _pays(callee: Function, size: int, calls: int, loops: int) -> bool:
-    if size <= SMALL_SIZE or size > LARGE_SIZE:
-        return size <= SMALL_SIZE
-    return calls == 1 or (loops > 0 and not growing(callee.body).isdisjoint(callee.parameters))
+def _pays(callee: Function, size: int, calls: int, is_repeated: bool) -> bool:
+    if size <= SMALL_SIZE or (calls == 1 and size <= LARGE_SIZE):
+        return True
+    return is_repeated and size <= (MAX_CALLER_SIZE if calls == 1 else LARGE_SIZE) and _updates_an_argument(callee)
+
+
+def _updates_an_argument(function: Function) -> bool:
+    """Whether it returns a changed copy of an argument, or of a part of one."""
+    statements = lets(function.body)
+    parts = downstream(function.parameters, flows_of(let for let in statements if sources(let)))
+    copies = [
+        let.target
+        for let in statements
+        if let.target and not parts.isdisjoint(let.args[:1] if let.op.in_place or remade(let) else ())
+    ]
+    return function.result in downstream(copies, flows_of(statements))
 
 
 def _body_for(call: Let, callee: Function, written: set[Var]) -> Block:

@@ -9,7 +9,7 @@ from rsshost.compile.facts import ARRAY, FLOAT, INT, STRING, Fact
 from rsshost.compile.ir import Const, Op, constant
 from rsshost.compile.passes.prover import LESSONS, RULES, Prover, Value, registered
 from rsshost.runtime.namespace import SMALL
-from rsshost.runtime.values import MAX_INT, MIN_INT, NUMBER, wrap
+from rsshost.runtime.values import MAX_INT, MIN_INT, NUMBER, Kinds, wrap
 
 # Python compares an int with a float exactly, and RSS as two floats. Up to here, that comes to the same.
 EXACT_AS_FLOAT = 2**53
@@ -60,11 +60,31 @@ def _add(p: Prover, left: Value, right: Value) -> Value | None:
     kinds, known = left.fact.kinds, left.fact.known + right.fact.known
     if _are(STRING, left, right) and len(known) == 2 and len(text := known[0] + known[1]) <= SMALL:
         return p.constant(text)
-    if kinds in (STRING, ARRAY, {bytes}) and kinds == right.fact.kinds:
-        return p.emit(ops.CONCAT, left, right, fact=Fact(kinds, members=left.fact.members | right.fact.members))
-    if STRING in (kinds, right.fact.kinds):
-        return p.emit(ops.ADD, left, right, fact=Fact(STRING))
+    sequence = next((each for each in (kinds, right.fact.kinds) if each in (STRING, ARRAY, {bytes})), None)
+    if sequence and sequence <= kinds & right.fact.kinds:
+        return _join(p, left, right, sequence)
     return _arithmetic(ops.PLUS, p, left, right)
+
+
+def _join(p: Prover, left: Value, right: Value, kinds: Kinds) -> Value:
+    p.apply(ops.JOINABLE, left, right)
+    # A key that is spelled out twice is then known to be the same.
+    is_key = kinds == STRING and not p.is_growing(left) and not p.is_growing(right)
+    if is_key and (earlier := p.find(ops.CONCAT, left, right)):
+        return earlier
+    joined = p.emit(ops.CONCAT, left, right, fact=Fact(kinds, members=left.fact.members | right.fact.members))
+    p.remember(joined, ops.CONCAT, left, right)
+    return joined
+
+
+@registered(RULES, ops.JOINABLE)
+def _joinable(p: Prover, left: Value, right: Value) -> Value:
+    kinds = left.fact.kinds & right.fact.kinds
+    if len(kinds) != 1 or not _are(kinds, left, right):
+        p.emit(ops.JOINABLE, left, right)
+        for side in (left, right):
+            p.refine(side, side.fact.only(kinds))
+    return left
 
 
 @registered(RULES, ops.NUMBER_TEXT)

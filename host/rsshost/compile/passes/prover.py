@@ -11,6 +11,7 @@ from attrs import define
 
 from rsshost.compile import ops
 from rsshost.compile.facts import INT, LENGTH, NULL, SCALAR, STRING, UNKNOWN, Fact, fact_of
+from rsshost.compile.flows import growing
 from rsshost.compile.ir import (
     BREAK,
     CONTINUE,
@@ -27,7 +28,6 @@ from rsshost.compile.ir import (
     Var,
     identity,
 )
-from rsshost.compile.ownership import growing
 from rsshost.runtime.stack import deep
 from rsshost.runtime.values import Kinds
 
@@ -111,6 +111,9 @@ class Prover:
 
     def reachable(self, value: Value) -> bool:
         return type(value.home) is Const or self._held.get(value.home) is value
+
+    def is_growing(self, value: Value) -> bool:
+        return value.home in self._growing
 
     def recall(self, *key: object) -> Value | None:
         """The result that this op is known to have on these values, whether or not a variable still holds it."""

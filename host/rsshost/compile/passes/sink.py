@@ -4,8 +4,8 @@ So a field that the branch taken never uses is never read, and a default that it
 """
 
 from rsshost.compile import ops
+from rsshost.compile.flows import PUTTING, growing, remade
 from rsshost.compile.ir import Atom, Block, Function, If, Jump, Let, Loop, Statement, Var, lets, summarise
-from rsshost.compile.ownership import growing
 from rsshost.runtime.stack import deep
 
 # Each statement is compared with those that wait, so their number is bounded.
@@ -13,16 +13,18 @@ MAX_WAITING = 80
 
 
 def sink(function: Function) -> None:
-    function.body = _sunk(function.body, growing(function.body))
+    # A write to a nested collection can be in place only if the key under which it will go back is known by then.
+    keys = {let.args[1] for let in lets(function.body) if let.op in PUTTING}
+    function.body = _sunk(function.body, growing(function.body), keys)
 
 
 @deep
-def _sunk(block: Block, changing: set[Var]) -> Block:
+def _sunk(block: Block, changing: set[Var], keys: set[Atom]) -> Block:
     result: Block = []
     waiting: list[Let] = []
     for statement in block:
         given = _handed_over(statement, changing)
-        if isinstance(statement, Let) and statement.op.pure and not statement.op.in_place and not given:
+        if isinstance(statement, Let) and _can_wait(statement) and not given and statement.target not in keys:
             waiting.append(statement)
             if len(waiting) > MAX_WAITING:
                 result.append(waiting.pop(0))
@@ -31,13 +33,17 @@ def _sunk(block: Block, changing: set[Var]) -> Block:
         if isinstance(statement, If):
             statement = If(
                 statement.test,
-                _sunk(into[0] + statement.then, changing),
-                _sunk(into[1] + statement.otherwise, changing),
+                _sunk(into[0] + statement.then, changing, keys),
+                _sunk(into[1] + statement.otherwise, changing, keys),
             )
         elif isinstance(statement, Loop):
-            statement = Loop(_sunk(statement.body, changing), statement.each)
+            statement = Loop(_sunk(statement.body, changing, keys), statement.each)
         result += [*now, statement]
     return [*result, *waiting]
+
+
+def _can_wait(let: Let) -> bool:
+    return let.op.pure and not let.op.in_place
 
 
 def _handed_over(statement: Statement, changing: set[Var]) -> set[Var]:
@@ -45,9 +51,8 @@ def _handed_over(statement: Statement, changing: set[Var]) -> set[Var]:
     return {
         source
         for let in (lets([statement]) if changing else ())
-        if let.op is ops.MOVE or let.op is ops.CONCAT
         for source in let.dying
-        if source in changing and source is let.args[0]
+        if source in changing and (let.op is ops.MOVE or source in remade(let))
     }
 
 

@@ -45,6 +45,7 @@ def _write(meter: Meter, arguments: tuple[Value, ...], end: str) -> str:
     else:
         parts = [display(meter, value) for value in arguments]
     text = join_text(meter, [*parts, end])
+    meter.charge(0 if text.isascii() else 4 * len(text))  # Making it safe for a terminal is slow.
     meter.write(text)
     return text
 
@@ -67,6 +68,7 @@ def string_replace_literal(meter: Meter, text: str, needle: str, replacement: st
     meter.charge(_search_steps(text, needle))
     matches = text.count(needle) if needle else 0
     if not matches:
+        meter.allocate(len(text), char_bytes(text))  # Appending to either of the two will copy it.
         return text
     meter.charge(_search_steps(text, needle) + 2 * matches)
     length = len(text) + matches * (len(replacement) - len(needle))

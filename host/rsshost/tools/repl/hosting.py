@@ -20,7 +20,7 @@ class ReplayingHost:
         self._is_live = True
 
     def host(self, more: Mapping[str, Callable[..., object]]) -> Host:
-        functions = {name: partial(self._call, name, code) for name, (code, _) in self._real.functions().items()}
+        functions = {name: partial(self._call, name, code) for name, (code, *_) in self._real.functions().items()}
         for name, supplied in self._real.supplied.items():
             update_wrapper(functions[name], supplied)
         return Host({**functions, **more}, self._real.storage, self._write)

@@ -1,0 +1,118 @@
+"""Where strings and collections go within a function, whatever the order of its statements."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from rsshost.compile import ops
+from rsshost.compile.facts import SEQUENCE, SIZED
+from rsshost.compile.ir import Atom, Block, Let, Var, lets
+
+Flows = dict[Atom, list[Var]]
+
+# Stands for the list of all cells, as if it were a variable.
+CELLS = Var()
+
+# The result is one of the operands.
+PASSING = {ops.MOVE, ops.IDENTITY, ops.ADMIT, ops.ADMIT_UNUSUAL, ops.NARROW, ops.OR_ELSE, ops.NUMBER_TEXT, ops.SETTLE}
+EXTRACTING = {ops.INDEX, ops.INDEX_BELOW, ops.PEEK, ops.GET, ops.AT, ops.AT_OR_NULL}
+LOADING = {ops.LOAD, ops.BORROW, ops.WITHDRAW}
+SLICING = {ops.SLICE, ops.CUT}
+PUTTING = {ops.PUT, ops.PUT_WITHIN_SIZE, ops.SET_KEY}
+STORING = {ops.STORE, ops.RESTORE}
+RECORDS = {ops.RECORD, ops.SPARSE_RECORD, ops.BUILD_MAP}
+
+
+def is_join(let: Let) -> bool:
+    """Whether it surely or probably joins two sequences."""
+    if let.op is not ops.ADD or not (let.operand(0).kinds & let.operand(1).kinds & SEQUENCE):
+        return let.op is ops.CONCAT
+    guesses = {atom.guess if isinstance(atom, Var) else type(atom.value) for atom in (let.target, *let.args) if atom}
+    return not guesses.isdisjoint(SEQUENCE)
+
+
+def remade(let: Let) -> tuple[Atom, ...]:
+    """The operands of a join or a slice that could be changed into its result."""
+    return let.args[:1] if let.op in SLICING else let.args if is_join(let) else ()
+
+
+def sources(let: Let) -> tuple[Atom, ...]:
+    """The operands that the result is, or is a member of."""
+    if let.op in LOADING:
+        return (CELLS,)
+    if let.fact and not let.fact.kinds & SIZED:
+        return ()
+    return let.args if let.op in PASSING else let.args[:1] if let.op in EXTRACTING else ()
+
+
+def stored(let: Let) -> range:
+    """The positions of the operands that become members of `holder(let)`."""
+    if let.op in PUTTING:
+        return range(2, 3)
+    if let.op in STORING or let.op is ops.APPEND:
+        return range(1, 2)
+    return range(1, len(let.args), 2) if let.op in RECORDS else range(len(let.args) * (let.op is ops.BUILD_ARRAY))
+
+
+def holder(let: Let) -> Var | None:
+    return CELLS if let.op in STORING else let.target
+
+
+def flows_of(statements: Iterable[Let]) -> Flows:
+    flows: Flows = defaultdict(list)
+    for let in statements:
+        if target := holder(let):
+            for arg in remade(let) or sources(let) or [let.args[position] for position in stored(let)]:
+                if type(arg) is Var and (arg is not target or let.op not in PASSING):
+                    flows[arg].append(target)
+    return flows
+
+
+def downstream(starts: Iterable[Var], flows: Flows) -> set[Var]:
+    reached: set[Var] = set()
+    pending = list(starts)
+    while pending:
+        if (var := pending.pop()) not in reached:
+            reached.add(var)
+            pending += flows.get(var, ())
+    return reached
+
+
+def from_collections(statements: list[Let]) -> set[Var]:
+    """The variables that may hold a member of a collection, or the value of a cell."""
+    members = [let.target for let in statements if let.target and (let.op in EXTRACTING or let.op is ops.LOAD)]
+    return downstream(members, flows_of(let for let in statements if let.op in PASSING))
+
+
+def circulating(statements: list[Let]) -> set[Atom]:
+    """The variables whose values can come back to them, and those that lie between two such."""
+    edges: list[tuple[Atom, Atom]] = [(var, to) for var, targets in flows_of(statements).items() for to in targets]
+    for _ in ("peel off the sources", "then the sinks"):
+        entering, leaving = Counter(to for _, to in edges), defaultdict(list)
+        for var, to in edges:
+            leaving[var].append(to)
+        peeled = [var for var in leaving if not entering[var]]
+        for var in peeled:
+            for to in leaving.pop(var, ()):
+                entering[to] -= 1
+                if not entering[to]:
+                    peeled.append(to)
+        edges = [(to, var) for var, targets in leaving.items() for to in targets]
+    return {var for var, _ in edges}
+
+
+def growing(block: Block) -> set[Var]:
+    """The variables that are written or remade over and over, and those that pass values to or from them."""
+    statements = lets(block)
+    again = circulating(statements) if any(map(remade, statements)) else set()
+    found: list[Var] = []
+    linked: Flows = defaultdict(list)
+    for let in statements:
+        if not let.target:
+            continue
+        if let.op.in_place or (let.target in again and not again.isdisjoint(remade(let))):
+            found.append(let.target)
+        for position, arg in enumerate(let.args if let.op is ops.MOVE else remade(let)):
+            if isinstance(arg, Var) and ({arg, let.target} <= again or (position == 0 and let.op not in SLICING)):
+                linked[let.target].append(arg)
+                linked[arg].append(let.target)
+    return downstream(found, linked)
