@@ -6,7 +6,7 @@ import re
 from rsshost.checker.analyse import analyse
 
 
-def analysed(text, **options):
+def reader(text):
     """`text` is main.rss, up to any line `--- other.rss`."""
     parts = re.split(r"(?m)^--- (\S+)\n", text)
     files = {"main.rss": parts[0], **dict(zip(parts[1::2], parts[2::2], strict=True))}
@@ -16,8 +16,13 @@ def analysed(text, **options):
             raise FileNotFoundError(errno.ENOENT, "No such file or directory", path)
         return files[path].encode()
 
-    return analyse("main.rss", read=read, **options)
+    return read
+
+
+def analysed(text, **options):
+    return analyse("main.rss", read=reader(text), **options)
 
 
 def codes(text, **options):
-    return [diagnostic.code for diagnostic in analysed(text, **options).diagnostics]
+    """Short examples leave much unused, so that is passed over."""
+    return [found.code for found in analysed(text, **options).diagnostics if not found.code.startswith("unused-")]

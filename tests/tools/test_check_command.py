@@ -1,7 +1,11 @@
 import json
+import re
+from pathlib import Path
 
 import pytest
 
+import rsshost
+from rsshost.runtime import library
 from rsshost.tools.cli import main
 
 WRONG = 'pub fn f() -> int { "é" }\n'
@@ -81,3 +85,50 @@ def test_another_encoding_gives_one_error(check, encoding):
 def test_source_text_cannot_drive_the_terminal(check):
     _, out, _ = check({"a\x1b[2J.rss": 'let n: int = "\x1b[31m";'}, ".")
     assert "type-mismatch" in out and "\x1b" not in out
+
+
+MOVED = '// é\npub fn f() -> bool {\n    let m = {a: "x"};  // kept\n    m.a == "y" || json::encode(m) == ""\n}\n'
+FIXED = "use json;\n\n" + MOVED.replace("m.a ==", "m.a.copy() ==")
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [str, lambda text: text.replace("\n", "\r\n"), "\ufeff{}".format, str.rstrip],
+    ids=["lf", "crlf", "bom", "end"],
+)
+def test_fix_changes_nothing_else(check, saved):
+    assert "`rss check --fix`" in check({"a.rss": "use lib;\nf();", "lib.rss": saved(MOVED)}, "a.rss")[1]
+    status, out, err = check({}, "a.rss", "--fix")
+    assert (status, err) == (0, "fixed lib.rss\n") and "applied 2 fixes" in out
+    assert Path("lib.rss").read_bytes() == saved(FIXED).encode()
+    assert check({}, "a.rss", "--fix")[2] == ""
+
+
+def test_fix_reports_what_is_left_and_keeps_json_apart(check):
+    status, out, _ = check({"a.rss": MOVED + WRONG.replace("f()", "g()")}, "a.rss", "--fix", "--json")
+    assert (status, [found["code"] for found in json.loads(out)]) == (1, ["type-mismatch"])
+    assert Path("a.rss").read_text("utf-8").startswith(FIXED)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        b"let a = f(1;\nlet b = 2\nb -= 1;",
+        b"let version = 1.2.3;",
+        b"let ok = true\n    false;",
+        b"let a = 1; a = 2; // \xe9",
+        "let a = 1; a = 2;".encode("utf-16"),
+        b"pub fn f(n: int) -> int { if n < 0 { return 0; } n }",
+    ],
+)
+def test_fix_leaves_what_is_in_doubt(check, source):
+    assert check({"a.rss": source}, "a.rss", "--fix")[0] == 1
+    assert Path("a.rss").read_bytes() == source
+
+
+def test_fix_restores_every_copy_that_the_library_needs(check):
+    sources = {f"{name}.rss": Path(path).read_text("utf-8") for name, path in library.modules().items()}
+    stripped = {name: re.sub(r"\(&(\w+)\)", r"\1", text.replace(".copy()", "")) for name, text in sources.items()}
+    assert check(stripped, ".")[0] == 1
+    assert check({}, ".", "--fix", "--strict")[0] == 0
+    assert rsshost.load("shell.rss").call("commands", "a 'b c' | d") == [["a", "b c"], ["d"]]

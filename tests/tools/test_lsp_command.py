@@ -8,8 +8,11 @@ import sys
 import pytest
 from lsprotocol import types
 from pygls.lsp.client import LanguageClient
+from pygls.workspace import PositionCodec
 
+from rsshost.syntax.fixes import Edit, edited
 from rsshost.tools.cli import main
+from rsshost.tools.lsp.positions import Positions
 
 LIBRARY = """// Small helpers.
 
@@ -116,7 +119,7 @@ def test_diagnostics_come_and_go_with_typing(session):
     editor.write("typing.rss", '\ufefflet s = "🙂\u2028"; s -= 1;\r\nuse clock; clock::now_ms(); nope;')
     first, second = run(editor.diagnostics("typing.rss"))
     assert (first.code, place(first.range), first.severity) == ("compound-assignment", (0, 18, 0, 20), 1)
-    assert first.message == "RSS has no `-=`\nhelp: write `s = s - ...;`"
+    assert first.message == "RSS has no `-=`\nhelp: write `s = s - 1;`"
     assert (second.code, place(second.range)) == ("unknown-name", (1, 28, 1, 32))
     editor.write("typing.rss", "1;")
     assert not run(editor.diagnostics("typing.rss"))
@@ -255,3 +258,64 @@ def test_a_bare_editor_gets_plain_text_and_status_1_for_leaving_without_shutdown
     )
     assert (finished.returncode, finished.stderr) == (1, b"")
     assert b'{"kind": "plaintext", "value": "n: int"}' in finished.stdout
+
+
+def actions(session, name, before, only=None):
+    """The title of each action at a place, with the text that it leads to."""
+    editor, run = session
+    place, text = editor.at(name, before), editor.texts[name]
+    where, context = types.Range(place["position"], place["position"]), types.CodeActionContext([], only)
+    positions = Positions(text, PositionCodec())
+    found = run(editor.text_document_code_action_async(types.CodeActionParams(place["text_document"], where, context)))
+    return {
+        action.title: edited(
+            text,
+            [
+                Edit(positions.offset(edit.range.start), positions.offset(edit.range.end), edit.new_text)
+                for edit in action.edit.changes[editor.uri(name)]
+            ],
+        )
+        for action in found
+    }
+
+
+def test_fixes_are_offered_one_at_a_time_and_all_at_once(session):
+    text = '\ufefflet m = {a: "🙂"}; [m.a, m.a];\r\nlet total = 1; total = totl;'
+    session[0].write("fixing.rss", text)
+    copied = text.replace("[m.a", "[m.a.copy()")
+    everything = {"apply every certain fix": copied.replace("let total", "let mut total")}
+    assert actions(session, "fixing.rss", ", m") == {
+        "write `m.a.copy()` on line 1, which costs nothing": copied,
+        **everything,
+    }
+    assert actions(session, "fixing.rss", "totl", ["quickfix"]) == {
+        "did you mean `total`?": text.replace("totl", "total")
+    }
+    assert actions(session, "fixing.rss", "let", ["source.fixAll"]) == everything
+    assert actions(session, "fixing.rss", "let") == {}
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("use ", "std"),
+        ("use std::", "paths"),
+        ("use std::paths::{", "is_inside"),
+        ("use std::paths;\npaths::", "is_inside"),
+        ("urls::", "host"),
+        ("use std::strings;\nlet a = ", "trim"),
+    ],
+)
+def test_completion_knows_the_standard_library(session, text, name):
+    editor, run = session
+    editor.write("library.rss", text)
+    items = run(editor.text_document_completion_async(types.CompletionParams(**editor.at("library.rss", text))))
+    assert name in [item.label for item in items]
+
+
+def test_a_standard_function_has_a_manual_and_a_definition(session):
+    editor, run = session
+    editor.write("library.rss", 'use std::urls;\nurls::host("a");')
+    place = editor.at("library.rss", "urls::ho")
+    assert "in lower case" in run(editor.text_document_hover_async(types.HoverParams(**place))).contents.value
+    assert run(editor.text_document_definition_async(types.DefinitionParams(**place))).uri.endswith("/std/urls.rss")

@@ -4,15 +4,19 @@ import os
 from collections.abc import Callable, Collection
 
 from rsshost.checker import modules
+from rsshost.checker.advice import sharpen_help
 from rsshost.checker.annotations import Annotations
 from rsshost.checker.differences import find_differences
 from rsshost.checker.findings import Findings
+from rsshost.checker.futile import find_futile
+from rsshost.checker.hints import is_standard
 from rsshost.checker.inference.bodies import infer_types
 from rsshost.checker.linking import Linker
 from rsshost.checker.lints import find_traps
 from rsshost.checker.names import Outline
 from rsshost.checker.ownership.statements import check_ownership
 from rsshost.checker.program import Program
+from rsshost.checker.unused import find_unused
 from rsshost.runtime.source import read_file
 from rsshost.runtime.stack import roomy
 from rsshost.syntax import tree
@@ -53,11 +57,16 @@ def _check_modules(
         annotations.read(outline)
     infer_types(program, findings)
     check_ownership(program, findings, lints=lints)
+    sharpen_help(program, findings)
+    is_sound = not findings.has_errors()
     for module in program.modules:
-        if lints and not module.file.damaged:
+        if lints and not module.file.damaged and (module is program.modules[-1] or not is_standard(module)):
             nodes = list(tree.walk(module.file))
             find_traps(nodes, program, findings)
+            find_futile(nodes, program, findings)
             find_differences(module, nodes, program, findings)
+            if is_sound:  # An error can hide a use.
+                find_unused(module, nodes, program, findings)
     order = {module.source: index for index, module in enumerate(program.modules)}
     program.diagnostics = sorted(
         findings.found.values(), key=lambda found: (order[found.span.source], found.span.start)

@@ -1,22 +1,27 @@
 """Turns written types into shapes, and declares structs."""
 
 from rsshost.checker import shapes
-from rsshost.checker.findings import Findings, count
+from rsshost.checker.findings import Findings, count, quote
 from rsshost.checker.names import Outline, TypeParameters
 from rsshost.checker.program import Program
 from rsshost.checker.shapes import FAULTY, PLAIN, Shape, Struct
 from rsshost.runtime.stack import deep
-from rsshost.syntax import tree
+from rsshost.syntax import later, tree
+from rsshost.syntax.fixes import Edit, Fix, Help, write
 
+_SPELLINGS = {
+    **dict.fromkeys(("i32", "i64", "u8", "u32", "u64", "usize", "isize", "integer"), "int"),
+    **dict.fromkeys(("f32", "f64", "double"), "float"),
+    **dict.fromkeys(("str", "String", "char"), "string"),
+    **dict.fromkeys(("void", "None"), "null"),
+    "boolean": "bool",
+}
+_LATER = {"Option": later.OPTION, "Result": later.RESULT, "resource": later.RESOURCE}
 _INSTEAD = {
-    **dict.fromkeys(("i32", "i64", "u8", "u32", "u64", "usize", "isize", "integer"), "write `int`"),
-    **dict.fromkeys(("f32", "f64", "double"), "write `float`"),
-    **dict.fromkeys(("str", "String", "char"), "write `string`"),
     **dict.fromkeys(("Vec", "list", "List"), "write `[T]`, or `array` if the elements differ"),
     **dict.fromkeys(("HashMap", "dict", "Dict", "object"), "write `map<T>`, or `map` if the values differ"),
-    **dict.fromkeys(("Option", "Optional"), "write `T?`"),
+    "Optional": "write `T?`",
     **dict.fromkeys(("unknown", "any", "Any"), "no type holds every value; test a member with `type(...)` where it is"),
-    **dict.fromkeys(("void", "None"), "write `null`"),
 }
 
 
@@ -50,6 +55,9 @@ class Annotations:
 
     @deep
     def shape(self, written: tree.Type, parameters: TypeParameters) -> Shape:
+        if isinstance(written, tree.NamedType) and self.is_later(name := written.name.text, parameters):
+            self.findings.error("later-rustscript", later.message(name), written.name.span, _later_help(written))
+            return FAULTY
         parts = [self.shape(part, parameters) for part in tree.children(written) if isinstance(part, tree.Type)]
         match written:
             case tree.NamedType():
@@ -64,6 +72,9 @@ class Annotations:
                 return shapes.function(parts[:-1], parts[-1])
         return FAULTY
 
+    def is_later(self, name: str, parameters: TypeParameters) -> bool:
+        return name in _LATER and name not in self.structs and name not in parameters
+
     def named(self, written: tree.NamedType, parts: list[Shape], parameters: TypeParameters) -> Shape:
         name, wanted = written.name.text, 0
         if name in ("array", "map") and parts:
@@ -77,10 +88,14 @@ class Annotations:
             wanted = len(self.own[name].type_parameters)
             shape = shapes.make("struct", "map", parts, struct=struct) if wanted == len(struct.parameters) else FAULTY
         else:
-            if name in self.structs:
-                help: str | None = "a struct is not imported: declare it again in this file, alike"
-            else:
-                help = _INSTEAD.get(name) or self.findings.guess(name, [*PLAIN, *self.own, *parameters])
+            help: Help = "a struct is not imported: declare it again in this file, alike"
+            if name in _SPELLINGS:
+                help = write(written.name.span, _SPELLINGS[name])
+            elif name == "Vec" and len(parts) == 1:
+                help = _respelled(written, "[", "]")
+            elif name not in self.structs:
+                names = [*PLAIN, *self.own, *parameters]
+                help = _INSTEAD.get(name) or self.findings.guess(name, names, written.name.span)
             if not self.damaged:
                 self.findings.error("unknown-type", f"there is no type `{name}` here", written.name.span, help)
             return FAULTY
@@ -90,6 +105,19 @@ class Annotations:
         message = f"`{name}` takes {count(wanted, 'type argument')}, not {len(parts)}"
         self.findings.error("type-arguments", message, written.span, help)
         return FAULTY
+
+
+def _later_help(written: tree.NamedType) -> Help:
+    name, arguments = written.name.text, written.arguments
+    is_plain = len(arguments) == 1 and not isinstance(arguments[0], tree.FunctionType | tree.OptionalType)
+    return _respelled(written, "", "?") if name == "Option" and is_plain else _LATER[name]
+
+
+def _respelled(written: tree.NamedType, opening: str, closing: str) -> Fix:
+    """Puts other marks around the one type argument."""
+    whole, inner = written.span, written.arguments[0].span
+    edits = [Edit(whole.start, inner.start, opening), Edit(inner.end, whole.end, closing)]
+    return Fix(f"write `{opening}{quote(inner, 'T')}{closing}`", edits)
 
 
 def _parameters(node: tree.Struct) -> tuple[str, ...]:

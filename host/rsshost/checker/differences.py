@@ -9,6 +9,7 @@ from rsshost.checker.program import Function, Module, Program, Variable
 from rsshost.checker.visitor import Visitor
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree
+from rsshost.syntax.fixes import Fix, Help, append, write
 
 
 def find_differences(module: Module, nodes: list[tree.Node], program: Program, findings: Findings) -> None:
@@ -34,7 +35,7 @@ class _Finder(Visitor[None]):
         # The nodes that run while an operand before them waits.
         self.waited_for: set[tree.Node] = set()
 
-    def warn(self, difference: str, span: Span, help: str) -> None:
+    def warn(self, difference: str, span: Span, help: Help) -> None:
         self.findings.warn("vm-difference", f"the Rust VM {difference}", span, help)
 
     def fact(self, node: tree.Expr) -> Fact:
@@ -98,7 +99,9 @@ class _Finder(Visitor[None]):
             for factor, other in ((tree.bare(node.right), node.left), (tree.bare(node.left), node.right)):
                 value = factor.value if isinstance(factor, tree.Literal) else None
                 if type(value) is int and value.bit_count() == 1 and self.fact(other).kind in ("float", "number"):
-                    self.warn(f"fails to multiply a float by the int {value}", node.span, f"write `{value}.0`")
+                    # A `number` may hold an int, whose product would become a float.
+                    help = write(factor.span, f"{value}.0", is_certain=self.fact(other).kind == "float")
+                    self.warn(f"fails to multiply a float by the int {value}", node.span, help)
 
     def on_for_range(self, node: tree.ForRange) -> None:
         if node.inclusive:
@@ -115,7 +118,7 @@ class _Finder(Visitor[None]):
     def on_index(self, node: tree.Index) -> None:
         self.key(node.key)
         if node in self.program.takes and self.fact(node.subject).kind in ("string", "bytes"):
-            help = f"write `{quote(node.span)}.copy()`"
+            help = Fix(f"write `{quote(node.span)}.copy()`", [append(node.span, ".copy()")])
             self.warn("fails here, as it tries to take the element out", node.span, help)
 
     def on_entry(self, node: tree.Entry | tree.Put) -> None:

@@ -4,11 +4,10 @@ from collections.abc import Iterable
 
 from rsshost.runtime.source import Source, Span
 from rsshost.syntax.diagnostics import Diagnostic
+from rsshost.syntax.fixes import Fix, Help, replace
 
 # Each search looks at every name in scope, so a file of nothing but mistakes would take quadratic time.
 MAX_SEARCHES = 100
-# After these the parser only guesses what the line meant, and faults in its guess are not the author's.
-_GUESSWORK = ("unexpected-token", "unclosed-", "unmatched-", "missing-brace", "missing-comma", "invalid-for")
 
 
 class Findings:
@@ -24,15 +23,15 @@ class Findings:
         if not self.garbled or (span.source, span.line) not in self.garbled:
             self.found.setdefault((diagnostic.code, span.source, span.start, span.end), diagnostic)
 
-    def error(self, code: str, message: str, span: Span, help: str | None = None) -> None:
+    def error(self, code: str, message: str, span: Span, help: Help = None) -> None:
         self.add(Diagnostic(code, message, span, help))
 
-    def warn(self, code: str, message: str, span: Span, help: str | None = None) -> None:
+    def warn(self, code: str, message: str, span: Span, help: Help = None) -> None:
         self.add(Diagnostic(code, message, span, help, "warning"))
 
     def add_syntax_error(self, diagnostic: Diagnostic) -> None:
         self.found[diagnostic] = diagnostic
-        if diagnostic.code.startswith(_GUESSWORK):
+        if diagnostic.is_guesswork:
             self.garbled.add((diagnostic.span.source, diagnostic.span.line))
 
     def may_search(self) -> bool:
@@ -40,15 +39,20 @@ class Findings:
         self.searches += 1
         return self.searches <= MAX_SEARCHES
 
-    def guess(self, word: str, names: Iterable[str]) -> str | None:
-        """The help for a misspelt word."""
+    def guess(self, word: str, names: Iterable[str], span: Span | None = None) -> Help:
+        """The help for a misspelt word, which an editor can carry out if it is told where the word stands."""
         from difflib import get_close_matches
 
         if not self.may_search() or len(word) > 100:
             return None
         spellings = {name.lower(): name for name in sorted(names) if name != word}
-        close = get_close_matches(word.lower(), spellings, n=1, cutoff=0.7)
-        return f"did you mean `{spellings[close[0]]}`?" if close else None
+        if not (close := get_close_matches(word.lower(), spellings, n=1, cutoff=0.7)):
+            return None
+        help = f"did you mean `{spellings[close[0]]}`?"
+        return Fix(help, [replace(span, spellings[close[0]])], is_certain=False) if span and span.text == word else help
+
+    def has_errors(self) -> bool:
+        return any(found.severity == "error" for found in self.found.values())
 
 
 def count(number: int, noun: str) -> str:

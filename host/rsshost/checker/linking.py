@@ -2,12 +2,15 @@
 
 from collections.abc import Collection
 
+from rsshost.checker import hints
 from rsshost.checker.findings import Findings, count
 from rsshost.checker.modules import BUILTIN_NAMESPACES, Imports, NoFile
 from rsshost.checker.names import Body, Outline
 from rsshost.checker.program import Function, HostFunction, Module, Program
+from rsshost.runtime import library
 from rsshost.runtime.builtins.registry import Builtin, members
-from rsshost.syntax import tree
+from rsshost.syntax import later, tree
+from rsshost.syntax.fixes import Help
 
 Callee = Function | HostFunction | Builtin
 
@@ -17,28 +20,6 @@ PRINTERS = ("print", "println")
 
 _WITHOUT_USE = ("provider", "tool")
 _OUT_OF_REACH = ("io", "jit")
-_INSTEAD = {
-    "len": "write `x.length`",
-    "count": "write `x.length`",
-    "get": "write `x[key]`",
-    "has": "write `x.has(key)`",
-    "keys": "write `x.keys`",
-    "set": "write `x[key] = value;`",
-    "slice": "write `x[start:end]`",
-    "concat": "write `a + b`",
-    "array_push": "write `x[x.length] = value;`",
-    "array_new": "write `[]`",
-    "map_new": "write `{}`",
-    "push": "write `x[x.length] = value;`",
-    "range": "write `for i in 0..n { ... }`",
-    "return": "RSS has no `return`: a function's value is its last expression",
-    "typeof": "write `type(x)`",
-    "Some": "an optional is the value itself, so drop `Some(...)`",
-    **dict.fromkeys(("str", "to_string", "format"), 'join a number to a string literal: `"" + n`'),
-    **dict.fromkeys(("None", "nil", "undefined"), "write `null`"),
-    **{word: f"write `{word.lower()}`" for word in ("True", "False")},
-    **{word: f"write `use math;` and `math::{word}(...)`" for word in ("abs", "min", "max", "floor", "ceil", "round")},
-}
 
 
 class Linker:
@@ -114,8 +95,8 @@ class Linker:
 
     def import_bare(self, name: str, node: tree.Fn, place: tree.Word) -> None:
         if name in self.own:
-            message = f"`{name}` is also imported from {node.span.path}, on line {place.span.line}"
-            help = f"rename this function, or import only what you need: `use ...::{{{name} as other}};`"
+            message = f"`{name}` is also imported from {hints.label(node)}, on line {place.span.line}"
+            help = "rename this function, or import only those that you need: `use ...::{a, b};`"
             self.findings.error("import-clash", message, self.own[name].name.span, help)
         elif node not in self.bare.setdefault(name, []):
             self.bare[name].append(node)
@@ -124,11 +105,13 @@ class Linker:
         declared = self.declared[module]
         node = declared.get(word.text)
         if node and not node.public:
-            message = f"`{word.text}` is private to {module.source.path}"
-            self.findings.error("private-function", message, word.span, f"declare it there as `pub fn {word.text}`")
+            message = f"`{word.text}` is private to {hints.label(module)}"
+            help: Help = None if hints.is_standard(module) else f"declare it there as `pub fn {word.text}`"
+            self.findings.error("private-function", message, word.span, help)
         elif not node and not module.file.damaged:
-            help = self.findings.guess(word.text, (name for name, node in declared.items() if node.public))
-            message = f"{module.source.path} has no function `{word.text}`"
+            help = hints.in_library(word.text, module) if hints.is_standard(module) else None
+            help = help or self.findings.guess(word.text, (one for one in declared if declared[one].public), word.span)
+            message = f"{hints.label(module)} has no function `{word.text}`"
             self.findings.error("unknown-function", message, word.span, help or "only a `pub fn` can be imported")
         return node
 
@@ -156,7 +139,9 @@ class Linker:
         elif found:
             return self.host_function(found[0], name, call) if isinstance(found[0], str) else self.callees[found[0]]
         elif builtin and call:
-            self.findings.error("unknown-function", f"`{text}` cannot be called by name", name.span, _INSTEAD.get(text))
+            self.findings.error(
+                "unknown-function", f"`{text}` cannot be called by name", name.span, hints.instead(name, call)
+            )
         elif builtin:
             self.not_a_value(name)
         elif not may_be_lost:
@@ -164,33 +149,43 @@ class Linker:
         return None
 
     def unknown(self, name: tree.Name, call: tree.Call | None, body: Body) -> None:
+        if name.text in ("Ok", "Err") and call:
+            return self.findings.error("later-rustscript", later.message(name.text), name.span, later.RESULT)
         code, noun = ("unknown-function", "function") if call else ("unknown-name", "variable or function")
-        help = self.name_help(name.text, call, body) if self.findings.may_search() else None
+        help = self.name_help(name, call, body) if self.findings.may_search() else None
         self.findings.error(code, f"there is no {noun} `{name.text}` here", name.span, help)
 
-    def name_help(self, text: str, call: tree.Call | None, body: Body) -> str | None:
+    def name_help(self, name: tree.Name, call: tree.Call | None, body: Body) -> Help:
+        text = name.text
         variables = {variable.name: variable for variable in body.variables()}
         if text in variables:
             return f"its `let` is on line {variables[text].declaration.span.line}; a variable exists only below that"
-        if homes := [module for module, declared in self.declared.items() if text in declared]:
+        if homes := [one for one in self.declared if text in self.declared[one] and not hints.is_standard(one)]:
             return f"{homes[0].source.path} has one; a file imports for itself each `pub fn` that it calls"
         if text in self.namespaces or text in BUILTIN_NAMESPACES:
             return f"call a function of a namespace as `{text}::name(...)`, below `use {text};`"
-        builtins = [name for name, builtin in members("").items() if call and builtin.by_name]
-        return _INSTEAD.get(text) or self.findings.guess(text, [*variables, *self.own, *self.bare, *builtins])
+        builtins = [one for one, builtin in members("").items() if call and builtin.by_name]
+        return (
+            hints.instead(name, call)
+            or (hints.in_library(text) if call else None)
+            or self.findings.guess(text, [*variables, *self.own, *self.bare, *builtins], name.span)
+        )
 
-    def namespace_help(self, text: str) -> str:
-        guess = None
-        if text not in self.namespaces and self.findings.may_search():
+    def namespace_help(self, name: tree.Name) -> Help:
+        first, guess = name.path[0], None
+        if first.text not in self.namespaces and self.findings.may_search():
             for alias, uses in self.namespaces.items():
-                if uses[0].path[-1].text == text:
+                if uses[0].path[-1].text == first.text:
                     return f"it is imported as `{alias}`"
-            if text not in BUILTIN_NAMESPACES:
-                guess = self.findings.guess(text, [*self.namespaces, *BUILTIN_NAMESPACES])
-        return guess or f"write `use {text};` above this line"
+            if fix := hints.missing_use(name, self.module, BUILTIN_NAMESPACES):
+                return fix
+            guess = self.findings.guess(
+                first.text, [*self.namespaces, *BUILTIN_NAMESPACES, *library.modules()], first.span
+            )
+        return guess or f"write `use {first.text};` above this line"
 
     def ambiguous(self, name: tree.Name, found: list[tree.Fn | str]) -> None:
-        homes = " and ".join(one if isinstance(one, str) else one.span.path for one in found)
+        homes = " and ".join(one if isinstance(one, str) else hints.label(one) for one in found)
         help = "call it through its namespace, or import it under another name with `as`"
         self.findings.error("ambiguous-import", f"`{name.text}` is imported from both {homes}", name.span, help)
 
@@ -218,7 +213,7 @@ class Linker:
         if uses or namespace in _WITHOUT_USE or namespace in _OUT_OF_REACH:
             return self.host_function("::".join([namespace, *(word.text for word in rest)]), name, call)
         if not self.module.file.damaged:
-            help = self.namespace_help(first.text)
+            help = self.namespace_help(name)
             self.findings.error("unknown-namespace", f"`{first.text}` is not imported here", first.span, help)
         return None
 
@@ -235,7 +230,7 @@ class Linker:
         elif namespace in BUILTIN_NAMESPACES or full_name == "runtime::sleep":
             builtins = self.builtins(namespace)
             if builtins and member not in builtins:
-                help = self.findings.guess(member, builtins)
+                help = self.findings.guess(member, builtins, name.path[-1].span)
                 self.findings.error("unknown-function", f"`{namespace}` has no function `{member}`", name.span, help)
             return builtins.get(member)
         elif full_name not in self.host_functions:
@@ -254,8 +249,10 @@ class Linker:
         if name in self.supplied or name in CAPABILITIES:
             return
         help = self.findings.guess(name, [*self.supplied, *CAPABILITIES, "runtime::sleep"])
-        if not help:
+        if (namespace := name.partition("::")[0]) in library.modules():
+            help = f"for the standard library's module, write `use std::{namespace};`"
+        elif not help:
             help = f"give it to `load` in `functions`, or name it to `rss check` with `--function {name}`"
             if "::" in name:
-                help = f"there is no {name.partition('::')[0]}.rss beside this file; if it is no module, {help}"
+                help = f"there is no {namespace}.rss beside this file; if it is no module, {help}"
         self.findings.error("missing-host-function", f"the host does not supply `{name}`", place.span, help)

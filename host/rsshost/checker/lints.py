@@ -5,6 +5,7 @@ from rsshost.checker.findings import Findings, quote
 from rsshost.checker.forms import calls_builtin, literal_key, variable_of
 from rsshost.checker.program import Program, Variable
 from rsshost.syntax import tree
+from rsshost.syntax.fixes import Edit, Fix
 
 _HIDING = ("length", "keys")
 
@@ -51,4 +52,6 @@ def _hidden_fields(nodes: list[tree.Node], program: Program, findings: Findings)
         if declared or node in type_tested or (variable and (variable, name) in signs):
             meaning = "the number of entries" if name == "length" else "the list of keys"
             message = f"`.{name}` gives {meaning}, not the field `{name}`"
-            findings.warn("hidden-field", message, node.name.span, f'write `{quote(node.subject.span)}["{name}"]`')
+            edit = Edit(node.subject.span.end, node.span.end, f'["{name}"]')
+            help = Fix(f"write `{quote(node.subject.span)}{edit.text}`", [edit], is_certain=False)
+            findings.warn("hidden-field", message, node.name.span, help)

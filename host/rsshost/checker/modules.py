@@ -10,6 +10,7 @@ from rsshost.checker.program import Module, Program
 from rsshost.runtime import library
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree
+from rsshost.syntax.fixes import Help
 from rsshost.syntax.parser import decode, parse
 
 BUILTIN_NAMESPACES = ("bytes", "io", "jit", "json", "math", "re")
@@ -38,6 +39,7 @@ def load(
             loader.unfinished.remove(importer.module)
             loader.finished.append(importer)
             program.modules.append(importer.module)
+    program.imports = {use: module for use, module in loader.imports.items() if isinstance(module, Module)}
     return loader.finished, loader.imports
 
 
@@ -61,7 +63,7 @@ class _Loader:
         file, mistakes = (tree.File(Span(source, 0, 0), [], [], True), undecodable) if undecodable else parse(source)
         for diagnostic in mistakes:
             self.findings.add_syntax_error(diagnostic)
-        module = self.modules[self.real_path(path)] = Module(source, file)
+        module = self.modules[self.real_path(path)] = Module(source, file, mistakes)
         outlined = outline(module, self.program, self.findings)
         self.open_files.append((outlined, iter(outlined.uses)))
         self.unfinished.add(module)
@@ -103,9 +105,9 @@ class _Loader:
         if name in bundled and len(segments) == 1 and (found := self.find(bundled[name], use)):
             return found
         if name in bundled:
-            help = f"for one function, write `use std::{name}::{{{segments[-1]}}};`"
+            help: Help = f"for one function, write `use std::{name}::{{{segments[-1]}}};`"
         else:
-            help = self.findings.guess(name, bundled) or f"its modules are {', '.join(bundled)}"
+            help = self.findings.guess(name, bundled, use.path[1].span) or f"its modules are {', '.join(bundled)}"
         return self.refuse("missing-module", f"the standard library has no module `{'::'.join(segments)}`", use, help)
 
     def find(self, path: str, use: tree.Use) -> Module | NoFile | None:
@@ -141,6 +143,6 @@ class _Loader:
             self.program.real_paths[path] = self.resolve(path)
         return self.program.real_paths[path]
 
-    def refuse(self, code: str, message: str, use: tree.Use, help: str | None = None) -> NoFile:
+    def refuse(self, code: str, message: str, use: tree.Use, help: Help = None) -> NoFile:
         self.findings.error(code, message, use.path[0].span.to(use.path[-1].span), help)
         return NoFile.FAULTY

@@ -13,6 +13,7 @@ from rsshost.checker.program import Function, Meaning, Module, Program, Variable
 from rsshost.checker.visitor import Visitor, chain
 from rsshost.runtime.stack import deep, roomy
 from rsshost.syntax import tree
+from rsshost.syntax.fixes import Fix, Help, prepend
 
 Reading = Literal["plain", "copy", "borrow"]
 TypeParameters = tuple[str, ...]
@@ -68,6 +69,7 @@ class _Resolver(Visitor[None]):
         self.top = self.body = Body(None, None)
         self.type_parameters: TypeParameters = ()
         self.mutable: set[Variable] = set()
+        self.last_declared: dict[Variable, tree.Binding] = {}
         self.iterated: list[Variable] = []
         self.block_end = 0
         self.depth = 0
@@ -120,6 +122,7 @@ class _Resolver(Visitor[None]):
         variable = self.body.tables[-1].get(binding.name.text) or self.new_variable(binding, "let")
         self.program.variables[binding] = variable
         variable.reassigned = variable.declaration is not binding
+        self.last_declared[variable] = binding
         self.refuse_if_iterated(variable, binding.name)
         outer_end, outer_depth = self.scopes.get(variable, (0, 0))
         if outer_end > binding.span.start and outer_depth < self.depth:
@@ -132,17 +135,18 @@ class _Resolver(Visitor[None]):
         variable = self.program.meanings.get(name) or self.find(name, self.body)
         if not isinstance(variable, Variable):
             if not self.outline.module.file.may_have_lost(name.text):
-                guess = self.findings.guess(name.text, (variable.name for variable in self.body.variables()))
-                help = guess or f"declare it first: `let mut {name.text} = ...;`"
+                guess = self.findings.guess(name.text, (one.name for one in self.body.variables()), name.span)
+                help: Help = guess or f"declare it first: `let mut {name.text} = ...;`"
                 self.findings.error("unknown-name", f"there is no variable `{name.text}` here", name.span, help)
             return
         self.program.meanings[name] = variable
         self.share(variable)
         variable.reassigned = True
         if not self.refuse_if_iterated(variable, name) and variable not in self.mutable:
-            help = f"declare it with `mut {variable.name}` on line {variable.declaration.span.line}"
-            if self.program.variables[variable.declaration].role == "pattern":
-                help = f"change a copy of it: `let mut changed = {variable.name};`"
+            help = f"change a copy of it: `let mut changed: T = {variable.name};`, with its type for T"
+            if binding := self.last_declared.get(self.program.variables[variable.declaration]):
+                advice = f"declare it with `mut {variable.name}` on line {binding.span.line}"
+                help = Fix(advice, [prepend(binding.span, "mut ")])
             self.findings.error("immutable", f"`{variable.name}` is not mutable", name.span, help)
 
     def refuse_if_iterated(self, variable: Variable, place: tree.Node) -> bool:
@@ -188,6 +192,11 @@ class _Resolver(Visitor[None]):
         before, self.body.reading = self.body.reading, reading
         self.visit(node)
         self.body.reading = before
+
+    def on_misuse(self, node: tree.Misuse) -> None:
+        # A lone name that is no variable may be a namespace, as in `json.encode(x)`.
+        if not isinstance(node.subject, tree.Name) or self.find(node.subject, self.body):
+            self.visit(node.subject)
 
     def on_group(self, node: tree.Group) -> None:
         self.visit(node.inner)
@@ -308,6 +317,8 @@ class _Resolver(Visitor[None]):
             self.visit(value)
             variable = self.declare(node.binding, scope)
         self.note_recursion(variable, value)
+        if variable.declaration is node.binding:
+            variable.let = node
         if node.mutable:
             self.mutable.add(variable)
 

@@ -16,6 +16,8 @@ from rsshost.syntax.diagnostics import Diagnostic
 class Module:
     source: Source
     file: tree.File
+    # Its syntax errors, in text order.
+    mistakes: list[Diagnostic] = Factory(list)
 
 
 @define(eq=False)
@@ -40,6 +42,8 @@ class Variable:
     reassigned: bool = False
     # Where it is named, in this body or through a capture.
     uses: list[tree.Name] = Factory(list)
+    # The statement of its `declaration`, if that is a `let`.
+    let: tree.Let | None = None
 
 
 @define(eq=False)
@@ -78,6 +82,8 @@ class Program:
     files: dict[str, bytes | None] = Factory(dict)
     # Where paths lead, through symbolic links. Nothing else on disk matters.
     real_paths: dict[str, str] = Factory(dict)
+    # The file that each `use` names, if it names one.
+    imports: dict[tree.Use, Module] = Factory(dict)
     meanings: dict[tree.Name, Meaning] = Factory(dict)
     # For each Binding but a struct's fields and the parameters of a host function.
     variables: dict[tree.Binding, Variable] = Factory(dict)

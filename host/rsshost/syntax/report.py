@@ -11,6 +11,7 @@ from attrs import Factory, define
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree
 from rsshost.syntax.diagnostics import Diagnostic
+from rsshost.syntax.fixes import Help
 
 # With more than this, the file is hardly RSS. It also bounds the time that recovery takes.
 MAX_ERRORS = 100
@@ -41,7 +42,7 @@ class Report:
 current: ContextVar[Report] = ContextVar("report")
 
 
-def error(code: str, message: str, span: Span, help: str | None = None) -> tree.Invalid:
+def error(code: str, message: str, span: Span, help: Help = None) -> tree.Invalid:
     errors = current.get().errors
     if len(errors) == MAX_ERRORS:
         errors[len(span.source.text) + 1] = Diagnostic("too-many-errors", f"stopped after {MAX_ERRORS} errors", span)
@@ -54,7 +55,7 @@ def has_error(span: Span) -> bool:
     return any(span.start <= start < span.end for start in current.get().errors)
 
 
-def doubt(node: tree.Node, code: str, message: str, span: Span, help: str | None = None) -> None:
+def doubt(node: tree.Node, code: str, message: str, span: Span, help: Help = None) -> None:
     current.get().doubts[node] = Diagnostic(code, message, span, help)
 
 

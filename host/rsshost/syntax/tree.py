@@ -1,7 +1,8 @@
 """The syntax tree. Nodes compare by identity, so later passes keep what they learn in tables keyed by node."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
+from typing import Any
 
 from attrs import define, fields
 
@@ -256,6 +257,15 @@ class Closure(Expr):
 @define(eq=False)
 class Invalid(Expr):
     """Stands for source that was reported as wrong, so that checking can go on without a cascade."""
+
+
+@define(eq=False)
+class Misuse(Invalid):
+    """A foreign method or loop. What to write instead depends on the type of its subject: see `advice`."""
+
+    subject: Expr
+    reported_at: int
+    advise: Callable[[Any], Any]
 
 
 # Statements

@@ -13,6 +13,7 @@ from rsshost.checker.facts import (
 from rsshost.checker.findings import count
 from rsshost.checker.inference.builtins import Builtins
 from rsshost.checker.inference.fitting import solve
+from rsshost.checker.inference.generics import meant_types, spelling
 from rsshost.checker.inference.walker import Mode, pool
 from rsshost.checker.inference.world import Closure, Passed
 from rsshost.checker.linking import CAPABILITIES
@@ -20,6 +21,7 @@ from rsshost.checker.program import Function, HostFunction, Meaning, Variable
 from rsshost.checker.shapes import FAULTY, PLAIN, UNKNOWN, Shape
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.syntax import tree
+from rsshost.syntax.fixes import Fix, append
 
 # A call that is deeper than this, or a body that is started in more ways, is trusted. That keeps checking linear.
 MAX_CALL_DEPTH = 100
@@ -188,7 +190,8 @@ class Calls(Builtins):
 
     def call_by_name(self, node: tree.Call, callee: object, declaration: tree.Fn) -> Fact:
         parameters = declaration.parameters
-        type_arguments = self.instantiate(node.callee, declaration)
+        omitted = bool(declaration.type_parameters) and not node.callee.type_arguments
+        type_arguments = None if omitted else self.instantiate(node.callee, declaration)
         fits = self.counts_fit(node, len(parameters), len(parameters))
         if type_arguments is None:
             type_arguments = dict.fromkeys((word.text for word in declaration.type_parameters), FAULTY)
@@ -198,6 +201,8 @@ class Calls(Builtins):
         arguments = self.arguments(node, wanted if fits else [], [f"`{one.name.text}`" for one in parameters])
         if len(arguments) != len(parameters):
             arguments = [ANYTHING] * len(parameters)
+        if omitted:
+            self.lacks_types(node.callee, declaration, arguments)
         if isinstance(callee, Function) and not declaration.type_parameters:
             self.world.called.add(callee)
             for parameter, shape, argument, fact in zip(parameters, wanted, node.arguments, arguments, strict=False):
@@ -216,6 +221,19 @@ class Calls(Builtins):
         if callee in self.world.recursive and inferred.kind == "faulty":
             self.unknown_result(declaration)
         return inferred
+
+    def lacks_types(self, name: tree.Name, declaration: tree.Fn, arguments: list[Fact]) -> None:
+        """Reports a call of a generic function, with the type arguments that it must have meant."""
+        wanted = self.type_of(declaration).parts[:-1]
+        meant = meant_types(wanted, arguments, lambda closure, given: self.infer(closure, given, self.type_arguments))
+        names = [word.text for word in declaration.type_parameters]
+        types = [spelling(meant.get(one, UNKNOWN), name.span.source) for one in names]
+        if not all(types):
+            self.instantiate(name, declaration)
+            return
+        listed = f"::<{', '.join(filter(None, types))}>"
+        help = Fix(f"they are never inferred: write `{name.text}{listed}`", [append(name.span, listed)])
+        self.error("type-arguments", f"`{name.text}` takes {count(len(names), 'type argument')}, not 0", name, help)
 
     def unknown_result(self, node: tree.Fn) -> None:
         message = f"cannot tell what `{node.name.text}` returns"

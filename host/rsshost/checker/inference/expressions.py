@@ -14,13 +14,14 @@ from rsshost.checker.facts import (
     may_be_unwrapped,
 )
 from rsshost.checker.findings import quote
-from rsshost.checker.forms import literal_key
+from rsshost.checker.forms import literal_key, null_test
 from rsshost.checker.inference import members
 from rsshost.checker.inference.fitting import common_part
 from rsshost.checker.inference.walker import Walker, annotate_help, pool, unwrap_help
 from rsshost.checker.shapes import PLAIN, Kind, Shape
 from rsshost.checker.visitor import chain
 from rsshost.syntax import tree
+from rsshost.syntax.fixes import Help
 
 LITERALS = {PYTHON_TYPES[name]: Fact(shape.kind, shape) for name, shape in shapes.SCALARS.items() if name != "number"}
 SEQUENCES = ("string", "bytes", "array")
@@ -37,6 +38,10 @@ class Expressions(Walker):
         return LITERALS[type(node.value)]
 
     def on_invalid(self, node: tree.Invalid) -> Fact:
+        return ANYTHING
+
+    def on_misuse(self, node: tree.Misuse) -> Fact:
+        self.visit(node.subject)
         return ANYTHING
 
     def on_group(self, node: tree.Group) -> Fact:
@@ -130,8 +135,8 @@ class Expressions(Walker):
         if subject.kind not in SEQUENCES:
             return True
         if isinstance(node, tree.Literal) and isinstance(node.value, str) and node.span.text == node.value:
-            help = "write `.length`" if node.value in ("len", "size", "count") else None
-            help = help or self.guess(node.value, ["length", "keys"])
+            help: Help = "write `.length`" if node.value in ("len", "size", "count") else None
+            help = help or self.guess(node.value, ["length", "keys"], node)
             self.error("unknown-field", f"{Fact(subject.kind).described()} has no field `{node.value}`", node, help)
             return False
         return self.accepts(key, node, ("int",), f"an index into {Fact(subject.kind).described()} must be")
@@ -177,7 +182,7 @@ class Expressions(Walker):
             return self.error("dynamic-value", message, node.subject, annotate_help(node.subject, "map?"))
         if shape.kind == "map" and isinstance(key, str):
             fields = shapes.fields_of(shape)
-            help = self.guess(key, fields) or f"its fields are {', '.join([*fields][:20]) or 'none'}"
+            help = self.guess(key, fields, node.key) or f"its fields are {', '.join([*fields][:20]) or 'none'}"
             return self.error("unknown-field", f"`{shape}` has no field `{key}`", node.key, help)
         if shape.form == "parameter":
             message = f"`{shape}` may be any type, so it has no members to read"
@@ -240,15 +245,6 @@ class Expressions(Walker):
         if isinstance(inner, tree.Index):
             help = "a plain read fails where the member is absent; `?.` gives an optional"
         return self.error("not-optional", f"{what} needs an optional, and this is none", node, help)
-
-
-def null_test(node: tree.Binary) -> tree.Expr | None:
-    """What is compared with a literal `null`."""
-    left, right = tree.bare(node.left), tree.bare(node.right)
-    for one, other in ((left, right), (right, left)):
-        if isinstance(other, tree.Literal) and other.value is None:
-            return one
-    return None
 
 
 def _either(kinds: tuple[str, ...]) -> str:

@@ -12,15 +12,15 @@ from rsshost.checker.facts import (
     common_member,
     may_be_unwrapped,
 )
-from rsshost.checker.forms import calls_builtin, literal_key, variable_of
+from rsshost.checker.forms import calls_builtin, literal_key, null_test, variable_of
 from rsshost.checker.inference import members
 from rsshost.checker.inference.calls import Calls
-from rsshost.checker.inference.expressions import null_test
 from rsshost.checker.inference.fitting import alike
 from rsshost.checker.inference.walker import annotate_help
 from rsshost.checker.program import Variable
 from rsshost.checker.shapes import NULL, PLAIN, Shape
 from rsshost.syntax import tree
+from rsshost.syntax.fixes import Edit, Fix, Help, append, prepend
 
 # A loop that changes a type is walked a second time, down to this depth and never within such a second walk.
 MAX_REWALKED_DEPTH = 6
@@ -73,9 +73,9 @@ class Statements(Calls):
             if kind == "faulty":
                 return ANYTHING
             if kind not in NUMERIC:
-                help = annotate_help(part, "int") if kind == "unknown" else None
+                help: Help = annotate_help(part, "int") if kind == "unknown" else None
                 if held.kind in ("string", "bytes", "array"):
-                    help = f"write `{node.target.text} = {node.target.text} + ...;`"
+                    help = _join_help(node)
                 code = "dynamic-value" if kind == "unknown" else "type-mismatch"
                 return self.error(code, f"`+=` is for numbers only, but this is {fact.described()}", part, help)
         return self.operate(node, "+", held, value)
@@ -304,6 +304,14 @@ class Statements(Calls):
             message = f"the type here must be the `T` of a `map<T>` written on `{node.subject.text}`"
             help = f"declare `{node.subject.text}: map<{given}>`, or drop this type and use `let x: {given} = ...;`"
             self.error("type-mismatch", message, node.value.type, help)
+
+
+def _join_help(node: tree.Assign) -> Fix:
+    name, value, text = node.target.text, node.value.span, node.span.source.text
+    operator = text.index("+=", node.target.span.end)
+    is_grouped = isinstance(node.value, tree.Binary)
+    edits = [Edit(operator, operator + 2, f"= {name} +"), *[prepend(value, "("), append(value, ")")] * is_grouped]
+    return Fix(f"write `{name} = {name} + ...;`", edits, is_certain=text[node.target.span.end : operator].strip() == "")
 
 
 def _differ(before: Fact | None, after: Fact) -> bool:

@@ -17,6 +17,7 @@ from rsshost.checker.visitor import Visitor
 from rsshost.runtime.stack import deep
 from rsshost.syntax import tree
 from rsshost.syntax.diagnostics import Diagnostic
+from rsshost.syntax.fixes import Help, write
 
 Write = tuple[Fact, tree.Node]
 
@@ -69,13 +70,13 @@ class Walker(Visitor[Fact]):
         self.facts[node] = fact  # type: ignore[index]
         return fact
 
-    def error(self, code: str, message: str, node: tree.Node, help: str | None = None) -> Fact:
+    def error(self, code: str, message: str, node: tree.Node, help: Help = None) -> Fact:
         if self.mode.reports or (self.mode.records and code in _ERRORS_OF_FORM):
             self.record.errors.append(Diagnostic(code, message, node.span, help))
         return ANYTHING
 
-    def guess(self, word: str, names: Iterable[str]) -> str | None:
-        return self.world.findings.guess(word, names) if self.mode.reports else None
+    def guess(self, word: str, names: Iterable[str], node: tree.Node) -> Help:
+        return self.world.findings.guess(word, names, node.span) if self.mode.reports else None
 
     def shape(self, written: tree.Type) -> Shape:
         return shapes.substitute(self.program.shapes[written], self.type_arguments)
@@ -244,9 +245,12 @@ def one_type_help(variable: Variable, facts: Sequence[Fact]) -> str:
     return "a name is one variable in its whole function, even across blocks, so use another name"
 
 
-def _mismatch_help(value: Fact, wanted: Shape, node: tree.Expr) -> str | None:
+def _mismatch_help(value: Fact, wanted: Shape, node: tree.Expr) -> Help:
     inner = tree.bare(node)
-    if isinstance(inner, tree.Method) and inner.name.text in ("length", "keys"):
+    number = inner.operand if isinstance(inner, tree.Unary) and inner.operator == "-" else inner
+    if wanted.kind == "float" and isinstance(number, tree.Literal) and number.span.text.isdecimal():
+        return write(number.span, f"{number.span.text}.0")
+    if isinstance(inner, tree.Method) and inner.name.text in ("length", "keys") and wanted.kind != "float":
         return f'`.{inner.name.text}` never reads a field; for that, write `["{inner.name.text}"]`'
     if isinstance(inner, tree.Array) and inner.span.text[0] == "{" and len(inner.items) == 1:
         return "braces here make an array, not a block: drop them"
@@ -257,6 +261,8 @@ def _mismatch_help(value: Fact, wanted: Shape, node: tree.Expr) -> str | None:
     if wanted.form == "struct" and value.kind == "map":
         return "a map does not pass for a struct: write a literal with the struct's fields"
     return {
-        ("float", "int"): "an int is not a float: write `2.0` for `2`, multiply by `1.0`, or declare it as `number`",
+        ("float", "int"): "an int is not a float: multiply by `1.0`, or declare it as `number`",
+        ("int", "float"): f"write `numbers::to_int({quote(node.span)})`, after `use std::numbers;`",
+        ("int", "number"): f"write `numbers::to_int({quote(node.span)})`, after `use std::numbers;`",
         ("string", "int"): 'to make text of a number, join it to a literal: `"" + n`',
     }.get((wanted.kind, value.kind))

@@ -12,7 +12,7 @@ def consuming_parameters(program: Program) -> set[Variable]:
     passed_to: dict[Variable, list[Variable]] = {}
     for function in program.functions.values():
         for call in function.calls:
-            for parameter, argument in passed_variables(program, call):
+            for parameter, argument, _ in passed_variables(program, call):
                 if argument.role == "parameter":
                     passed_to.setdefault(parameter, []).append(argument)
     consuming = set()
@@ -22,11 +22,11 @@ def consuming_parameters(program: Program) -> set[Variable]:
     return consuming
 
 
-def passed_variables(program: Program, call: tree.Call) -> list[tuple[Variable, Variable]]:
-    """Each parameter of a function that is called by name, with the bare variable that it is given."""
+def passed_variables(program: Program, call: tree.Call) -> list[tuple[Variable, Variable, tree.Expr]]:
+    """Each parameter of a function that is called by name, with the bare variable that it is given, and where."""
     callee = program.meanings.get(call.callee)
     pairs = zip(callee.node.parameters if isinstance(callee, Function) else (), call.arguments, strict=False)
-    return [(program.variables[one], given) for one, argument in pairs if (given := variable_of(program, argument))]
+    return [(program.variables[one], given, place) for one, place in pairs if (given := variable_of(program, place))]
 
 
 def _returned(program: Program, function: Function) -> list[Variable]:

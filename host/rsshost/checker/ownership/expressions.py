@@ -70,9 +70,9 @@ class Expressions(Tracker):
         for argument in node.arguments:
             self.visit(argument)
         if self.context.consuming:
-            for parameter, variable in passed_variables(self.program, node):
+            for parameter, variable, argument in passed_variables(self.program, node):
                 if parameter in self.context.consuming:
-                    self.move(variable, node)
+                    self.move(variable, argument)
         return OTHER
 
     def inspect(self, node: tree.Expr) -> None:
@@ -143,6 +143,7 @@ class Expressions(Tracker):
         for capture in function.captures:
             source, holding = capture.outer, FRESH
             if source and not capture.itself:
+                self.context.captures[capture.uses[0]] = capture
                 holding = self.use_members(source, capture.uses[0])
                 holding = holding._replace(moved_members=(), overwritten_by=frozenset())
                 self.hold(capture, holding)

@@ -5,9 +5,11 @@ from rsshost.checker.forms import literal_key, variable_of
 from rsshost.checker.ownership.consuming import consuming_parameters
 from rsshost.checker.ownership.expressions import Expressions
 from rsshost.checker.ownership.holdings import FRESH, OTHER, SCALAR, Form, Holding
+from rsshost.checker.ownership.sight import Sight
 from rsshost.checker.ownership.tracker import Context, Exits, Loop
 from rsshost.checker.program import Function, Program, Variable
 from rsshost.syntax import tree
+from rsshost.syntax.fixes import Fix, statement_before
 
 # Facts about a loop settle in two or three passes, unless its assignments hand them along a chain one step at a time.
 MAX_PASSES = 12
@@ -16,7 +18,7 @@ MAX_PASSES = 12
 def check_ownership(program: Program, findings: Findings, *, lints: bool) -> None:
     damaged = {module.source for module in program.modules if module.file.damaged}
     wrong = {(error.span.source, error.span.end) for error in findings.found.values() if error.code == "unknown-field"}
-    context = Context(program, findings, lints, consuming_parameters(program), damaged, wrong)
+    context = Context(program, findings, lints, consuming_parameters(program), damaged, wrong, Sight(program))
     # Inner functions come first, as a take from a capture changes how the outer body hands it over.
     for function in reversed(program.functions.values()):
         if isinstance(function.node, tree.Fn):
@@ -46,7 +48,7 @@ class _Statements(Expressions):
                 if variable.role != "let" and self.context.lints and not sequence:
                     self.move_member(variable, key, read)
                     if variable.outer:
-                        self.warn_of_take(variable, read, "the function's next call")
+                        self.warn_of_takes(variable, [read], "the function's next call")
         return form
 
     def on_evaluate(self, node: tree.Evaluate) -> None:
@@ -123,8 +125,10 @@ class _Statements(Expressions):
                     name = variable.name
                     holder = f"a capture on line {other.uses[0].span.line}" if other.outer else f"`{other.name}`"
                     message = f"`{name}` cannot be written while {holder} holds the same collection"
-                    help = f"write `{name} = {name}.copy();` first, or copy it where it is shared; that costs nothing"
-                    self.findings.error("aliased-write", message, node.target.span, help)
+                    copy = f"{name} = {name}.copy();"
+                    help = f"write `{copy}` first, or copy it where it is shared; that costs nothing"
+                    fix = Fix(help, [statement_before(node.span, copy)])
+                    self.findings.error("aliased-write", message, node.target.span, fix)
                     return
 
     # Loops

@@ -5,11 +5,13 @@ from attrs import Factory, define
 from rsshost.checker.findings import Findings, quote
 from rsshost.checker.flow import Flow
 from rsshost.checker.ownership.holdings import FRESH, OTHER, Form, Holding, Key, either
+from rsshost.checker.ownership.sight import Sight
 from rsshost.checker.program import Function, Program, Variable
 from rsshost.checker.visitor import Visitor
-from rsshost.runtime.source import Source
+from rsshost.runtime.source import Source, Span
 from rsshost.runtime.stack import deep
 from rsshost.syntax import tree
+from rsshost.syntax.fixes import Fix, append
 
 # Of the members moved out of one variable, no more are remembered.
 MAX_MOVED_MEMBERS = 500
@@ -27,7 +29,10 @@ class Context:
     damaged: set[Source]
     # Where each read of a field that does not exist ends. It was reported, and moves nothing.
     wrong: set[tuple[Source, int]]
+    sight: Sight
     warned_of: set[tree.Binding] = Factory(set)
+    # Each capture, by its first mention, which stands for the moment when it is taken.
+    captures: dict[tree.Node, Variable] = Factory(dict)
     # For each loop, how its passes so far have left things. A nested loop starts from there, and so settles at once.
     back_edges: dict[Loop, Changes] = Factory(dict)
 
@@ -87,7 +92,8 @@ class Tracker(Visitor[Form]):
         if holding.moved_at and self.reachable:
             name, mover = variable.name, holding.moved_at
             message = f"`{name}` is gone: its value was moved {_where(mover, place)}"
-            help = f"write `{name}.copy()` on line {mover.span.line}, which costs nothing"
+            edits = [append(span, ".copy()") for span in self.plain_reads(variable, mover)]
+            help: str | Fix = Fix(f"write `{name}.copy()` on line {mover.span.line}, which costs nothing", edits)
             self.findings.error("moved-value", message, place.span, help)
             self.flow.set(variable, holding := holding._replace(moved_at=None, form=OTHER))
         for binding in holding.overwritten_by and holding.overwritten_by - self.context.warned_of:
@@ -98,34 +104,45 @@ class Tracker(Visitor[Form]):
                 self.findings.warn("overwritten-variable", message, binding.name.span, help)
         return holding
 
+    def plain_reads(self, variable: Variable, mover: tree.Node) -> list[Span]:
+        """A capture moves its variable until every read of it is a copy."""
+        capture = self.context.captures.get(mover)
+        spans = [name.span for name in capture.uses] if capture else [mover.span]
+        return [span for span in spans if not span.source.text.startswith(".copy()", span.end)]
+
     def use_members(self, variable: Variable, place: tree.Node, key: Key = None) -> Holding:
         """Also requires that a member, or with no key each member, is still there."""
         holding = self.use(variable, place)
-        for moved, mover in holding.moved_members:
-            if (key is None or moved is None or key == moved) and self.reachable:
-                self.missing_member(variable, mover, place)
-                self.flow.set(variable, holding := holding._replace(moved_members=()))
-                break
+        if not holding.moved_members or not self.reachable:
+            return holding
+        seen = {key}
+        if key is None and variable.role != "let" and isinstance(place, tree.Name):
+            # A take is only warned of, so here it matters what the code really sees.
+            capture = self.context.captures.get(place)
+            seen = self.context.sight.keys(capture.uses if capture else [place])
+        if movers := [mover for moved, mover in holding.moved_members if moved is None or seen & {None, moved}]:
+            self.missing_members(variable, movers, place)
+            self.flow.set(variable, holding := holding._replace(moved_members=()))
         return holding
 
-    def missing_member(self, variable: Variable, mover: tree.Node, place: tree.Node) -> None:
+    def missing_members(self, variable: Variable, movers: list[tree.Node], place: tree.Node) -> None:
+        mover = movers[0]
         if variable.role != "let":
             later = mover.span.start >= place.span.start
-            self.warn_of_take(variable, mover, "the next pass of the loop" if later else f"line {place.span.line}")
+            self.warn_of_takes(variable, movers, "the next pass of the loop" if later else f"line {place.span.line}")
             return
         member = quote(mover.span, f"{variable.name}[...]")
         fixed = f"{member}.copy()"
         if isinstance(mover, tree.Slice):
             fixed = member.replace(variable.name, f"{variable.name}.copy()", 1)
         message = f"`{member}` was moved out of `{variable.name}` {_where(mover, place)}"
-        help = f"write `{fixed}` on line {mover.span.line}, which costs nothing"
+        help = _copying(f"write `{fixed}` on line {mover.span.line}, which costs nothing", movers)
         self.findings.error("moved-member", message, place.span, help)
 
-    def warn_of_take(self, variable: Variable, take: tree.Node, reader: str) -> None:
+    def warn_of_takes(self, variable: Variable, takes: list[tree.Node], reader: str) -> None:
         message = f"this takes the member out of `{variable.name}`, and {reader} no longer finds it there"
-        self.findings.warn(
-            "taken-member", message, take.span, f"write `{quote(take.span)}.copy()`, which costs nothing"
-        )
+        help = _copying(f"write `{quote(takes[0].span)}.copy()`, which costs nothing", takes)
+        self.findings.warn("taken-member", message, takes[0].span, help)
 
     def move_member(self, variable: Variable, key: Key, place: tree.Node) -> None:
         holding = self.flow.known[variable]
@@ -177,6 +194,11 @@ class Tracker(Visitor[Form]):
         if all(form.identities for form in forms):
             return Form(identities=frozenset([node]))
         return Form(all(form.scalar for form in forms), all(form.movable for form in forms))
+
+
+def _copying(help: str, reads: list[tree.Node]) -> Fix:
+    """A slice moves even under `.copy()`, so there it is the variable that is copied."""
+    return Fix(help, [append((one.subject if isinstance(one, tree.Slice) else one).span, ".copy()") for one in reads])
 
 
 def _where(mover: tree.Node, place: tree.Node) -> str:

@@ -13,6 +13,7 @@ VAGUE = ("unexpected-token", "missing-semicolon", "missing-comma", "unclosed-bra
 _RECOGNISERS = (
     strays.stray_text,
     habits.statement_word,
+    habits.later_form,
     operators.operator_word,
     operators.doubled_mark,
     operators.foreign_operator,

@@ -1,6 +1,10 @@
 """Statements and expressions as other languages write them."""
 
-from rsshost.syntax.mistakes.place import Mistake, Place
+from attrs import evolve
+
+from rsshost.syntax import later
+from rsshost.syntax.fixes import Edit, Fix, write
+from rsshost.syntax.mistakes.place import MAX_LOOK_AHEAD, Mistake, Place
 from rsshost.syntax.rules.blocks import IF_VALUE
 from rsshost.syntax.rules.patterns import KINDS
 from rsshost.syntax.tokens import Token
@@ -46,11 +50,50 @@ def statement_word(place: Place) -> Mistake | None:
         if meaning in _NEW_NAME_WORDS and second.type != "NAME":
             return None
         mistake = Mistake(code, f"RSS has no `{word.text}`", word.span, help)
-        return place.replacing(mistake, distance, distance + 1, *meaning.split()) if meaning else mistake
+        if word.text == "return" and _ends_function(place, distance):
+            return evolve(mistake, help=Fix(f"drop it: {help}", [Edit(word.span.start, second.span.start, "")]))
+        if word.text.startswith("el"):
+            return evolve(mistake, help=write(word.span, "else if"))
+        return place.fixing(mistake, distance, distance + 1, *meaning.split()) if meaning else mistake
     if word.text in KINDS and second.type == "NAME" and distance == -1:
         help = f"write `let {second.text}: {word.text} = ...;`"
         return Mistake("type-first", "a type follows its name", word.span, help)
     return None
+
+
+def _ends_function(place: Place, distance: int) -> bool:
+    """Whether the statement that starts at this distance has a value, and is the last of a function's own."""
+    end = place.statement_end()
+    if end is None or place[end + 1].text != "}" or place[distance - 1].text not in (";", "{", "}"):
+        return False
+    depth = 0
+    for back in range(distance - 1, max(-place.at, -MAX_LOOK_AHEAD) - 1, -1):
+        if depth < 0 and place[back].text in ("fn", ";", "{", "}"):
+            return place[back].text == "fn"
+        depth += (place[back].text == "}") - (place[back].text == "{")
+    return False
+
+
+def later_form(place: Place) -> Mistake | None:
+    token, previous = place.token, place.previous
+    start = -1 if token.text == ")" else 0  # The parser refuses the `(` of a type, and the `)` of a value.
+    is_unit = (place[start].text, place[start + 1].text) == ("(", ")") and place[start + 2].text != "=>"
+    if is_unit and place.allows("null"):
+        span = place[start].span.to(place[start + 1].span)
+        return place.fixing(
+            Mistake("later-rustscript", later.message("()"), span, later.UNIT), start, start + 2, "null"
+        )
+    if previous.text == "?" and place.allows(".") and not place.allows("[") and not _starts_choice(place):
+        return place.replacing(Mistake("later-rustscript", later.message("?"), previous.span, later.QUESTION), -1, 0)
+    if (place[-3].text, place[-2].text) == ("resource", "<") and token.text in (".", "::"):
+        return Mistake("later-rustscript", later.message("resource<..>"), place[-3].span, later.RESOURCE)
+    return None
+
+
+def _starts_choice(place: Place) -> bool:
+    """Whether the `?` before the refused token is that of `a ? b : c`."""
+    is_attached = place[-2].touches(place.previous)
+    return not is_attached or place.token.type in ("NAME", "NUMBER", "STRING") or place.token.text in ("true", "false")
 
 
 def literal_form(place: Place) -> Mistake | None:
@@ -71,7 +114,11 @@ def literal_form(place: Place) -> Mistake | None:
 
 def _float(place: Place, start: int, fixed: str) -> Mistake:
     span = place[start].span.to(place[start + 1].span)
-    mistake = Mistake("invalid-number", "a float has digits on both sides of its `.`", span, f"write `{fixed}`")
+    # As opposed to `2.max(n)`, `pair.0` or `1.2.3`.
+    is_whole = place[start + 2].type != "NAME" and place[start - 1].type not in ("NAME", "NUMBER")
+    is_whole &= fixed.replace(".", "", 1).isdecimal() and place[start - 1].text not in (")", "]", "}")
+    help = write(span, fixed, is_certain=is_whole)
+    mistake = Mistake("invalid-number", "a float has digits on both sides of its `.`", span, help)
     return place.replacing(mistake, start, start + 2, "INVALID")
 
 
@@ -82,20 +129,21 @@ def declaration_form(place: Place) -> Mistake | None:
         return place.replacing(Mistake("unexpected-token", "expected `fn`", token.span, "write `pub fn`"), 0, 0, "fn")
     if previous.text == "pub":
         mistake = Mistake("misplaced-pub", "only a `fn` can be `pub`", previous.span, "remove `pub`")
-        return place.replacing(mistake, -1, 0)
+        return place.fixing(mistake, -1, 0)
     if previous.text == "mut" and previous.type == "NAME" and token.type == "NAME":
         help = "remove `mut`: a parameter can always be assigned" if place.opened else "write `let mut`"
         mistake = Mistake("misplaced-mut", "`mut` follows only `let`, `for` or `&`", previous.span, help)
-        return place.replacing(mistake, -1, 0, *() if place.opened else ("let", "mut"))
+        return place.fixing(mistake, -1, 0, *() if place.opened else ("let", "mut"))
     if token.text == "&" and previous.text in (":", "->") and not place.allows("NUMBER"):
         mistake = Mistake("invalid-type", "a type takes no `&`", token.span, "remove it: values are never shared")
-        return place.replacing(mistake, 0, 1 + (place[1].text == "mut"))
+        # Without `&mut` the caller would no longer be meant to see the writes.
+        return place.fixing(mistake, 0, 1 + (place[1].text == "mut"), is_certain=place[1].text != "mut")
     if in_header and token.text in (":", "=>") and place.allows("->") and not token.ends_line(place[1]):
         mistake = Mistake("unexpected-token", "a result type follows `->`", token.span, "write `->`")
         return place.replacing(mistake, 0, 1, "->")
     if token.text == ">=" and place.allows(">") and not place.allows("<="):
         mistake = Mistake("unexpected-token", "`>=` is read as one operator", token.span, "write `> =`, with a space")
-        return place.replacing(mistake, 0, 1, ">", "=")
+        return place.fixing(mistake, 0, 1, ">", "=")
     if first.text == "let" and token.text in ("(", "[", "{") and previous.text in ("let", "mut"):
         return Mistake("no-destructuring", "a `let` binds one name", token.span, "write a `let` for each part")
     if first.text == "let" and token.text == ";" and place.allows("=") and not place.opened:
@@ -114,12 +162,13 @@ def control_form(place: Place) -> Mistake | None:
         return Mistake("invalid-for", f"a `for` cannot have {place.found} here", token.span, help)
     if previous.text == "else" and token.text == "{":
         mistake = Mistake("missing-arrow", "expected `=>` after this `else`", previous.span, "write `else => {`")
-        return place.replacing(mistake, 0, 0, "=>")
+        return place.fixing(mistake, 0, 0, "=>")
     if previous.text == "else" and token.text == "=>":
         mistake = Mistake("value-in-plain-if", "this `else` belongs to a plain `if`", token.span, IF_VALUE)
         return place.replacing(mistake, 0, 1)
     if token.text == "{" and place.allows("=>") and place.allows("+"):
-        return Mistake("missing-arrow", "expected `=>` after this condition", token.span, IF_VALUE)
+        arrow = Fix(IF_VALUE, [Edit(token.span.start, token.span.start, "=> ")])
+        return Mistake("missing-arrow", "expected `=>` after this condition", token.span, arrow)
     if place.allows("else") and not place.allows("let"):
         return Mistake("missing-else", "an `if` with `=>` needs an `else`", previous.span, "add `else => { value }`")
     if token.text == "if" and place.allows("=>") and not place.allows("+") and not place.allows("{"):

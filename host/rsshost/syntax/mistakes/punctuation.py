@@ -30,17 +30,18 @@ def separator(place: Place) -> Mistake | None:
     token, previous = place.token, place.previous
     if token.text == ";" and place.at == place.start and place.allows("let"):
         mistake = Mistake("extra-semicolon", "there is no statement before this `;`", token.span, "remove it")
-        return place.replacing(mistake, 0, 1)
+        return place.fixing(mistake, 0, 1)
     starts_statement = token.text in ("let", "while", "for", "fn", "pub", "use", "struct", "}")
     if place.allows(";") and (starts_statement or (previous.ends_line(token) and token.text not in (")", "]"))):
         mistake = Mistake("missing-semicolon", "expected `;` after this statement", after(previous.span), "add `;`")
-        return place.replacing(mistake, 0, 0, ";")
+        # A line that is indented further may be meant to go on, with an operator that was left out.
+        return place.fixing(mistake, 0, 0, ";", is_certain=starts_statement or token.indent <= place.first.indent)
     if token.type == "NAME" and place.allows(":") and not place.allows("+") and not previous.ends_line(token):
         help = f"write `{previous.text}: {token.text}`, with the name first"
         return Mistake("missing-colon", "expected `:` between a name and its type", after(previous.span), help)
     if place.allows(",") and token.type in ("NAME", "NUMBER", "STRING") and not _has_left_brackets(place):
         mistake = Mistake("missing-comma", f"expected `,` before {place.found}", after(previous.span), "add `,`")
-        return place.replacing(mistake, 0, 0, ",") if previous.ends_line(token) else mistake
+        return place.fixing(mistake, 0, 0, ",", is_certain=False) if previous.ends_line(token) else mistake
     return None
 
 

@@ -5,6 +5,7 @@ import unicodedata
 from attrs import evolve
 
 from rsshost.runtime.source import Span
+from rsshost.syntax.fixes import Fix, replace
 from rsshost.syntax.mistakes.place import Mistake, Place
 from rsshost.syntax.tokens import STRAY, Token
 
@@ -22,7 +23,8 @@ def stray_text(place: Place) -> Mistake | None:
         return place.replacing(Mistake("no-attributes", "RSS has no attributes", span, "remove it"), 0, 1)
     if text[0] == "#":
         mark = Span(span.source, span.start, span.start + 1)
-        return place.replacing(Mistake("hash-comment", "`#` does not start a comment", mark, "write `//`"), 0, 1)
+        help = Fix("write `//`", [replace(mark, "//")], is_certain=text[1:2] in " \t\r#")
+        return place.replacing(Mistake("hash-comment", "`#` does not start a comment", mark, help), 0, 1)
     if (quote := text.removeprefix("b")[0]) in "\"'":
         mistake = Mistake("unclosed-string", "this string is never closed", span, f"add the closing `{quote}`")
         return place.replacing(mistake, 0, 1, "INVALID")

@@ -2,6 +2,7 @@
 
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree
+from rsshost.syntax.fixes import Fix, append, prepend
 from rsshost.syntax.report import error, has_error
 from rsshost.syntax.rules.lists import Parts
 from rsshost.syntax.tokens import after
@@ -48,7 +49,12 @@ def valued(block: tree.Block, what: str) -> tree.Block:
 def plain(block: tree.Block) -> tree.Block:
     _without_if_values(block.statements)
     if value := block.value:
-        error("missing-semicolon", "expected `;` after this statement", after(value.span), "add `;`")
+        error(
+            "missing-semicolon",
+            "expected `;` after this statement",
+            after(value.span),
+            Fix("add `;`", [append(value.span, ";")]),
+        )
         block.statements.append(tree.Evaluate(value.span, value))
         block.value = None
     return block
@@ -77,7 +83,8 @@ def _check_form(part: tree.Node | None) -> None:
         condition = first.branches[0].condition
         if _first_mark(condition) == ("=>" if isinstance(first, tree.If) else "{"):
             message = "this condition hides which form of `if` it belongs to"
-            error("needs-parentheses", message, condition.span, "put it in parentheses")
+            help = Fix("put it in parentheses", [prepend(condition.span, "("), append(condition.span, ")")])
+            error("needs-parentheses", message, condition.span, help)
 
 
 def _first_mark(condition: tree.Expr) -> str | None:

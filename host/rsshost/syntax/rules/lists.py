@@ -3,6 +3,7 @@
 from typing import Any
 
 from rsshost.syntax import tree
+from rsshost.syntax.fixes import Fix, replace
 from rsshost.syntax.report import error
 from rsshost.syntax.tokens import Token
 
@@ -42,7 +43,8 @@ def comma_allowed(items: list[Any]) -> list[Any]:
 def comma_refused(items: list[Any], what: str) -> list[Any]:
     if type(items) is not WithComma:
         return items
-    error("trailing-comma", f"{what} cannot end in a comma", items.comma.span, "remove the comma")
+    help = Fix("remove the comma", [replace(items.comma.span, "")])
+    error("trailing-comma", f"{what} cannot end in a comma", items.comma.span, help)
     return list(items)
 
 

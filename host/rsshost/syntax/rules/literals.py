@@ -4,6 +4,7 @@ import re
 
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree
+from rsshost.syntax.fixes import Help, write
 from rsshost.syntax.report import doubt, error
 from rsshost.syntax.rules.lists import Parts
 from rsshost.syntax.tokens import Token
@@ -74,17 +75,19 @@ def _bad_number(token: Token) -> tree.Invalid:
     text, span = token.text[:60], token.span
     if text[-1] in "eE" and (exponent := _SIGNED.match(span.source.text, span.end)):
         text, span = text + exponent[0], Span(span.source, span.start, exponent.end())
+    help: Help
     if _NUMBER.fullmatch(plain := text.replace("_", "")):
-        message, help = "numbers have no `_` separators", f"write `{plain}`"
+        message, help = "numbers have no `_` separators", write(span, plain, is_certain=text == span.text)
     elif re.fullmatch(r"[0-9]+(\.[0-9]+)?[eE]([+-]?[0-9]{1,2})", plain):
         from decimal import Decimal
 
         digits = f"{Decimal(plain):f}"
-        message, help = "numbers have no exponent", f"write `{digits if '.' in digits else digits + '.0'}`"
+        message, help = "numbers have no exponent", write(span, digits if "." in digits else digits + ".0")
     elif re.fullmatch(r"0[bB][01]+|0[oO][0-7]+", plain):
-        message, help = "numbers are decimal or hex", f"write `{int(plain, 0)}` or `{int(plain, 0):#x}`"
+        message, help = "numbers are decimal or hex", write(span, f"{int(plain, 0):#x}", is_certain=text == span.text)
     elif match := re.fullmatch(r"([0-9.]+)([iuf](8|16|32|64|128|size)|[fFlLnu])", plain):
-        message, help = "numbers have no suffix", f"write `{match[1]}`"
+        lacks_point = match[2][0] in "fF" and "." not in match[1]
+        message, help = "numbers have no suffix", write(span, match[1] + ".0" * lacks_point)
     else:
         message, help = "this is not a number", "write one like `42`, `0xff` or `2.5`; a name cannot start with a digit"
     return error("invalid-number", message, span, help)

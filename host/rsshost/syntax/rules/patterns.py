@@ -3,7 +3,7 @@
 from attrs import define
 
 from rsshost.runtime.source import Span
-from rsshost.syntax import tree
+from rsshost.syntax import later, tree
 from rsshost.syntax.report import error, lose
 from rsshost.syntax.rules.lists import Parts, word
 from rsshost.syntax.rules.literals import on_literal
@@ -76,6 +76,9 @@ def on_named_pattern(parts: Parts) -> tree.Pattern:
         return tree.Wildcard(span)
     if spelling == "None" and not inner:
         return tree.NonePattern(span)
+    if spelling.removeprefix("Result::") in ("Ok", "Err"):
+        error("later-rustscript", later.message(name.text), span, later.RESULT)
+        return _Wrong(span)
     if spelling != "Some":
         help = "a pattern is an int, a string, bytes, `null`, `None`, `Some(name)` or `_`, which fits anything"
         return _wrong(f"`{name.text}` is not a pattern", span, help)

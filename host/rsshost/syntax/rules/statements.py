@@ -1,9 +1,12 @@
 """Variables, assignments and control flow."""
 
+from functools import partial
 from typing import TypeGuard
 
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree
+from rsshost.syntax.advice import Known, loop_help
+from rsshost.syntax.fixes import Fix, Help, append, prepend, replace, write
 from rsshost.syntax.report import acquit, error, lose, quoted
 from rsshost.syntax.rules.blocks import IF_VALUE, plain
 from rsshost.syntax.rules.lists import Parts, word
@@ -38,21 +41,30 @@ def on_assign(parts: Parts) -> tree.Statement:
         target = tree.Index(target.span, target.subject, tree.Literal(target.name.span, target.name.text))
     if not isinstance(target, tree.Index) or target.optional:
         if not isinstance(target, tree.Invalid):
-            help = "only `name`, `name.field` and `name[key]` can be; to compare, write `==`"
+            help: Help = "only `name`, `name.field` and `name[key]` can be; to compare, write `==`"
             error("invalid-target", "this cannot be assigned to", target.span, help)
     elif not _is_variable(target.subject):
         outer = quoted(target.subject.span)
         step = quoted(Span(span.source, target.subject.span.end, target.span.end))
-        help = f"write `let mut inner = {outer}; inner{step} = ...; {outer} = inner;`"
+        kind = "map" if isinstance(target.key, tree.Literal) and isinstance(target.key.value, str) else "array"
+        help = f"write `let mut inner: {kind} = {outer}.copy(); inner{step} = ...; {outer} = inner;`"
         error("nested-assignment", "an assignment reaches only one level into a variable", target.span, help)
     elif operator.text == "+=":
-        help = f"write `{quoted(target.span)} = {quoted(target.span)} + {quoted(value.span)};`"
+        help = _sum_help(target, operator, value)
         error("compound-assignment", "`+=` works only on a plain variable", operator.span, help)
     elif target.key.span.text == "match":
         error("reserved-word", "`match` is a reserved word", target.key.span, 'write `["match"]`')
     else:
         return tree.Put(span, target.subject, target.key, value)
     return lost(span)
+
+
+def _sum_help(target: tree.Index, operator: Token, value: tree.Expr) -> Fix:
+    member, grouped = target.span.text, isinstance(value, tree.Binary)
+    added = f"({quoted(value.span)})" if grouped else quoted(value.span)
+    edits = [replace(operator.span, f"= {member} +"), *[prepend(value.span, "("), append(value.span, ")")] * grouped]
+    runs_twice = any(isinstance(node, tree.Call) for node in tree.walk(target.key))
+    return Fix(f"write `{quoted(target.span)} = {quoted(target.span)} + {added};`", edits, not runs_twice)
 
 
 def _is_variable(expr: tree.Expr) -> TypeGuard[tree.Name]:
@@ -87,11 +99,21 @@ def on_if(parts: Parts) -> tree.Statement:
         return lost(span)
     for block in blocks:
         if block.value:
-            help = f"{IF_VALUE}; for a statement, add `;`"
+            help = _arrows_help(branches, otherwise)
             error("value-in-plain-if", "a plain `if` cannot end with a value", block.value.span, help)
             return lost(span)
         plain(block)
     return tree.If(span, branches, otherwise)
+
+
+def _arrows_help(branches: list[tree.Branch], otherwise: tree.Block | None) -> Help:
+    help = f"{IF_VALUE}; for a statement, add `;`"
+    blocks = [*(branch.body for branch in branches), otherwise]
+    if not all(block and block.value for block in blocks):
+        return help
+    # A call may be there for its effect, and then it is the `;` that is missing.
+    is_value = any(block and not isinstance(block.value, tree.Call) for block in blocks)
+    return Fix(help, [prepend(block.span, "=> ") for block in blocks if block], is_value)
 
 
 def on_while(parts: Parts) -> tree.Statement:
@@ -109,17 +131,15 @@ def on_for_range(parts: Parts) -> tree.Statement:
 
 def on_for_each(parts: Parts) -> tree.Statement:
     keyword, _, name, _, subject, body = parts
-    items = quoted((subject.operand if isinstance(subject, tree.Unary) else subject).span, "items")
-    help = (
-        f"write `for i in 0..{items}.length {{ let {name.text} = {items}[i]; ... }}`, "
-        f"or for a map, `for (key, value) in &{items}`"
-    )
-    if isinstance(subject, tree.Call) and subject.callee.text == "range" and len(subject.arguments) in (1, 2):
-        *_, start, end = ["0", *(quoted(argument.span) for argument in subject.arguments)]
-        help = f"write `for {name.text} in {start}..{end}`"
-    if not isinstance(subject, tree.Invalid):
-        error("for-needs-range", "`for` loops over a range or a map, and nothing else", subject.span, help)
-    return lost(keyword.span.to(plain(body).span))
+    span = keyword.span.to(plain(body).span)
+    if isinstance(subject, tree.Invalid):
+        return lost(span)
+    items = subject.operand if isinstance(subject, tree.Unary) else subject
+    advise = partial(loop_help, word(name), items, body)
+    error("for-needs-range", "`for` loops over a range or a map, and nothing else", subject.span, advise(Known()))
+    if isinstance(items, tree.Call) and items.callee.text == "range":
+        return lost(span)
+    return tree.Evaluate(span, tree.Misuse(lose(span).span, items, subject.span.start, advise))
 
 
 def on_for_map(parts: Parts) -> tree.Statement:
@@ -130,17 +150,19 @@ def on_for_map(parts: Parts) -> tree.Statement:
     borrowed = tree.bare(borrow.operand) if isinstance(borrow, tree.Unary) else borrow
     if _is_variable(borrowed):
         if not isinstance(borrow, tree.Unary) or borrow.operator != "&":
-            error("for-needs-borrow", "a map loop borrows its map", subject.span, f"write `&{borrowed.text}`")
+            error(
+                "for-needs-borrow", "a map loop borrows its map", subject.span, write(subject.span, f"&{borrowed.text}")
+            )
         return tree.ForMap(span, key, value, borrowed, body)
     if not isinstance(borrowed, tree.Invalid):
-        help = f"write `let entries = {quoted(borrowed.span)};` first, and loop over `&entries`"
+        help = f"write `let entries: map = {quoted(borrowed.span)}.copy();` first, and loop over `&entries`"
         error("for-needs-borrow", "a map loop needs `&` and a variable", subject.span, help)
     return lost(span)
 
 
 def _expect_in(token: Token) -> None:
     if token.text != "in":
-        error("unexpected-token", f"expected `in`, found `{token.text}`", token.span, "write `in`")
+        error("unexpected-token", f"expected `in`, found `{token.text}`", token.span, write(token.span, "in"))
 
 
 def on_break(parts: Parts) -> tree.Statement:

@@ -4,25 +4,31 @@ A folder stands for every .rss file below it. The exit status is 1 if there is a
 
   rss check rss/
   rss check main.rss --function clock::now_ms --strict
+  rss check rss/ --fix
   rss check rss/ --json
 """
 
 import argparse
 import json
 import os
+import sys
 from collections.abc import Collection
 
 from rsshost.checker.analyse import analyse
 from rsshost.checker.findings import count
+from rsshost.checker.fixing import fix
+from rsshost.runtime import library
+from rsshost.runtime.source import read_file
 from rsshost.runtime.terminal import printable
 from rsshost.syntax.diagnostics import Diagnostic
-from rsshost.tools.files import find_sources
+from rsshost.tools.files import find_sources, replace_file
 from rsshost.tools.inputs import UsageError
 from rsshost.tools.style import say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", metavar="PATH", nargs="+", help="a policy, or a folder of them")
+    parser.add_argument("--fix", action="store_true", help="first apply every fix that has one right answer")
     parser.add_argument("--json", action="store_true", help="print the diagnostics as a JSON array")
     parser.add_argument("--strict", action="store_true", help="also fail on warnings")
     parser.add_argument(
@@ -35,8 +41,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    paths = find_sources(args.paths)
     try:
-        diagnostics, checked = _check(find_sources(args.paths), args.function)
+        fixes = sum(_fix(path, args.function) for path in paths if args.fix)
+        diagnostics, checked = _check(paths, args.function)
     except OSError as error:
         raise UsageError(f"cannot read {printable(str(error.filename))}: {error.strerror}") from None
     errors = sum(diagnostic.severity == "error" for diagnostic in diagnostics)
@@ -45,8 +53,24 @@ def main(args: argparse.Namespace) -> int:
     else:
         for diagnostic in diagnostics:
             say(str(diagnostic), "")
+        if fixes:
+            say(f"applied {fixes} {'fix' if fixes == 1 else 'fixes'}")
+        elif not args.fix and any(found.fix and found.fix.is_certain for found in diagnostics):
+            say("`rss check --fix` cures those that have one right answer")
         say(f"{count(checked, 'file')}: {count(errors, 'error')}, {count(len(diagnostics) - errors, 'warning')}")
     return 1 if errors or (args.strict and diagnostics) else 0
+
+
+def _fix(path: str, functions: Collection[str]) -> int:
+    """Also fixes the files that this one imports, whose faults are reported with its own."""
+    changed, fixes = fix(path, functions, read_file)
+    for name, data in changed.items():
+        try:
+            replace_file(name, data)
+        except OSError as error:
+            raise UsageError(f"cannot write {printable(name)}: {error.strerror}") from None
+        print(printable(f"fixed {name}"), file=sys.stderr)
+    return fixes
 
 
 def _check(paths: list[str], functions: Collection[str]) -> tuple[list[Diagnostic], int]:
@@ -57,8 +81,9 @@ def _check(paths: list[str], functions: Collection[str]) -> tuple[list[Diagnosti
         if os.path.realpath(path) not in checked:
             program = analyse(path, functions=functions)
             for module in program.modules:
-                checked.add(os.path.realpath(module.source.path))
-                by_root.pop(os.path.realpath(module.source.path), None)
+                if module is program.modules[-1] or not library.is_bundled(module.source.path):
+                    checked.add(os.path.realpath(module.source.path))
+                    by_root.pop(os.path.realpath(module.source.path), None)
             by_root[os.path.realpath(path)] = program.diagnostics
     distinct = {
         (os.path.realpath(found.span.path), found.span.start, found.span.end, found.code): found

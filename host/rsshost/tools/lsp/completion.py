@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
+from rsshost.checker.analyse import analyse
 from rsshost.checker.program import Program, Variable
 from rsshost.checker.shapes import PLAIN, Shape, fields_of, required
+from rsshost.runtime import library
 from rsshost.runtime.builtins.registry import NAMESPACES, members
 from rsshost.runtime.source import Source
 from rsshost.syntax import tree
@@ -51,12 +54,18 @@ def _is_in_text(file: tree.File, offset: int, before: str) -> bool:
 
 def _importable(program: Program, segments: list[str], *, in_list: bool) -> Iterator[Choice]:
     place = Path(imports.place_of(segments, program))
+    bundled = library.modules()
     if in_list:
         module = next((each for each in program.modules if Path(each.source.path) == place.with_suffix(".rss")), None)
-        yield from _functions(imports.exports(module), program)
+        if module:
+            yield from _functions(imports.exports(module), program)
+        elif segments[:-1] == [library.NAME] and segments[-1] in bundled:
+            yield from _bundled_functions(bundled[segments[-1]])
         return
     if not segments:
-        yield from ((name, "Module", None) for name in ("self", "super", *NAMESPACES) if name)
+        yield from ((name, "Module", None) for name in ("self", "super", library.NAME, *NAMESPACES) if name)
+    if segments == [library.NAME]:
+        yield from ((name, "Module", None) for name in bundled)
     with suppress(OSError):
         for entry in sorted(place.iterdir()):
             if entry.stem.isidentifier() and (entry.suffix == ".rss" or entry.is_dir()):
@@ -67,6 +76,13 @@ def _functions(functions: dict[str, tree.Fn], program: Program) -> Iterator[Choi
     return ((name, "Function", symbols.of_declaration(node, program)) for name, node in functions.items())
 
 
+@cache
+def _bundled_functions(path: str) -> list[Choice]:
+    """Of a standard module that the file does not import yet."""
+    program = analyse(path, lints=False)
+    return list(_functions(imports.exports(program.modules[-1]), program))
+
+
 def _builtins(namespace: str) -> Iterator[Choice]:
     with suppress(ImportError):
         for name, builtin in members(namespace).items():
@@ -75,8 +91,11 @@ def _builtins(namespace: str) -> Iterator[Choice]:
 
 
 def _members(program: Program, namespace: str) -> Iterator[Choice]:
-    for use in imports.namespaces(program).get(namespace, []):
-        if module := imports.module_of(use, program):
+    uses = imports.namespaces(program).get(namespace, [])
+    if not uses and (path := library.modules().get(namespace)):
+        yield from _bundled_functions(path)
+    for use in uses:
+        if module := program.imports.get(use):
             yield from _functions(imports.exports(module), program)
         elif use.path[-1].text in NAMESPACES:
             yield from _builtins(use.path[-1].text)
@@ -121,7 +140,7 @@ def _in_scope(program: Program, offset: int) -> Iterator[Choice]:
         yield variable.name, "Variable", symbols.of_meaning(variable, program)
     yield from _functions({node.name.text: node for node in imports.declared(file, tree.Fn)}, program)
     for use in imports.declared(file, tree.Use):
-        functions = imports.exports(imports.module_of(use, program))
+        functions = imports.exports(program.imports.get(use))
         if use.items is None:
             yield (use.alias or use.path[-1]).text, "Module", None
         else:

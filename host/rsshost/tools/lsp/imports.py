@@ -44,14 +44,9 @@ def place_of(segments: list[str], program: Program) -> str:
     return os.path.abspath(os.path.join(os.path.dirname(program.modules[-1].source.path), *steps))
 
 
-def module_of(use: tree.Use, program: Program) -> Module | None:
-    path = place_of([word.text for word in use.path], program) + ".rss"
-    return next((module for module in program.modules[:-1] if os.path.abspath(module.source.path) == path), None)
-
-
 def import_of(source: Source, program: Program) -> Span:
     """The `use` of the root file that led to another file. Modules are listed after all that they import."""
     root = program.modules[-1]
     later = list(dropwhile(lambda module: module.source is not source, program.modules))
-    leading = (use for use in declared(root.file, tree.Use) if module_of(use, program) in later)
+    leading = (use for use in declared(root.file, tree.Use) if program.imports.get(use) in later)
     return next((use.span for use in leading), Span(root.source, 0, 0))

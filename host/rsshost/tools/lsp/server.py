@@ -15,11 +15,12 @@ from pygls.uris import from_fs_path, to_fs_path
 from pygls.workspace import TextDocument
 
 from rsshost.checker.analyse import analyse
+from rsshost.checker.fixing import fix
 from rsshost.checker.program import Program
 from rsshost.runtime.errors import CompileError
 from rsshost.runtime.source import Source, Span, read_file
-from rsshost.syntax.diagnostics import Diagnostic
 from rsshost.syntax.formatter import format_source
+from rsshost.tools.lsp.actions import KINDS, Actions, converted
 from rsshost.tools.lsp.completion import choices
 from rsshost.tools.lsp.imports import import_of
 from rsshost.tools.lsp.positions import Positions
@@ -27,8 +28,6 @@ from rsshost.tools.lsp.symbols import Symbol, symbol_at
 
 # Seconds without a keystroke before a check starts, so that a burst of them costs one.
 PAUSE = 0.03
-
-_SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.DiagnosticSeverity.Warning}
 
 
 class Server(LanguageServer):
@@ -74,6 +73,12 @@ class Server(LanguageServer):
         if uri in self._open_uris():
             self._programs[uri] = program
         return program
+
+    def fixed(self, uri: str) -> str | None:
+        """The text of a file after every certain fix."""
+        path = _path(self.workspace.get_text_document(uri))
+        changed, _ = fix(path, self._functions, partial(self._read, uri))
+        return changed[path].decode() if path in changed else None
 
     def positions(self, source: Source) -> Positions:
         return Positions(source.text, self.workspace.position_codec)
@@ -121,12 +126,12 @@ class Server(LanguageServer):
         root = program.modules[-1].source
         positions = self.positions(root)
         shown = [
-            _converted(found, positions.range(found.span)) for found in program.diagnostics if found.span.source is root
+            converted(found, positions.range(found.span)) for found in program.diagnostics if found.span.source is root
         ]
         # An import with an error stops this file from loading too, so the first of each is shown here.
         errors = [found for found in program.diagnostics if found.severity == "error" and found.span.source is not root]
         for found in {found.span.source: found for found in reversed(errors)}.values():
-            diagnostic = _converted(found, positions.range(import_of(found.span.source, program)))
+            diagnostic = converted(found, positions.range(import_of(found.span.source, program)))
             diagnostic.message = f"{os.path.basename(found.span.path)}:{found.span.line}: {diagnostic.message}"
             diagnostic.related_information = [
                 types.DiagnosticRelatedInformation(self.location(uri, found.span), found.message)
@@ -142,11 +147,6 @@ def _path(document: TextDocument) -> str:
 def _file(uri: str) -> str | None:
     path = to_fs_path(uri)
     return path and os.path.abspath(path)
-
-
-def _converted(found: Diagnostic, where: types.Range) -> types.Diagnostic:
-    message = f"{found.message}\nhelp: {found.help}" if found.help else found.message
-    return types.Diagnostic(where, message, _SEVERITIES[found.severity], found.code, source="rss")
 
 
 def _markdown(symbol: Symbol) -> types.MarkupContent:
@@ -197,6 +197,18 @@ def formatting(server: Server, params: types.DocumentFormattingParams) -> list[t
     return [] if formatted == whole.text else [types.TextEdit(server.positions(whole.source).range(whole), formatted)]
 
 
+def code_actions(server: Server, params: types.CodeActionParams) -> list[types.CodeAction]:
+    uri, only = params.text_document.uri, params.context.only
+    program = server.program(uri)
+    actions = Actions(uri, program, server.positions(program.modules[-1].source))
+    wants_quick, wants_all = (not only or any(kind.startswith(one) for one in only) for kind in KINDS)
+    found = list(actions.quick_fixes(params.range)) if wants_quick else []
+    # An editor asks at every move of the cursor, and fixing all takes several checks.
+    if wants_all and (only or found) and actions.has_certain_fix and (fixed := server.fixed(uri)):
+        found.append(actions.fix_all(fixed))
+    return found
+
+
 def serve(functions: Collection[str]) -> int:
     """Gives the exit status, which the protocol wants to be 1 unless the editor sent `shutdown`."""
     server = Server(functions)
@@ -215,6 +227,7 @@ def serve(functions: Collection[str]) -> int:
     for method, handler in handlers.items():
         server.feature(method)(handler)
     server.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=[".", ":"]))(completion)
+    server.feature(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions(KINDS))(code_actions)
     # Each check makes a whole new tree, and by default the collector would take as long as the check.
     gc.freeze()
     gc.set_threshold(200_000)

@@ -12,7 +12,7 @@ from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.source import Span
 from rsshost.runtime.values import ANY, KIND_NAMES, NUMBER, Kinds
 from rsshost.syntax import tree
-from rsshost.tools.lsp.imports import exports, module_of, namespaces, structs
+from rsshost.tools.lsp.imports import exports, namespaces, structs
 
 METHODS = {
     "length": (".length: int", "The size of a string, bytes, array or map."),
@@ -59,7 +59,7 @@ def symbol_at(program: Program, offset: int) -> tuple[Span, Symbol] | None:
         case tree.Use():
             symbol = _of_module(parent, program)
         case tree.UseItem() if isinstance(use := parents[-2], tree.Use):
-            function = exports(module_of(use, program)).get(parent.name.text)
+            function = exports(program.imports.get(use)).get(parent.name.text)
             symbol = of_declaration(function, program) if function else None
         case tree.Method() if word is parent.name:
             symbol = Symbol(*METHODS[parent.name.text])
@@ -120,7 +120,7 @@ def _of_field(read: tree.Index, program: Program) -> Symbol | None:
 
 
 def _of_module(use: tree.Use | None, program: Program) -> Symbol | None:
-    module = use and module_of(use, program)
+    module = use and program.imports.get(use)
     if not module:
         return None
     manual = "\n".join(map(_without_marks, takewhile(lambda line: line.startswith("//"), module.source.lines)))

@@ -1,0 +1,48 @@
+"""Applies the fixes that are certain, in memory, until none is left."""
+
+from codecs import BOM_UTF8
+from collections.abc import Callable, Collection
+
+from rsshost.checker.analyse import analyse
+from rsshost.checker.program import Program
+from rsshost.runtime import library
+from rsshost.runtime.source import Source
+from rsshost.syntax.fixes import Fix, edited, merged
+
+# One fix can bring the next to light, as when a variable's member is read in each of many branches.
+MAX_ROUNDS = 200
+
+
+def fix(path: str, functions: Collection[str], read: Callable[[str], bytes]) -> tuple[dict[str, bytes], int]:
+    """The new contents of those files of a program that change, and the count of fixes."""
+    changed: dict[str, bytes] = {}
+    total = 0
+    for _ in range(MAX_ROUNDS):
+        program = analyse(path, functions=functions, read=lambda name: changed.get(name) or read(name))
+        if not (pending := _certain_fixes(program)):
+            break
+        for source, fixes in pending.items():
+            edits, count = merged(fixes)
+            mark = BOM_UTF8 if (program.files[source.path] or b"").startswith(BOM_UTF8) else b""
+            changed[source.path] = mark + edited(source.text, edits).encode()
+            total += count
+    return changed, total
+
+
+def _certain_fixes(program: Program) -> dict[Source, list[Fix]]:
+    """Syntax comes first, since what the checker finds in a misread file may be no fault."""
+    found: dict[Source, list[Fix]] = {}
+    for module in program.modules:
+        if not library.is_bundled(module.source.path):
+            found[module.source] = []
+            for mistake in module.mistakes:
+                if mistake.fix and mistake.fix.is_certain:
+                    found[module.source].append(mistake.fix)
+                elif mistake.is_guesswork:
+                    break
+    if not any(found.values()):
+        legible = {one.source for one in program.modules if not any(mistake.is_guesswork for mistake in one.mistakes)}
+        for diagnostic in program.diagnostics:
+            if diagnostic.fix and diagnostic.fix.is_certain and diagnostic.span.source in legible:
+                found.get(diagnostic.span.source, []).append(diagnostic.fix)
+    return {source: fixes for source, fixes in found.items() if fixes}

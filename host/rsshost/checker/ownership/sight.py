@@ -1,0 +1,67 @@
+"""Which members of a variable some code can see. A take matters only to code that sees the member that was taken."""
+
+from functools import cached_property
+
+from rsshost.checker.forms import calls_builtin, literal_key, uncopied, variable_of
+from rsshost.checker.ownership.holdings import Key
+from rsshost.checker.program import Function, Program, Variable
+from rsshost.runtime.stack import deep
+from rsshost.syntax import tree
+
+# A literal key; or a parameter, for the key that its caller passes; or None, for any member.
+Seen = set[Key | Variable]
+
+
+class Sight:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.known: dict[Variable, Seen] = {}
+
+    @cached_property
+    def users(self) -> dict[tree.Expr, tree.Node]:
+        """What stands around each name, past parentheses, `&` and `.copy()`."""
+        found: dict[tree.Expr, tree.Node] = {}
+        for node in (node for module in self.program.modules for node in tree.walk(module.file)):
+            for part in tree.children(node):
+                if isinstance(part, tree.Expr) and isinstance(name := uncopied(part), tree.Name):
+                    found.setdefault(name, node)
+        return found
+
+    def keys(self, names: list[tree.Name]) -> set[Key]:
+        """Those that these mentions of a variable see."""
+        return {None if isinstance(key, Variable) else key for name in names for key in self.at(name)}
+
+    @deep
+    def at(self, name: tree.Name) -> Seen:
+        match user := self.users.get(name):
+            case (
+                tree.Index(subject=subject, key=key)
+                | tree.Method(subject=subject, name=tree.Word(text="has"), argument=tree.Expr() as key)
+            ) if uncopied(subject) is name:
+                return {self.key(key)}
+            case tree.Put(target=target) if target is name:
+                return set()
+            case tree.Call() if calls_builtin(self.program, user, "type"):
+                return set()
+            case tree.Call(arguments=arguments) if isinstance(
+                callee := self.program.meanings.get(user.callee), Function
+            ):
+                given = dict(zip(map(self.program.variables.get, callee.node.parameters), arguments, strict=False))
+                return {
+                    self.key(given.get(key)) if isinstance(key, Variable) else key
+                    for parameter, argument in given.items()
+                    if parameter and uncopied(argument) is name
+                    for key in self.through(parameter)
+                }
+        return {None}
+
+    def through(self, parameter: Variable) -> Seen:
+        if parameter not in self.known:
+            self.known[parameter] = {None}  # For a function that hands it to itself.
+            # One that reads nothing yet is unfinished, and is taken to want it all.
+            self.known[parameter] = {key for name in parameter.uses for key in self.at(name)} or {None}
+        return self.known[parameter]
+
+    def key(self, node: tree.Expr | None) -> Key | Variable:
+        variable = variable_of(self.program, node and uncopied(node))
+        return variable if variable and variable.role == "parameter" and not variable.reassigned else literal_key(node)
