@@ -183,8 +183,6 @@ def test_each_migration_is_atomic_with_its_record(on_disk, monkeypatch):
     known = len(schema.MIGRATIONS)
     later = [("good", "CREATE TABLE good (a)"), ("bad", "CREATE TABLE half (a); DROP TABLE absent")]
     monkeypatch.setattr(schema, "MIGRATIONS", schema.MIGRATIONS + later)
-    with Storage(on_disk.path, mode="read_only") as reader:
-        assert "earlier release" in reader.execute("session.list")["message"]
     assert on_disk.execute("session.list", now_ms=42)["code"] == "storage_unavailable"
     tables = dump(on_disk._database.connection)
     assert "good" in tables and "half" not in tables
@@ -193,16 +191,20 @@ def test_each_migration_is_atomic_with_its_record(on_disk, monkeypatch):
     assert on_disk.execute("migrate")["data"] == {"schema_version": known + 1}
 
 
-def test_a_database_of_format_1_opens_whole_and_carries_on(tmp_path):
-    with Storage(shutil.copy(FIXTURES / "format-1.db", tmp_path)) as store:
-        for line in (FIXTURES / "format-1.jsonl").read_text("utf-8").splitlines():
+@pytest.mark.parametrize("mode", ["read_only", "read_write"])
+@pytest.mark.parametrize("version", range(1, len(schema.MIGRATIONS) + 1))
+def test_a_database_of_each_format_opens_whole(tmp_path, version, mode):
+    with Storage(shutil.copy(FIXTURES / f"format-{version}.db", tmp_path), mode=mode) as store:
+        for line in (FIXTURES / f"format-{version}.jsonl").read_text("utf-8").splitlines():
             read = json.loads(line)
             assert store.execute(read["op"], read["payload"])["data"] == read["data"]
-        tables = dump(store._database.connection)
-        assert all(tables.values())
-        recorded = [row["checksum"] for row in tables["schema_migrations"]]
-        assert recorded == [sha256(sql.encode()).hexdigest() for _, sql in schema.MIGRATIONS], "a migration was edited"
+        recorded = [row["checksum"] for row in dump(store._database.connection)["schema_migrations"]]
+    applied = schema.MIGRATIONS[: version if mode == "read_only" else None]
+    assert recorded == [sha256(sql.encode()).hexdigest() for _, sql in applied], "a migration was edited"
 
+
+def test_a_database_of_format_1_carries_on(tmp_path):
+    with Storage(shutil.copy(FIXTURES / "format-1.db", tmp_path)) as store:
         assert store.recover(10**12)["recovered"] == 2
         add_run(store, "next")
         assert store.compact(plan("c3", run_id="next", generation=3, start=4, end=5)).status == "committed"

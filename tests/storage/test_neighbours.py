@@ -132,13 +132,11 @@ def test_a_writer_that_has_lost_sqlites_lock_still_keeps_others_out(on_disk):
         yield append(store, "one")
         yield append(store, "two")
 
-    def lose_the_lock(db):
-        copy_the_files(on_disk.path)
-        return step()
-
     with child(worker()) as step:
         assert step()
-        assert not on_disk.transact(lose_the_lock, writes=True)
+        with on_disk.transaction(writes=True):
+            copy_the_files(on_disk.path)
+            assert not step()
 
 
 @guarded
@@ -152,8 +150,8 @@ def test_a_write_is_refused_while_sqlite3_writes_in_this_process(on_disk):
 
 
 def test_a_write_to_a_file_that_has_lost_its_name_is_not_acknowledged(on_disk):
-    with pytest.raises(Refusal, match="removed or replaced"):
-        on_disk.transact(lambda db: shutil.rmtree(on_disk.path.parent), writes=True)
+    with pytest.raises(Refusal, match="removed or replaced"), on_disk.transaction(writes=True):
+        shutil.rmtree(on_disk.path.parent)
     assert not append(on_disk, "one")
 
 

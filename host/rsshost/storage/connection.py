@@ -10,7 +10,8 @@ from rsshost.storage.envelope import unavailable
 from rsshost.storage.file_locks import keep_trying
 
 MODES = ("read_write_create", "read_write", "read_only")
-PRAGMAS = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF"
+PRAGMAS = """PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF;
+    PRAGMA secure_delete = ON"""
 
 
 def connect(path: Path | None, mode: str, busy_timeout_ms: int) -> apsw.Connection:
@@ -24,7 +25,7 @@ def connect(path: Path | None, mode: str, busy_timeout_ms: int) -> apsw.Connecti
     db = apsw.Connection(str(path or ":memory:"), flags)
     try:
         db.set_busy_timeout(busy_timeout_ms)
-        db.execute(PRAGMAS)
+        db.execute(PRAGMAS).fetchall()
         schema.version(db)
         # SQLite does not wait for the lock when two connections turn on WAL at once.
         if path and mode != "read_only" and not keep_trying(lambda: _claim(db), busy_timeout_ms):

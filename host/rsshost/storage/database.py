@@ -6,10 +6,9 @@ fork, and opened again when next used: a child that inherited it would believe t
 
 import os
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
 from weakref import WeakSet, WeakValueDictionary
 
 import apsw
@@ -18,8 +17,6 @@ from rsshost.storage import lock_guard
 from rsshost.storage.connection import connect, connect_unlocked
 from rsshost.storage.envelope import unavailable
 from rsshost.storage.file_locks import keep_trying
-
-T = TypeVar("T")
 
 
 class Database:
@@ -32,28 +29,42 @@ class Database:
         self._writable = self._unlocked = self._in_transaction = False
         self._files: list[object] = []  # What `_look` saw when the connection was opened.
 
-    def transaction(self, work: Callable[[apsw.Connection], T], writes: bool, mode: str, timeout_ms: int) -> T:
-        """Does all of the work or none. The caller holds `mutex`. Inside another transaction, it is a part of that."""
+    @contextmanager
+    def transaction(self, writes: bool, mode: str, timeout_ms: int) -> Iterator[apsw.Connection]:
+        """The caller holds `mutex`. Inside another transaction, this is a part of that one."""
         if self._in_transaction:
-            return self._nested(work)
+            if not (self.connection and self.connection.in_transaction):
+                raise unavailable("an earlier fault has ended the transaction")
+            with self.connection:
+                yield self.connection
+            return
         db = self._connected(mode, timeout_ms)
-        guard = self._guard if writes else None
         try:
             self._in_transaction = True
-            if guard and not keep_trying(guard.start_writing, timeout_ms):
-                raise apsw.BusyError
+            if writes:
+                self._start_writing(timeout_ms)
             db.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
-            result = work(db)
+            yield db
             db.execute("COMMIT")
         finally:
             self._in_transaction = False
             if db.in_transaction:  # SQLite rolls back by itself after some faults.
                 db.execute("ROLLBACK")
-            if guard:
-                guard.stop_writing()
+            if writes:
+                self._stop_writing()
         if (writes or self._unlocked) and self._look() != self._files:
             raise unavailable(f"{self.path} or its log was removed or replaced during the command")
-        return result
+
+    def erase(self, mode: str, timeout_ms: int) -> None:
+        """Empties the log, which still holds deleted text. In the file itself, `secure_delete` has overwritten it."""
+        db = self._connected(mode, timeout_ms)
+        try:
+            self._start_writing(timeout_ms)
+            if db.execute("SELECT 1 FROM chores WHERE name = 'vacuum'").get:
+                db.execute("VACUUM; DELETE FROM chores WHERE name = 'vacuum'")
+            db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+        finally:
+            self._stop_writing()
 
     def leave(self, user: object) -> None:
         with self.mutex:
@@ -61,12 +72,13 @@ class Database:
             if not self.users:
                 self._disconnect()
 
-    def _nested(self, work: Callable[[apsw.Connection], T]) -> T:
-        if not (self.connection and self.connection.in_transaction):
-            raise unavailable("an earlier fault has ended the transaction")
-        with self.connection:
-            result = work(self.connection)
-        return result
+    def _start_writing(self, timeout_ms: int) -> None:
+        if self._guard and not keep_trying(self._guard.start_writing, timeout_ms):
+            raise apsw.BusyError
+
+    def _stop_writing(self) -> None:
+        if self._guard:
+            self._guard.stop_writing()
 
     def _connected(self, mode: str, timeout_ms: int) -> apsw.Connection:
         writable = mode != "read_only"
@@ -117,7 +129,7 @@ _files_mutex = threading.RLock()
 _paused: list[Database] = []
 
 
-def find(path: Path | None) -> Database:
+def find_database(path: Path | None) -> Database:
     with _files_mutex:
         return _files.setdefault(path, Database(path)) if path else Database(None)
 

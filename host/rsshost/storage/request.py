@@ -32,6 +32,7 @@ class Command:
 
     __slots__ = ()
     writes: ClassVar[bool]
+    erases: ClassVar[bool] = False  # Whether what it deletes must also leave the files.
     read: ClassVar[Reader["Command"]]
     json_fields: ClassVar[list[str]]
 

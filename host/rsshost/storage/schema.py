@@ -124,7 +124,31 @@ CREATE TABLE recovery_records (
 ) STRICT;
 """
 
-MIGRATIONS = [("tables", _TABLES)]
+# It only adds, so the commands that read format 1 still can where a file is read-only and cannot be migrated.
+_RUNNER_PROGRESS = """
+CREATE TABLE progress (
+    session_id TEXT NOT NULL UNIQUE REFERENCES sessions (id),
+    revision INTEGER NOT NULL,
+    run_id TEXT NOT NULL,
+    progress_json TEXT NOT NULL
+) STRICT;
+
+ALTER TABLE messages ADD COLUMN withdrawn INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE messages ADD COLUMN checked INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE runs ADD COLUMN suspended INTEGER NOT NULL DEFAULT 0;
+
+DROP INDEX active_runs;
+CREATE INDEX active_runs ON runs (session_id)
+    WHERE status NOT IN ('completed', 'failed', 'cancelled') AND suspended = 0;
+CREATE INDEX run_compactions ON compactions (run_id);
+CREATE INDEX run_recoveries ON recovery_records (run_id);
+
+-- Format 1 did not overwrite the space that rows moved out of, so the first deletion must write the file anew.
+CREATE TABLE chores (name TEXT NOT NULL UNIQUE) STRICT;
+INSERT INTO chores SELECT 'vacuum' WHERE EXISTS (SELECT 1 FROM sessions);
+"""
+
+MIGRATIONS = [("tables", _TABLES), ("runner progress", _RUNNER_PROGRESS)]
 
 
 def version(db: Connection) -> int:
@@ -138,8 +162,8 @@ def version(db: Connection) -> int:
     return found
 
 
-def is_current(db: Connection) -> bool:
-    return version(db) == len(MIGRATIONS)
+def is_usable(db: Connection, read_only: bool) -> bool:
+    return version(db) >= (1 if read_only else len(MIGRATIONS))
 
 
 def apply_next(db: Connection, now_ms: int) -> None:

@@ -1,22 +1,23 @@
 """`Storage`: checks each command, and runs it in a transaction of its own."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import apsw
 
 import rsshost.storage.commands  # noqa: F401 (declares the commands)
 from rsshost.runtime.values import MAX_INT
-from rsshost.storage import database, schema
+from rsshost.storage import schema
+from rsshost.storage.backup import write_copy
 from rsshost.storage.connection import MODES
-from rsshost.storage.envelope import Answer, Envelope, Refusal, envelope, unavailable
+from rsshost.storage.database import Database, find_database
+from rsshost.storage.envelope import Envelope, Refusal, envelope, unavailable
 from rsshost.storage.plan import Guard, PlanOutcome, carry_out
 from rsshost.storage.request import read_command, read_settings
-
-T = TypeVar("T")
 
 
 class Storage:
@@ -36,7 +37,7 @@ class Storage:
         self.path = None if path is None or path == ":memory:" else Path(os.path.realpath(path))
         self.mode = mode
         self.busy_timeout_ms = min(busy_timeout_ms, 2**31 - 1) if busy_timeout_ms > 0 else 5000
-        self._database = database.find(self.path)
+        self._database = find_database(self.path)
         self._process = 0  # The one that first used it.
         self._closed = False
 
@@ -58,6 +59,16 @@ class Storage:
         result["recovered"] = total
         return result
 
+    def backup(self, path: str | os.PathLike[str]) -> None:
+        """Copies the database, as it stands, to a new private file. Raises OSError if it cannot."""
+        if not isinstance(path, (str, os.PathLike)):
+            raise TypeError(f"path must be a path, not {type(path).__name__}")
+        try:
+            with self.transaction(writes=False) as db:
+                write_copy(db, Path(path))
+        except Refusal as refusal:
+            raise OSError(refusal.message) from None
+
     def close(self) -> None:
         """Every acknowledged write is already on disk. Later commands answer `storage_unavailable`."""
         self._closed = True
@@ -69,18 +80,23 @@ class Storage:
         """Whether it was in use in a process that this one was forked from."""
         return self._process not in (0, os.getpid())
 
-    def transact(self, work: Callable[[apsw.Connection], T], writes: bool, now_ms: int = 0) -> T:
-        """For this package and the runner: does all of the work, on the current schema, or raises a `Refusal`."""
-
-        def on_current_schema(db: apsw.Connection) -> list[T]:
-            # Asked every time, since a later release may migrate the file while it is open here.
-            return [work(db)] if schema.is_current(db) else []
-
-        while not (done := self._transaction(on_current_schema, writes)):
-            if self.mode == "read_only":
-                raise unavailable("the database is empty or from an earlier release: `migrate` it while writable")
-            self._transaction(lambda db: schema.apply_next(db, now_ms), writes=True)
-        return done[0]
+    @contextmanager
+    def transaction(self, writes: bool, now_ms: int = 0) -> Iterator[apsw.Connection]:
+        """For this package and the runner: a transaction on the current schema. Any fault is a `Refusal`."""
+        read_only = self.mode == "read_only"
+        if writes and read_only:
+            raise unavailable("this command writes, and the storage is read-only")
+        with self._in_use() as database:
+            while True:
+                with database.transaction(writes, self.mode, self.busy_timeout_ms) as db:
+                    # Asked every time, since a later release may migrate the file while it is open here.
+                    if schema.is_usable(db, read_only):
+                        yield db
+                        return
+                if read_only:
+                    raise unavailable("the database is empty: `migrate` it while writable")
+                with database.transaction(True, self.mode, self.busy_timeout_ms) as db:
+                    schema.apply_next(db, now_ms)
 
     def __enter__(self) -> Self:
         return self
@@ -95,32 +111,41 @@ class Storage:
         return partial(type(self), mode=self.mode, busy_timeout_ms=self.busy_timeout_ms), (self.path,)
 
     def _send(self, op: object, payload: object, given: dict[Any, Any], guard: Guard | None = None) -> Envelope:
-        def work(db: apsw.Connection) -> Answer:
-            if guard and command.writes:
-                guard(db)
-            return command.run(db, settings)
-
         try:
             command, settings = read_command(op, payload), read_settings(given)
-            answer = self.transact(work, command.writes, settings.now_ms)
+            with self.transaction(command.writes, settings.now_ms) as db:
+                if guard and command.writes:
+                    guard(db)
+                answer = command.run(db, settings)
+            if command.erases:
+                self._erase()
         except Refusal as refusal:
             answer = refusal.answer
         return envelope(op, given.get("request_id"), answer)
 
-    def _transaction(self, work: Callable[[apsw.Connection], T], writes: bool) -> T:
+    def _erase(self) -> None:
+        try:
+            with self._in_use() as database:
+                database.erase(self.mode, self.busy_timeout_ms)
+        except Refusal as refusal:
+            advice = "The rows are deleted, but their text is still in the files: send the command again"
+            raise unavailable(f"{refusal.message}. {advice}") from None
+
+    @contextmanager
+    def _in_use(self) -> Iterator[Database]:
         if self.is_inherited:
             raise unavailable("this Storage was in use before a fork: open one in each process")
-        if writes and self.mode == "read_only":
-            raise unavailable("this command writes, and the storage is read-only")
         self._process = self._process or os.getpid()
         try:
             with self._database.mutex:
                 if self._closed:
                     raise unavailable("the storage is closed")
                 self._database.users.add(self)
-                return self._database.transaction(work, writes, self.mode, self.busy_timeout_ms)
-        except apsw.BusyError:
-            cause = f"another connection held its lock for over {self.busy_timeout_ms} ms"
+                yield self._database
         except (apsw.Error, OSError, UnicodeError) as error:
-            cause = getattr(error, "strerror", None) or str(error)
-        raise unavailable(f"cannot use {self.path or 'the database'}: {cause}")
+            raise unavailable(f"cannot use {self.path or 'the database'}: {self._cause(error)}") from None
+
+    def _cause(self, error: Exception) -> str:
+        if isinstance(error, apsw.BusyError):
+            return f"another connection held its lock for over {self.busy_timeout_ms} ms"
+        return getattr(error, "strerror", None) or str(error)

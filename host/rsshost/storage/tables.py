@@ -106,6 +106,7 @@ RUNS = Table(
     turn_count input_tokens output_tokens error_code error_message recovery_reason created_at_ms started_at_ms
     finished_at_ms updated_at_ms""",
 )
+PROGRESS = Table("progress", "progress", "session_id revision run_id progress_json")
 EVENTS = Table("run_events", "event", "seq run_id event_id event_type payload_json created_at_ms")
 COMPACTIONS = Table(
     "compactions",

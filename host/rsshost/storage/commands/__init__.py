@@ -1,5 +1,5 @@
 """The commands, a module for each subject. Importing a module declares its commands."""
 
-from rsshost.storage.commands import compactions, events, maintenance, messages, runs, sessions
+from rsshost.storage.commands import compactions, events, maintenance, messages, progress, runs, sessions
 
-__all__ = ["compactions", "events", "maintenance", "messages", "runs", "sessions"]
+__all__ = ["compactions", "events", "maintenance", "messages", "progress", "runs", "sessions"]

@@ -27,8 +27,8 @@ class Migrate(Command):
 @command("recovery.recover_active", writes=True)
 @define
 class RecoverActive(Command):
-    """Fails up to `max_rows` active runs (64 if not positive, at most 512) and every pending compaction: those of
-    one session, if `session_id` is given. `results` counts each, and `recovered` the runs."""
+    """Fails up to `max_rows` active runs that are not suspended (64 if not positive, at most 512), and every pending
+    compaction. With `session_id`, it takes only that session's. `results` counts each, and `recovered` the runs."""
 
     reason: str
     details_json: Json
@@ -43,7 +43,7 @@ class RecoverActive(Command):
         within = "session_id = :session" if self.session_id else "TRUE"
         active = db.execute(
             f"""SELECT id, status FROM runs INDEXED BY active_runs
-            WHERE status NOT IN ('completed', 'failed', 'cancelled') AND {within}
+            WHERE status NOT IN ('completed', 'failed', 'cancelled') AND suspended = 0 AND {within}
             ORDER BY updated_at_ms, id LIMIT :batch""",
             {"session": self.session_id, "batch": batch},
         ).fetchall()

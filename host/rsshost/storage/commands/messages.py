@@ -1,11 +1,11 @@
 """Messages: only ever appended, with ordinals 1, 2, 3 in each session."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from apsw import Connection
 from attrs import define
 
-from rsshost.storage.envelope import Answer, Row
+from rsshost.storage.envelope import Answer, Row, count
 from rsshost.storage.fields import Json, NewId, one_of
 from rsshost.storage.request import Command, Settings, command
 from rsshost.storage.tables import MESSAGES, SESSIONS
@@ -48,6 +48,41 @@ class Append(Command):
         return row, True
 
 
+class CheckedAppend(Append):
+    """The runner's own append. It has checked the parts, so no reader need do that again. No script can send it."""
+
+    def run(self, db: Connection, settings: Settings) -> Answer:
+        answer = super().run(db, settings)
+        db.execute("UPDATE messages SET checked = 1 WHERE id = ?", (self.id,))
+        return answer
+
+
+@command("message.get")
+@define
+class Get(Command):
+    """One message, or no rows."""
+
+    message_id: str
+
+    def run(self, db: Connection, settings: Settings) -> Answer:
+        return MESSAGES.answer(MESSAGES.find(db, id=self.message_id))
+
+
+@command("message.withdraw", writes=True)
+@define
+class Withdraw(Command):
+    """Marks a message as one that the runner must never send. It stays stored. Counts 1, or 0 if there is none."""
+
+    session_id: str
+    ordinal: int
+
+    def run(self, db: Connection, settings: Settings) -> Answer:
+        db.execute(
+            "UPDATE messages SET withdrawn = 1 WHERE session_id = ? AND ordinal = ?", (self.session_id, self.ordinal)
+        )
+        return count(db.changes())
+
+
 @command("message.list")
 @define
 class List(Command):
@@ -72,3 +107,13 @@ class Live(List):
 
     def run(self, db: Connection, settings: Settings) -> Answer:
         return self.page(db, settings, "INDEXED BY live_messages WHERE compacted = 0 AND")
+
+
+def sendable(db: Connection, session_id: str, after_ordinal: int, pinned: list[int]) -> list[Any]:
+    """What the runner may send: the compacted messages that are `pinned`, and the live ones after an ordinal."""
+    columns = "SELECT ordinal, role, tool_call_id, content_json, metadata_json, checked FROM messages"
+    old = f"{columns} WHERE session_id = ? AND ordinal = ? AND compacted = 1 AND withdrawn = 0"
+    live = f"""{columns} INDEXED BY live_messages
+        WHERE session_id = ? AND ordinal > ? AND compacted = 0 AND withdrawn = 0 ORDER BY ordinal"""
+    rows = [row for ordinal in pinned for row in db.execute(old, (session_id, ordinal))]
+    return rows + db.execute(live, (session_id, after_ordinal)).fetchall()

@@ -5,8 +5,9 @@ from typing import Annotated
 from apsw import Connection
 from attrs import define
 
+from rsshost.runtime.values import MAX_INT
 from rsshost.storage.commands import events, messages
-from rsshost.storage.envelope import Answer, Refusal, quoted, results
+from rsshost.storage.envelope import Answer, Refusal, count, quoted, results
 from rsshost.storage.fields import Json, NewId, invalid, is_json, not_empty, one_of, require
 from rsshost.storage.request import Command, Settings, command
 from rsshost.storage.tables import EVENTS, RUNS, SESSIONS
@@ -113,6 +114,25 @@ class Transition(Command):
         event_id = f"run-transition:{self.run_id}:{self.now_ms}:{self.from_status}:{self.to_status}:{seq}"
         events.add(db, self.run_id, events.free_id(db, event_id), "run.status_changed", "{}", self.now_ms)
         return results(1)
+
+
+@command("run.count", writes=True)
+@define
+class Count(Command):
+    """Adds to a run's counts of turns and tokens. Counts 1."""
+
+    run_id: str
+    turn_count: int
+    input_tokens: int
+    output_tokens: int
+
+    def run(self, db: Connection, settings: Settings) -> Answer:
+        added = {name: value for name, value in self.content().items() if name != "run_id"}
+        totals = {name: RUNS.column(db, self.run_id, name) + value for name, value in added.items()}
+        if min(added.values()) < 0 or max(totals.values()) > MAX_INT:
+            raise invalid("a count must not be negative, and its total must fit in 64 bits")
+        RUNS.update(db, self.run_id, **totals)
+        return count(1)
 
 
 @command("run.terminal", writes=True)

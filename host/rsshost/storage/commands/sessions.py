@@ -1,9 +1,11 @@
 """Sessions: one conversation each."""
 
+from typing import ClassVar
+
 from apsw import Connection
 from attrs import define
 
-from rsshost.storage.envelope import Answer, Refusal, quoted
+from rsshost.storage.envelope import Answer, Refusal, count, quoted
 from rsshost.storage.fields import Json, NewId
 from rsshost.storage.request import Command, Settings, command
 from rsshost.storage.tables import SESSIONS
@@ -46,6 +48,59 @@ class Create(Command):
         row.update(status="active", last_message_seq=0, created_at_ms=self.now_ms, updated_at_ms=self.now_ms)
         SESSIONS.insert(db, row)
         return SESSIONS.answer(row)
+
+
+@command("session.update", writes=True)
+@define
+class Update(Command):
+    """Replaces these four fields of a session. Counts 1."""
+
+    session_id: str
+    system_prompt: str
+    model: str
+    user_id: str
+    metadata_json: Json
+    now_ms: int
+
+    def run(self, db: Connection, settings: Settings) -> Answer:
+        changes = self.content()
+        SESSIONS.update(db, SESSIONS.column(db, changes.pop("session_id"), "id"), updated_at_ms=self.now_ms, **changes)
+        return count(1)
+
+
+@command("session.delete", writes=True)
+@define
+class Delete(Command):
+    """Removes a session with all of its rows, and [erases](#deleting-and-copying) its text from the files. Counts 1,
+    or 0 if there is no such session."""
+
+    erases: ClassVar[bool] = True
+
+    session_id: str
+
+    def run(self, db: Connection, settings: Settings) -> Answer:
+        for table in ("run_events", "recovery_records"):
+            db.execute(
+                f"DELETE FROM {table} WHERE run_id IN (SELECT id FROM runs WHERE session_id = ?)", (self.session_id,)
+            )
+        for table in ("compactions", "progress", "runs", "messages"):
+            db.execute(f"DELETE FROM {table} WHERE session_id = ?", (self.session_id,))
+        db.execute("DELETE FROM sessions WHERE id = ?", (self.session_id,))
+        return count(db.changes())
+
+
+@command("session.usage")
+@define
+class Usage(Command):
+    """The tokens of all of a session's runs. `data` is `{input_tokens, output_tokens}`."""
+
+    session_id: str
+
+    def run(self, db: Connection, settings: Settings) -> Answer:
+        read, written = db.execute(
+            "SELECT sum(input_tokens), sum(output_tokens) FROM runs WHERE session_id = ?", (self.session_id,)
+        ).get
+        return {"data": {"input_tokens": read or 0, "output_tokens": written or 0}}
 
 
 @command("session.get")

@@ -1,0 +1,73 @@
+"""Where a session's runner stands, so that another can go on from there."""
+
+from typing import NamedTuple
+
+from apsw import Connection
+from attrs import define
+
+from rsshost.storage.envelope import Answer, Refusal, count, quoted
+from rsshost.storage.fields import Json
+from rsshost.storage.request import Command, Settings, command
+from rsshost.storage.tables import PROGRESS, SESSIONS
+
+
+@command("progress.get")
+@define
+class Get(Command):
+    """What a session's runner saved last, or no rows."""
+
+    session_id: str
+
+    def run(self, db: Connection, settings: Settings) -> Answer:
+        return PROGRESS.answer(PROGRESS.find(db, session_id=self.session_id))
+
+
+@command("progress.save", writes=True)
+@define
+class Save(Command):
+    """Replaces a session's progress. `revision` must be the stored one plus 1, so that a runner which has been
+    overtaken cannot write. Marks the run as `suspended` (1) or not (0). Counts 1."""
+
+    session_id: str
+    revision: int
+    run_id: str
+    suspended: int
+    progress_json: Json
+
+    def run(self, db: Connection, settings: Settings) -> Answer:
+        SESSIONS.column(db, self.session_id, "id")
+        stored = db.execute("SELECT revision FROM progress WHERE session_id = ?", (self.session_id,)).get or 0
+        if self.revision != stored + 1:
+            raise Refusal("progress_conflict", f"session {quoted(self.session_id)} is at revision {stored}")
+        db.execute(
+            """INSERT INTO progress VALUES (?1, ?2, ?3, ?4)
+            ON CONFLICT (session_id) DO UPDATE SET revision = ?2, run_id = ?3, progress_json = ?4""",
+            (self.session_id, self.revision, self.run_id, self.progress_json),
+        )
+        db.execute(
+            "UPDATE runs SET suspended = ?1 WHERE id = ?2 AND session_id = ?3 AND suspended != ?1",
+            (int(self.suspended != 0), self.run_id, self.session_id),
+        )
+        return count(1)
+
+
+class Standing(NamedTuple):
+    """What a runner reads before each step, to see whether what it remembers is still so."""
+
+    generation: int
+    last_ordinal: int
+    revision: int
+    run_status: str
+    suspended: int
+
+
+def standing(db: Connection, session_id: str) -> Standing:
+    found = db.execute(
+        """SELECT generation, last_message_seq, coalesce(revision, 0), coalesce(runs.status, ''), coalesce(suspended, 0)
+        FROM sessions LEFT JOIN progress ON progress.session_id = sessions.id LEFT JOIN runs ON runs.id = run_id
+        WHERE sessions.id = ?""",
+        (session_id,),
+    ).get
+    if found is None:
+        raise SESSIONS.not_found(session_id)
+    return Standing(*found)
