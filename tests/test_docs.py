@@ -13,11 +13,14 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/embedding.md", "docs/safety.md"])
-def test_the_python_examples_run(page):
-    assert blocks(page, "python")
-    for block in blocks(page, "python"):
-        exec(block, {})
+@pytest.mark.parametrize("page", ["README.md", "docs/embedding.md", "docs/safety.md", "docs/runner.md"])
+def test_the_python_examples_run(page, tmp_path, monkeypatch):
+    if page == "docs/runner.md":
+        monkeypatch.chdir(tmp_path)
+    without_a_server = [block for block in blocks(page, "python") if "openai" not in block]  # tests/formats has those.
+    assert without_a_server
+    for block in without_a_server:
+        exec(block, {"rsshost": rsshost})
 
 
 def test_the_language_example_is_clean_and_works(load_source):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "host/rsshost"
-LAYERS = ["runtime", "syntax", "checker", "compile", "embed", "storage", "agent", "tools"]
+LAYERS = ["runtime", "syntax", "checker", "compile", "embed", "storage", "formats", "agent", "tools"]
 
 
 def imports(node):

@@ -21,16 +21,24 @@ def open_runner(database=None, session_id="default", **settings):
 
 def kill(runner):
     """Lets go of the files and writes nothing more, as a dying process does."""
+    runner._closed = True
     runner._resources.close()
 
 
-def says(text):
-    return {"ok": True, "response": {"text": text}}
+def says(text, **more):
+    return {"ok": True, "response": {"text": text, **more}}
 
 
-def calls(*ids, text=""):
-    asked = [{"tool_call_id": call_id, "name": "read", "arguments_json": '{"path": "a.txt"}'} for call_id in ids]
-    return {"ok": True, "response": {"text": text, "tool_calls": asked}}
+def call(call_id="a", name="read", arguments='{"path": "a.txt"}', **more):
+    return {"tool_call_id": call_id, "name": name, "arguments_json": arguments, **more}
+
+
+def calls(*ids, text="", **more):
+    return says(text, tool_calls=[each if isinstance(each, dict) else call(each) for each in ids], **more)
+
+
+def usage(input_tokens, output_tokens=1):
+    return {"input_tokens": input_tokens, "output_tokens": output_tokens}
 
 
 def error(status=500, **fields):
@@ -104,26 +112,8 @@ def tokens(value):
 
 
 def size_of(request):
-    """The documented estimate, worked out apart from the policy."""
-    return tokens(request["system"]) + tokens(request["tools"]) + tokens([*map(_row, request["messages"])])
-
-
-def _row(message):
-    parts = message["content"]
-    text = "\n".join(part["text"] for part in parts if part["type"] == "text")
-    if message["role"] == "user":
-        return {"role": "user", "content": text}
-    if message["role"] == "tool":
-        outcome = (
-            {"ok": False, "error": parts[0]["content"]} if parts[0]["is_error"] else {"result": parts[0]["content"]}
-        )
-        return {"role": "tool", "toolCallId": parts[0]["tool_call_id"], **outcome}
-    asked = [
-        {"toolName": part["name"], "toolCallId": part["tool_call_id"], "args": part["arguments_json"]}
-        for part in parts
-        if part["type"] == "tool_call"
-    ]
-    return {"role": "assistant", "delta": {"text": text, "toolCalls": asked}}
+    """A rough measure, made apart from the policy's: the texts alone."""
+    return tokens(request["system"]) + tokens(request["tools"]) + tokens("".join(texts(request)))
 
 
 def assert_paired(request):

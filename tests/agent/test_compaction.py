@@ -15,13 +15,13 @@ from tests.agent.support import (
     compactions,
     error,
     events,
+    kill,
     open_runner,
     overflow,
     result,
     run_row,
     says,
     size_of,
-    stored,
     summarise,
     texts,
 )
@@ -45,34 +45,67 @@ def summarising(runner):
 
 
 def test_the_summary_is_checked_stored_and_shown_first(runner, summarising):
-    assert (summarising.capability, summarising.request["tools"]) == ("provider.call", [])
     request = runner.resume(says("Three questions. Files read/modified: none")).request
     assert texts(request) == [f"{LABEL} Three questions. [earlier files] none", "next ".ljust(8000, "n")]
     assert request["system"] == "Never forget me."
-    assert "Never forget me." not in json.dumps([summarising.request, stored(runner)])
     assert compacted(runner) == [1, 2, 3, 4, 5, 6]
     (row,) = compactions(runner)
     assert (row["state"], row["generation"]) == ("committed", 2)
-    checkpoint = {"summary": "Three questions. [earlier files] none", "files_touched": [], "omitted_files": 0}
-    assert json.loads(row["summary_json"]) == checkpoint
+    assert json.loads(row["summary_json"])["summary"] == "Three questions. [earlier files] none"
     assert events(runner, summarising.run_id).count("model.started") == 4
+
+
+def test_a_summary_request_is_the_conversation_and_then_the_instruction(runner, summarising):
+    request = summarising.request
+    assert (request["system"], request["tools"]) == ("Never forget me.", [{"name": "read"}])
+    assert request["messages"][:-1] == runner.history()[:6]
+    assert "summarise" in texts(request)[-1]
+
+
+def test_a_tool_call_in_answer_to_it_brings_the_transcript(runner, summarising):
+    outcome = runner.resume(calls("a"))
+    (text,) = texts(outcome.request)
+    assert (outcome.purpose, outcome.request["tools"]) == ("summary", []) and "[user] question 0" in text
+    assert runner.resume(says("s")).purpose == "reply"
 
 
 def test_the_next_summary_is_made_from_the_last_and_the_new_span(runner, summarising):
     runner.resume(says("The first summary."))
     runner.resume(says("ok"))
-    (text,) = texts(runner.send("x" * 9000).request)
+    text = "".join(texts(runner.send("x" * 9000).request))
     assert "The first summary." in text and "next nnn" in text and "question" not in text
 
 
-@pytest.mark.parametrize(
-    ("answer", "code"), [(says(" \n"), "empty_summary"), (calls("a"), "empty_summary"), (error(400), "non_retryable")]
-)
-def test_an_empty_or_failed_summary_marks_no_message(runner, summarising, answer, code):
-    outcome = runner.resume(answer)
-    assert (outcome.kind, outcome.code) == ("failed", code)
+BAD_SUMMARIES = {
+    "empty_summary": says(" \n"),
+    "summary_cut_off": says("The user wants to ren", finish_reason="length"),
+    "summary_refused": says("I cannot.", finish_reason="refusal"),
+}
+
+
+@pytest.mark.parametrize("code", BAD_SUMMARIES)
+def test_a_bad_summary_is_asked_for_again_shorter_and_then_fails_the_run(runner, summarising, code):
+    again = runner.resume(BAD_SUMMARIES[code])
+    first, second = (int(re.search(r"at most (\d+)", texts(each.request)[-1])[1]) for each in (summarising, again))
+    assert second < first / 2
+    assert runner.resume(BAD_SUMMARIES[code]).code == code
     assert (compacted(runner), compactions(runner)) == ([], [])
     assert runner.resume().request == summarising.request
+
+
+def test_a_model_that_cannot_summarise_fails_one_run_and_then_gets_excerpts(runner, summarising):
+    bad = BAD_SUMMARIES["summary_cut_off"]
+    assert [runner.resume(answer).kind for answer in (bad, bad, None, bad)] == ["blocked", "failed", *["blocked"] * 2]
+    shown, question = texts(runner.resume(bad).request)
+    assert "question 0" in shown and "wants to ren" not in shown and question.startswith("next")
+    runner.resume(says("ok"))
+    runner.send("x" * 9000)
+    assert [runner.resume(bad).purpose for _ in range(2)] == ["summary", "reply"]
+
+
+def test_a_failed_summary_call_marks_no_message(runner, summarising):
+    assert runner.resume(error(400)).code == "non_retryable"
+    assert (compacted(runner), runner.resume().request) == ([], summarising.request)
 
 
 def test_a_summary_is_retried_like_any_call(runner, summarising):
@@ -89,20 +122,22 @@ def test_a_message_sent_during_the_summary_stays_live(runner, summarising):
 def test_nothing_is_compacted_while_a_call_is_open(runner):
     runner.send("go")
     runner.resume(calls("a", "b"))
-    assert runner.resume([result("a", "x" * 20_000)]).capability == "tool.dispatch"
-    assert runner.send("y" * 20_000).capability == "tool.dispatch"
+    assert runner.resume([result("a", "x" * 7000)]).capability == "tool.dispatch"
+    assert runner.send("y" * 10_000).capability == "tool.dispatch"
     assert runner.resume([result("b")]).purpose == "summary"
 
 
 def test_one_long_tool_loop_compacts_inside_the_turn_and_keeps_its_pairs(runner):
     outcome = runner.send("go")
     for step in range(40):
+        before = outcome.request["messages"]
         runner.resume(calls("call_0", "call_1"))
         results = [result("call_0", f"{step} " + "x" * 900, files_touched=[f"{step}.txt"]), result("call_1")]
-        outcome, _ = summarise(runner, runner.resume(results))
+        outcome, summaries = summarise(runner, runner.resume(results))
+        assert [*summaries, outcome.request][0]["messages"][: len(before)] == before
         assert_paired(outcome.request)
         assert size_of(outcome.request) <= BUDGET
-        assert texts(outcome.request)[-2].startswith(f"{step} ")
+        assert texts(outcome.request)[-2].startswith(f"{step} ") and "go" in texts(outcome.request)
     assert 2 <= len(compactions(runner)) <= 6
     assert "Files read/modified: 0.txt, 1.txt, 2.txt" in texts(outcome.request)[0]
 
@@ -149,13 +184,14 @@ def test_a_span_too_big_for_one_summary_is_taken_in_pieces(tmp_path):
 
 
 @pytest.mark.parametrize("letter", ["x", "語", '"'])
-def test_an_oversized_message_is_stored_whole_and_summarised_in_slices(runner, letter):
+def test_an_oversized_message_of_an_earlier_turn_is_summarised_in_slices(runner, letter):
     text = "".join(f"{number}{letter * 20}" for number in range(2500))
-    outcome, requests = summarise(runner, runner.send(text))
-    slices = [re.search(r"<transcript>\n\[\w+\] (.*)\n</transcript>", texts(request)[0])[1] for request in requests]
-    assert "".join(slices) == text == stored(runner)[0]["content"][0]["text"]
+    runner.extend([{"role": "user", "content": text}, {"role": "assistant", "content": []}])
+    outcome, requests = summarise(runner, runner.send("go on"))
+    slices = [re.search(r"<transcript>\n\[\w+\] (.*)\n", texts(request)[0])[1] for request in requests]
+    assert "".join(slices).startswith(text)
     assert max(map(size_of, requests)) <= BUDGET
-    assert (outcome.purpose, len(outcome.request["messages"])) == ("reply", 1)
+    assert texts(outcome.request)[1:] == ["go on"]
 
 
 def test_results_past_a_scripts_default_limits_are_still_compacted():
@@ -164,14 +200,18 @@ def test_results_past_a_scripts_default_limits_are_still_compacted():
         runner.send("go")
         runner.resume(calls(*ids))
         outcome, _ = summarise(runner, runner.resume([result(each, "x" * 1_040_000) for each in ids]))
-        assert (outcome.purpose, len(outcome.request["messages"])) == ("reply", 1)
+        assert (outcome.purpose, texts(outcome.request)[1:]) == ("reply", ["go"])
 
 
-def test_a_failure_in_a_later_piece_marks_no_message(runner):
-    runner.send("x" * 60_000)
-    assert runner.resume(says("first piece")).purpose == "summary"
-    assert runner.resume(says("")).code == "empty_summary"
-    assert compacted(runner) == []
+def test_a_new_run_goes_on_from_the_last_finished_piece(tmp_path):
+    runner = open_runner(tmp_path / "a.db", context_window=8192)
+    runner.extend([{"role": "user", "content": "x" * 60_000}, {"role": "assistant", "content": "ok"}])
+    runner.send("go on")
+    second = runner.resume(says("first piece"))
+    kill(runner)
+    with open_runner(tmp_path / "a.db", context_window=8192) as runner:
+        assert (runner.resume().request, compacted(runner)) == (second.request, [])
+        assert "first piece" in texts(second.request)[0]
 
 
 def test_an_overlong_summary_still_ends_within_budget(runner, summarising):
@@ -180,18 +220,16 @@ def test_an_overlong_summary_still_ends_within_budget(runner, summarising):
     assert size_of(outcome.request) <= BUDGET
 
 
-def test_an_overflow_compacts_once_and_a_second_fails_the_run(runner):
+def test_a_provider_that_refuses_everything_fails_the_run_and_loses_nothing(runner):
     chat(runner, 2, size=2000)
-    refused = runner.send("third")
-    outcome, _ = summarise(runner, runner.resume(overflow()))
-    assert texts(outcome.request)[1:] == ["third"]
-    assert size_of(outcome.request) < size_of(refused.request) / 2
-    failed = runner.resume(overflow())
-    assert (failed.kind, failed.code, failed.message) == ("failed", "context_length_exceeded", "too long")
-    assert len(compactions(runner)) == 1
+    outcome = runner.send("third")
+    for _ in range(12):
+        outcome = runner.resume(overflow()) if outcome.kind == "blocked" else outcome
+    assert (outcome.kind, outcome.code, outcome.message) == ("failed", "context_length_exceeded", "too long")
+    assert texts(summarise(runner, runner.resume())[0].request)[-1] == "third"
 
 
-def test_each_request_may_overflow_once(runner):
+def test_an_overflow_compacts_even_a_short_history(runner):
     for _ in range(2):
         chat(runner, 2)
         runner.send("more")

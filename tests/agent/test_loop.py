@@ -4,6 +4,7 @@ import pytest
 
 import rsshost
 from tests.agent.support import (
+    call,
     calls,
     error,
     events,
@@ -15,6 +16,8 @@ from tests.agent.support import (
     stored,
     texts,
 )
+
+TOO_LARGE = 2**25 + 2000
 
 
 @pytest.fixture
@@ -46,13 +49,13 @@ def test_with_nothing_supplied_a_run_stops_at_a_blocked_call():
 def test_a_turn_with_tools_is_stored_as_parts(runner):
     runner.send("read it")
     dispatch = runner.resume(calls("a", text="Reading."))
-    call = {"type": "tool_call", "tool_call_id": "a", "name": "read", "arguments_json": '{"path": "a.txt"}'}
-    assert (dispatch.capability, dispatch.request) == ("tool.dispatch", {"calls": [call]})
+    asked = {"type": "tool_call", "tool_call_id": "a", "name": "read", "arguments_json": '{"path": "a.txt"}'}
+    assert (dispatch.capability, dispatch.request) == ("tool.dispatch", {"calls": [asked]})
     assert texts(runner.resume([result("a", "42")]).request) == ["read it", "Reading.<a>", "42"]
     ended = runner.resume(says("It is 42."))
     assert (ended.kind, ended.text) == ("turn.ended", "It is 42.")
     assert [message["content"] for message in stored(runner)[1:3]] == [
-        [{"type": "text", "text": "Reading."}, call],
+        [{"type": "text", "text": "Reading."}, asked],
         [{"type": "tool_result", "tool_call_id": "a", "content": "42", "is_error": False}],
     ]
     finished = runner.finish()
@@ -83,24 +86,17 @@ def test_a_message_during_a_provider_call_gets_its_own_reply(runner):
     assert texts(runner.send("three").request) == ["one", "to one", "two", "to two", "three"]
 
 
-def test_a_blank_reply_is_stored_and_never_sent_back(runner):
-    runner.send("one")
-    assert runner.resume(says("")).kind == "turn.ended"
-    assert texts(runner.send("two").request) == ["one", "two"]
-    assert len(stored(runner)) == 3
-
-
 def test_a_retry_is_a_delay_and_each_call_has_its_own_count():
     with open_runner(max_retries=2) as runner:
         first = runner.send("go")
-        assert runner.resume(error(503)).delay_ms == 1000
+        assert 500 <= runner.resume(error(503)).delay_ms <= 1000
         assert runner.resume() == first
         assert runner.resume(error(429, retry_after_ms=90_000)).delay_ms == 90_000
         runner.resume()
         runner.resume(says("hi"))
         runner.send("again")
         for delay_ms in (1000, 2000):
-            assert runner.resume(error(503)).delay_ms == delay_ms
+            assert delay_ms / 2 <= runner.resume(error(503)).delay_ms <= delay_ms
             runner.resume()
         failed = runner.resume(error(503, message="down"))
         assert (failed.kind, failed.code, failed.message) == ("failed", "max_retries_exceeded", "down")
@@ -128,6 +124,17 @@ def test_a_runaway_tool_loop_ends_at_max_turns():
         assert stored(runner)[-1]["role"] == "tool"
 
 
+def test_max_turns_counts_from_the_latest_message():
+    with open_runner(max_turns=3) as runner:
+        for _ in range(5):
+            runner.send("go")
+            runner.resume(calls("a"))
+            runner.resume([result("a")])
+            outcome = runner.resume(says("done"))
+            assert (outcome.kind, outcome.run_id) == ("turn.ended", "default/run-1")
+        assert run_row(runner, outcome.run_id)["turn_count"] == 10
+
+
 def test_the_last_turn_keeps_its_answer():
     with open_runner(max_turns=1) as runner:
         runner.send("go")
@@ -153,9 +160,10 @@ def test_parallel_and_task_configuration_is_rejected(flag):
         ({"ok": True, "response": {"tool_calls": [{"id": "a"}]}}, "invalid_result"),
         ({"ok": True, "response": object()}, "invalid_payload"),
         (says("\ud800"), "invalid_payload"),
-        (says("x" * 2**20), "payload_too_large"),
-        (says("x" * (2**20 - 40)), "payload_too_large"),  # Only its event is over the limit.
+        (calls(call(signature=2**64)), "invalid_payload"),
+        (says("x" * TOO_LARGE), "payload_too_large"),
     ],
+    ids=lambda value: str(value)[:30],
 )
 def test_a_wrong_provider_result_changes_nothing(runner, answer, code):
     runner.send("go")
@@ -173,7 +181,7 @@ def test_a_wrong_provider_result_changes_nothing(runner, answer, code):
         ([result("a"), result("c")], "invalid_result"),
         ([result("a"), result("a")], "invalid_result"),
         ([result("a", 42)], "invalid_result"),
-        ([result("a"), result("b", "x" * 2**20)], "payload_too_large"),
+        ([result("a"), result("b", "x" * TOO_LARGE)], "payload_too_large"),
     ],
 )
 def test_wrong_tool_results_change_nothing(runner, answer, code):
@@ -188,7 +196,7 @@ def test_calls_out_of_turn_are_rejected(runner):
     assert runner.finish().code == "no_run"
     assert runner.resume(says("hi")).code == "no_call_open"
     assert runner.send(" ").code == "invalid_message"
-    assert runner.send("x" * 2**20).code == "payload_too_large"
+    assert runner.send("x" * TOO_LARGE).code == "payload_too_large"
     assert texts(runner.send("go").request) == ["go"]
     assert runner.finish().code == "turn_not_ended"
     runner.close()
@@ -211,15 +219,6 @@ def test_only_a_clean_close_after_a_turn_completes_the_run(tmp_path):
     assert statuses == ["completed", "cancelled", "cancelled"]
 
 
-def test_a_session_keeps_its_system_prompt(tmp_path):
-    open_runner(tmp_path / "a.db", model="m", system_prompt="Be brief.").close()
-    with pytest.raises(rsshost.RunnerError, match="system_prompt_conflict"):
-        open_runner(tmp_path / "a.db", system_prompt="Be long.")
-    with open_runner(tmp_path / "a.db") as runner:
-        request = runner.send("go").request
-    assert (request["model"], request["system"]) == ("m", "Be brief.")
-
-
 def own_policy(tmp_path, body):
     path = tmp_path / "own.rss"
     path.write_text(f"pub fn run(context: map) -> map {{ {body} }}")
@@ -235,7 +234,7 @@ def test_an_embedders_own_loop_policy_decides(tmp_path):
         runner.send("go")
         outcome = runner.resume(error(401))
         assert (outcome.kind, outcome.delay_ms) == ("wait", 7)
-        assert events(runner, outcome.run_id) == ["note"]
+        assert events(runner, outcome.run_id) == ["note", "model.retry"]
 
 
 @pytest.mark.parametrize("fault", ['{ kind: "dance" }', "{ kind: context.absent }"])

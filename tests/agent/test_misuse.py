@@ -28,6 +28,10 @@ def runner():
         ("context_window", 2**63),
         ("max_context_messages", object()),
         ("max_turns", None),
+        ("session_id", ""),
+        ("system_prompt", ["Be brief."]),
+        ("user_id", 7),
+        ("metadata", "gold"),
         ("max_retries", True),
         ("loop_policy", 3),
         ("decision_log", True),
@@ -72,8 +76,8 @@ def test_only_strings_are_stored_as_files_touched(runner, file):
     assert runner.resume([result("a", files_touched=[file])]).code == "invalid_result"
 
 
-def test_an_error_too_big_for_its_event_still_fails_the_run(runner):
-    outcome = runner.resume(error(400, message="x" * (2**20 - 100)))
+def test_a_huge_error_still_fails_the_run(runner):
+    outcome = runner.resume(error(400, message="x" * 2**21))
     assert outcome.code == run_row(runner, outcome.run_id)["error_code"] == "non_retryable"
 
 
@@ -82,7 +86,6 @@ def test_an_error_too_big_for_its_event_still_fails_the_run(runner):
     [
         '{ kind: "blocked", capability: "provider.call", events: [{ type: "run.completed" }] }',
         '{ kind: "blocked", capability: "provider.call", events: [{ type: "note", data: b"x" }] }',
-        '{ kind: "blocked", capability: "provider.call", events: [{ type: "note", data: huge }] }',
         '{ kind: "run.failed", reason: "no", error: { data: b"x" }, events: [] }',
     ],
 )
@@ -90,8 +93,6 @@ def test_a_decision_that_cannot_be_stored_is_the_policys_fault(tmp_path, decisio
     path = tmp_path / "own.rss"
     path.write_text(f"""
         pub fn run(context: map) -> map {{
-            let mut huge = "x";
-            for doubling in 0..20 {{ huge = huge + huge; }}
             let turn: int = context["turn"].copy();
             if context.phase != "start" => {{ {{ kind: "next.turn", turn: 1, events: [] }} }}
             else if turn == 0 => {{ {{ kind: "blocked", capability: "provider.call", events: [] }} }}

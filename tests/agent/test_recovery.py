@@ -3,28 +3,34 @@
 import json
 import subprocess
 import sys
+from contextlib import closing
+from functools import partial
 from itertools import count
+from pathlib import Path
 
+import apsw
 import pytest
 
 import rsshost
-from tests.agent.simulation import Killed, kill_after, simulate
+from tests.agent.simulation import SETTINGS, Killed, Reopening, kill_after, requests_of, simulate
 from tests.agent.support import (
     assert_paired,
     calls,
     chat,
     compactions,
+    error,
     events,
     kill,
     open_runner,
     result,
+    rows,
     run_row,
     says,
     stored,
     summarise,
     texts,
 )
-from tests.storage.support import check_file
+from tests.storage.support import check_file, dump
 
 
 @pytest.fixture
@@ -78,7 +84,7 @@ def converse(runner, acknowledged, session):
 @pytest.mark.parametrize("alone", [True, False])
 def test_killed_at_any_write_the_session_is_whole_and_goes_on(database, alone):
     with open_runner(database.with_name("elsewhere.db") if alone else database, "neighbour"):
-        for writes in count():
+        for writes in count(alone, 2):
             acknowledged = []
             runner = open_runner(database, session := f"session-{writes}", max_context_messages=5)
             kill_after(runner, writes)
@@ -119,17 +125,37 @@ def test_a_crash_leaves_the_same_records_whether_or_not_another_runner_is_open(t
     assert records(tmp_path / "a.db", None) == records(tmp_path / "b.db", tmp_path / "b.db")
 
 
-def test_a_storage_fault_raises_and_the_same_runner_then_recovers(database):
-    with open_runner(database) as runner:
-        chat(runner, 1)
-        runner.send("go")
-        working = runner.storage.execute
-        runner.storage.execute = lambda *_, **__: {"ok": False, "code": "storage_unavailable", "message": "disk full"}
-        with pytest.raises(rsshost.RunnerError, match="disk full"):
-            runner.resume(says("lost"))
-        runner.storage.execute = working
-        assert texts(runner.resume().request)[-1] == "go"
-        assert run_row(runner, "default/run-1")["status"] == "failed"
+@pytest.mark.parametrize("failing", range(1, 40, 2))
+def test_a_step_that_raises_has_stored_nothing_and_can_be_repeated(failing):
+    class Repeating:
+        def __getattr__(self, name):
+            return partial(repeated, getattr(runner, name)) if name in ("send", "resume") else getattr(runner, name)
+
+    def repeated(step, value):
+        before = dump(runner.storage._database.connection)
+        try:
+            return step(value)
+        except Killed:
+            assert dump(runner.storage._database.connection) == before
+            faults.append(value)
+            return step(value)
+
+    with open_runner(max_context_messages=5) as runner:
+        faults = []
+        kill_after(runner, failing)
+        converse(Repeating(), [], "default")
+        assert (len(faults), len(stored(runner)), len(rows(runner, "run.list", session_id="default"))) == (1, 7, 1)
+
+
+def test_a_held_lock_raises_and_the_same_run_then_goes_on(database):
+    with open_runner(database) as runner, closing(apsw.Connection(str(database))) as other:
+        run_id = runner.send("go").run_id
+        runner.storage.busy_timeout_ms = 10
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(rsshost.RunnerError, match="storage_unavailable"):
+            runner.resume(says("hi"))
+        other.execute("ROLLBACK")
+        assert runner.resume(says("hi")).to_json() == {"kind": "turn.ended", "run_id": run_id, "text": "hi"}
 
 
 def test_a_second_runner_leaves_the_first_ones_run_alone(database):
@@ -165,6 +191,28 @@ def test_a_file_that_is_no_database_is_refused_and_left_alone(database):
     assert list(database.parent.iterdir()) == [database]
 
 
-def test_a_session_with_random_errors_and_kills_loses_nothing(database):
-    counts = simulate(database, turns=100, seed=1)
-    assert min(counts[name] for name in ("kills", "errors", "overflows", "compactions", "late messages")) > 0
+@pytest.mark.parametrize(("seed", "true_window"), [(0, 7000), (1, 2600), (2, 30_000), (5, 4000)])
+def test_a_session_with_random_errors_and_kills_loses_nothing(database, seed, true_window):
+    counts = simulate(database, 100, seed, true_window)
+    assert min(counts[name] for name in ("kills", "errors", "length", "compactions", "late messages")) > 0
+    assert bool(counts["overflows"]) == (true_window < 16_000)
+
+
+def test_suspending_at_every_step_gives_the_same_requests(database):
+    with open_runner(**SETTINGS) as runner:
+        expected = requests_of(runner, turns=80, seed=3)
+        assert compactions(runner)
+    assert requests_of(Reopening(database), turns=80, seed=3) == expected
+
+
+def test_policies_that_were_copied_from_the_first_release_still_drive_the_runner(database):
+    folder = Path(__file__).parents[2] / "fixtures/copied-policies/agent"
+    copied = {"loop_policy": folder / "main.rss", "session_policy": folder / "session.rss", "max_context_messages": 5}
+    with open_runner(database, **copied) as runner:
+        converse(runner, [], "default")
+        runner.send("seven")
+        assert runner.resume(error(503)).delay_ms == 1000
+        runner.suspend()
+    with open_runner(database, **copied) as runner:
+        runner.resume()
+        assert runner.resume(says("eight")).text == "eight"

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from rsshost.tools.cli import main
-from tests.agent.support import calls, error, result, says, texts
+from tests.agent.support import calls, error, result, says, texts, usage
 
 
 @pytest.fixture
@@ -53,13 +53,13 @@ def test_without_a_message_it_goes_on_from_what_is_stored(agent):
 
 def test_options_reach_the_request_and_the_policies(agent, tmp_path):
     (tmp_path / "tools.json").write_text('[\r\n{"name": "read"}\r\n]', encoding="utf-16")
-    (tmp_path / "config.json").write_text('{"base_retry_delay_ms": 5}')
+    (tmp_path / "config.json").write_text('{"base_retry_delay_ms": 1}')
     options = ["--model", "m", "--system-prompt", "s", "--tools", "tools.json", "--config", "config.json"]
     lines = [error(503), {"resume": True}, error(503)]
     status, outcomes, _ = agent("--message", "go", "--max-retries", "1", *options, lines=lines)
     request = outcomes[0]["request"]
     assert (request["model"], request["system"], request["tools"]) == ("m", "s", [{"name": "read"}])
-    assert (outcomes[1]["delay_ms"], outcomes[-1]["code"], status) == (5, "max_retries_exceeded", 1)
+    assert (outcomes[1]["delay_ms"], outcomes[-1]["code"], status) == (1, "max_retries_exceeded", 1)
 
 
 @pytest.mark.parametrize(
@@ -86,3 +86,40 @@ def test_a_broken_line_stops_it_and_keeps_what_came_before(agent):
     status, _, err = agent("--message", "go", raw=json.dumps(says("hi")).encode() + b"\n{oops}\n")
     assert status == 2 and "<stdin>:2" in err
     assert texts(agent("--message", "more")[1][0]["request"]) == ["go", "hi", "more"]
+
+
+def test_a_suspended_run_goes_on_in_another_process(agent):
+    _, (_, dispatch, last), _ = agent("--message", "go", "--id", "m1", lines=[calls("a"), {"suspend": True}, says("x")])
+    assert last == {"kind": "suspended"}
+    assert agent("--suspend")[1] == agent("--message", "go", "--id", "m1")[1] == [dispatch]
+    lines = [[result("a")], says("hi", usage=usage(9)), {"pending": True}, {"usage": True}, {"history": True}]
+    _, (_, ended, pending, used, history), _ = agent("--no-resume", lines=lines)
+    assert (ended["run_id"], pending, used) == (dispatch["run_id"], {"kind": "idle"}, {"kind": "usage", **usage(9)})
+    assert texts(history) == ["go", "<a>", "done", "hi"]
+
+
+def test_a_format_is_written_and_read(agent):
+    past = [{"role": "user", "content": "one"}, {"role": "assistant", "content": [{"type": "text", "text": "two"}]}]
+    busy = {"reply": {"error": {"type": "rate_limit_error"}}, "status": 429, "headers": {"Retry-After": 7}}
+    reply = {"reply": {"content": [{"type": "text", "text": "four"}], "stop_reason": "max_tokens"}}
+    lines = [{"extend": past}, {"message": "three"}, busy, {"resume": True}, reply]
+    _, (_, asked, wait, _, ended), _ = agent("--no-resume", "--format", "anthropic", lines=lines)
+    assert (len(asked["request"]["messages"]), "max_tokens" in asked["request"]) == (3, True)
+    assert (wait["delay_ms"], ended["text"], ended["finish_reason"]) == (7000, "four", "length")
+
+
+@pytest.mark.parametrize(
+    ("line", "named"),
+    [({"message": "hi", "ID": "1"}, "ID"), ({"reply": {}}, "--format"), ({"extend": [{"role": "bot"}]}, "messages[0]")],
+)
+def test_a_wrong_line_is_rejected_by_name(agent, line, named):
+    _, (_, rejected, cancelled), _ = agent("--message", "go", lines=[line, {"cancel": True}])
+    assert named in rejected["message"] and cancelled["kind"] == "cancelled"
+
+
+def test_a_policy_of_ones_own_gets_its_host_functions(agent, tmp_path):
+    (tmp_path / "gatekeeper.py").write_text('GRANTS = {"gate::code": lambda: "closed"}')
+    source = 'use gate; pub fn run(c: map) -> map { { kind: "rejected", code: gate::code(), message: "" } }'
+    (tmp_path / "loop.rss").write_text(source)
+    _, (outcome,), _ = agent("--message", "go", "--loop-policy", "loop.rss", "--functions", "gatekeeper.py:GRANTS")
+    assert outcome["code"] == "closed"

@@ -37,10 +37,10 @@ def policy(rss):
     write("c.jsonl", {"policy": "p.rss"}, {"context": {"n": 3}, "decision": 10}, {"context": {"n": -3}, "decision": 30})
 
 
-def test_every_line_of_the_shipped_policies_is_covered(rss, monkeypatch):
+def test_the_shipped_policies_are_fully_covered(rss, monkeypatch):
     monkeypatch.chdir(ROOT)
-    status, output = rss("test", "fixtures/golden", "--coverage")
-    assert (status, "never ran" in output) == (0, False), output  # .ci/run demands every branch too.
+    status, output = rss("test", "fixtures/golden", "--fail-under", "100")
+    assert status == 0, output
     for path in Path("rss").rglob("*.rss"):
         assert (f"\n{path} " in output) == (path.parent.name != "std")
 

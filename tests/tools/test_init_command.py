@@ -7,10 +7,10 @@ def test_a_new_folder_has_the_policies_and_passing_cases(rss):
     status, output = rss("init", "my policies")
     assert status == 0
     assert "rss test 'my policies/cases'" in output
-    assert not Path("my policies/std").exists()
+    assert Path("my policies/std/read.rss").exists()  # So the copies also run on the Rust VM.
     for shipped in {*ROOT.glob("rss/**/*.rss")} - {*ROOT.glob("rss/std/*")}:
         assert Path("my policies", shipped.relative_to(ROOT / "rss")).read_bytes() == shipped.read_bytes()
-    assert rss("test", "my policies") == (0, "14 passed\n")
+    assert rss("test", "my policies") == (0, "15 passed\n")
     status, output = rss("explain", "my policies/agent/main.rss", "my policies/contexts/loop.json")
     assert status == 0
     assert "Likely mistakes" not in output

@@ -108,3 +108,14 @@ def test_show_says_what_is_missing_and_creates_nothing(rss, database):
     status, _, err = rss("typo.db", "--show", "s")
     assert status == 2 and "No such file" in err
     assert not Path("typo.db").exists()
+
+
+def test_export_backup_and_delete(rss, database):
+    status, out, _ = rss(database, "--export", "s")
+    exported = json.loads(out)
+    assert (status, exported["session"]["id"], exported["messages"][0].keys()) == (0, "s", {"role", "content"})
+    assert rss(database, "--backup", "copy.db") == rss(database, "--delete", "s") == (0, "", "")
+    assert rss(database, "--delete", "s")[0] == rss(database, "--export", "s")[0] == 1
+    status, _, err = rss(database, "--backup", "copy.db")
+    assert status == 2 and "exists already" in err
+    assert json.loads(rss("copy.db", "--export", "s")[1]) == exported

@@ -1,6 +1,6 @@
 """The runner: it asks the policies what to do, stores what they decide, and leaves every call to the embedder."""
 
-from rsshost.agent.outcome import Outcome, RunnerError
+from rsshost.agent.outcome import AnyOutcome, Outcome, RunnerError
 from rsshost.agent.runner import Runner
 
-__all__ = ["Outcome", "Runner", "RunnerError"]
+__all__ = ["AnyOutcome", "Outcome", "Runner", "RunnerError"]

@@ -16,9 +16,10 @@ from uuid import uuid4
 
 import apsw
 
-from rsshost.agent.outcome import Json, RunnerError
+from rsshost.agent.outcome import RunnerError
 from rsshost.agent.pieces import Packer
 from rsshost.embed.policy import Policy
+from rsshost.formats.parts import Json
 from rsshost.runtime.errors import CompileError, ScriptError
 from rsshost.runtime.limits import Limits
 

@@ -1,130 +1,134 @@
-"""Turning what the embedder hands in into messages. All is checked here, before any of it is stored."""
+"""Messages: what their parts must hold, and how a stored one is shown to a policy."""
 
 import json
-import math
-from typing import Any
-from uuid import uuid4
+from typing import Any, get_origin, get_type_hints
 
 import attrs
 
-from rsshost.agent.outcome import Json, Rejection
-from rsshost.storage.sizes import MAX_JSON_FIELD
+from rsshost.agent import json_text
+from rsshost.agent.outcome import Rejection
+from rsshost.formats.parts import KNOWN_PARTS, Json
+from rsshost.storage.sizes import utf8_size
+
+MAX_MESSAGE = 32 * 2**20
+_AROUND_THE_TEXT = 1024  # So that a text of exactly that size is taken.
+
+
+def _fields(part: Any) -> list[tuple[str, Any, bool]]:
+    """The name and type of each field, and whether it is required."""
+    hints = {name: hint for name, hint in get_type_hints(part).items() if name != "type"}
+    kinds = {name: (str, list) if get_origin(hint) else hint for name, hint in hints.items()}
+    return [(name, kind, name in part.__required_keys__) for name, kind in kinds.items()]
+
+
+_FIELDS = {kind: _fields(part) for kind, part in KNOWN_PARTS.items()}
+_BARRED = {"assistant": ("tool_result",), "content": ("tool_call", "tool_result")}
 
 
 @attrs.frozen
 class Message:
-    """The fields of `message.append` that say what a message holds."""
-
     role: str
+    content: list[Json]
     content_json: str
-    metadata_json: str = "{}"
-    tool_call_id: str = ""
+    metadata: Json = attrs.Factory(dict)
+    finish_reason: str = ""
+    id: str = ""
 
-
-def encode(value: object, what: str) -> str:
-    """JSON text that storage will accept."""
-    try:
-        text = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-        size = len(text.encode())
-    except (TypeError, ValueError, RecursionError) as error:
-        raise Rejection("invalid_payload", f"{what} is not JSON data: {error}") from None
-    if size > MAX_JSON_FIELD:
-        raise Rejection("payload_too_large", f"{what} takes {size:,} bytes, and storage allows {MAX_JSON_FIELD:,}")
-    return text
+    @property
+    def tool_call_id(self) -> str:
+        call_id = self.content[0].get("tool_call_id") if self.role == "tool" and self.content else ""
+        return call_id if isinstance(call_id, str) else ""
 
 
 def message(role: str, parts: list[Json], what: str, **metadata: object) -> Message:
-    call_id = parts[0].get("tool_call_id", "") if role == "tool" and parts else ""
-    return Message(role, encode(parts, what), encode(metadata, what), call_id)
+    text = json_text.encode(parts, what)
+    size = utf8_size(text)
+    # An escape counts as the one character that it stands for.
+    if size > MAX_MESSAGE and (size := size - text.count("\\") + text.count("\\\\")) > MAX_MESSAGE + _AROUND_THE_TEXT:
+        raise Rejection("payload_too_large", f"{what} takes {size:,} bytes, and a message may take {MAX_MESSAGE:,}")
+    return Message(role, parts, text, metadata)
 
 
-def user_message(text: object) -> Message:
-    if not isinstance(text, str) or not text.strip():
-        raise Rejection("invalid_message", "a message must be a string that is not blank")
-    return message("user", [{"type": "text", "text": text}], "the message")
+def fault_in(parts: object, place: str) -> str:
+    """What is wrong with a list of parts, or "". `place` is a role, or "content" where only content may stand."""
+    if type(parts) is not list:
+        return "must be a string or a list of parts"
+    barred = _BARRED.get(place, ("tool_call",))
+    for index, part in enumerate(parts):
+        if type(part) is not dict or type(part.get("type")) is not str:
+            return f"has a part {index} that is not a dict with a string `type`"
+        if fault := "cannot stand there" if part["type"] in barred else _fault_in_part(part):
+            return f"has a `{part['type']}` part that {fault}"
+    return ""
 
 
-def provider_result(result: object) -> Json:
-    if not isinstance(result, dict) or not isinstance(result.get("ok"), bool):
-        raise Rejection("invalid_result", "provider.call awaits {ok: true, response} or {ok: false, error}")
-    encode(result, "the provider's result")
-    if result["ok"]:
-        _check_types(_typed(result.get("response"), dict, {}), text=str)
-        return result
-    _check_types(result, error=dict)
-    error = result.get("error") or {}
-    if isinstance(delay_ms := error.get("retry_after_ms"), float):
-        error = error | {"retry_after_ms": math.ceil(delay_ms)}
-    _check_types(error, status=int, retry_after_ms=int, should_retry=bool)
-    return result | {"error": error}
+def _fault_in_part(part: Json) -> str:
+    for name, kind, required in _FIELDS.get(part["type"], ()):
+        if not isinstance(part.get(name), kind) and (required or name in part):
+            return f"needs `{name}` to be {'a bool' if kind is bool else 'a string'}"
+    if part["type"] == "image" and not (part.get("url") or (part.get("data") and part.get("media_type"))):
+        return "needs `media_type` and `data`, or `url`"
+    if part["type"] == "tool_result" and type(part["content"]) is list:
+        return fault_in(part["content"], "content")
+    return ""
 
 
-def _check_types(fields: Json, **kinds: type) -> None:
-    """A policy takes a mistyped field for an absent one, which would lose a reply or a retry in silence."""
-    for name, kind in kinds.items():
-        if not isinstance(value := fields.get(name), kind | None):
-            raise Rejection("invalid_result", f"`{name}` must be of type {kind.__name__}, not {type(value).__name__}")
+def broken_arguments(parts: list[Json]) -> dict[str, str]:
+    """For each call whose arguments are no JSON object, why not. A script could not find that out as fast."""
+    broken = {}
+    for part in parts:
+        if part["type"] == "tool_call" and (fault := json_text.fault_in_arguments(part["arguments_json"])):
+            broken[part["tool_call_id"]] = fault
+    return broken
 
 
-def reply(result: Json, reply_to: int) -> tuple[Message, str, list[Json]]:
-    """The message for a response to the messages up to ordinal `reply_to`, with its text and its tool calls."""
-    response = _typed(result.get("response"), dict, {})
-    text = _typed(response.get("text"), str, "")
-    calls = [_call(call) for call in _typed(response.get("tool_calls"), (list, tuple), [])]
-    taken = {""}
-    for call in calls:
-        # Results find their calls by id, so each call of a reply needs its own.
-        if call["tool_call_id"] in taken:
-            call["tool_call_id"] = uuid4().hex[:9]
-        taken.add(call["tool_call_id"])
-    parts = [{"type": "text", "text": text}] if text or not calls else []
-    return message("assistant", parts + calls, "the reply", reply_to=reply_to), text, calls
+def for_policy(ordinal: int, role: str, tool_call_id: str, content: list[Json], metadata: Json) -> Json:
+    shown = {"ordinal": ordinal, "role": role, "tool_call_id": tool_call_id, "content": content, "metadata": metadata}
+    if role == "assistant" and (broken := broken_arguments(content)):
+        shown["broken_arguments"] = broken
+    return shown
 
 
-def tool_results(results: object, open_calls: list[Json]) -> tuple[list[Message], list[Json]]:
-    """A message for each result, and the calls that still have none."""
-    if not isinstance(results, (list, tuple)) or not results:
-        raise Rejection("invalid_result", "tool.dispatch awaits a list of {tool_call_id, content, is_error}")
-    messages = []
-    still_open = {call["tool_call_id"]: call for call in open_calls}
-    for result in results:
-        messages.append(_result(result))
-        if not still_open.pop(result["tool_call_id"], None):
-            raise Rejection("invalid_result", f"no open call has the id {result['tool_call_id'][:80]!r}")
-    return messages, list(still_open.values())
+def from_rows(rows: list[Any]) -> list[Json]:
+    """Rows that the runner wrote are known to be sound, and are decoded all at once."""
+    pairs = [f"[{content},{metadata}]" for *_, content, metadata, checked in rows if checked]
+    sound = iter(json.loads(f"[{','.join(pairs)}]"))
+    return [
+        for_policy(ordinal, role, call_id, *(next(sound) if checked else _unchecked(role, call_id, content, metadata)))
+        for ordinal, role, call_id, content, metadata, checked in rows
+    ]
 
 
-def _call(call: object) -> Json:
-    match {"tool_call_id": ""} | _given(call):
-        case {"tool_call_id": str(call_id), "name": str(name), "arguments_json": str(arguments)}:
-            return {"type": "tool_call", "tool_call_id": call_id, "name": name, "arguments_json": arguments}
-    raise Rejection(
-        "invalid_result", "each tool call needs the strings name and arguments_json, and may have a string tool_call_id"
-    )
+def _unchecked(role: str, tool_call_id: str, content_json: str, metadata_json: str) -> tuple[list[Json], Json]:
+    try:
+        metadata = json_text.decode(metadata_json)
+    except ValueError:
+        metadata = {}
+    return _stored_parts(role, tool_call_id, content_json), metadata if type(metadata) is dict else {}
 
 
-def _result(result: object) -> Message:
-    match {"is_error": False, "files_touched": []} | _given(result):
-        case {
-            "tool_call_id": str(call_id),
-            "content": str(content),
-            "is_error": bool(failed),
-            "files_touched": [*files],
-        } if all(isinstance(file, str) for file in files):
-            part = {"type": "tool_result", "tool_call_id": call_id, "content": content, "is_error": failed}
-            metadata = {"files_touched": files} if files else {}
-            return message("tool", [part], f"the result of {call_id[:80]!r}", **metadata)
-    raise Rejection(
-        "invalid_result",
-        "each tool result needs the strings tool_call_id and content, and may have a bool is_error "
-        "and a list of strings files_touched",
-    )
+def exported(row: Json) -> Json:
+    return {"role": row["role"], "content": _stored_parts(row["role"], row["tool_call_id"], row["content_json"])}
 
 
-def _given(fields: object) -> Json:
-    """Null is how other languages leave a field out."""
-    return {name: value for name, value in _typed(fields, dict, {}).items() if value is not None}
+def _stored_parts(role: str, tool_call_id: str, content_json: str) -> list[Json]:
+    """`message.append` takes any JSON. What is not a list of parts is read as a text, so that none of it is lost."""
+    try:
+        content = json_text.decode(content_json)
+    except ValueError:
+        content = content_json
+    parts = completed([content] if type(content) is dict else content)
+    if fault_in(parts, role) or (not parts and role != "assistant"):
+        parts = [{"type": "text", "text": content if type(content) is str else content_json}]
+    if role == "tool" and tool_call_id and not any(part["type"] == "tool_result" for part in parts):
+        said = parts[0]["text"] if len(parts) == 1 and parts[0]["type"] == "text" else parts
+        return [{"type": "tool_result", "tool_call_id": tool_call_id, "content": said, "is_error": False}]
+    return parts  # type: ignore[no-any-return]
 
 
-def _typed(value: object, kind: type | tuple[type, ...], default: object) -> Any:
-    return value if isinstance(value, kind) else default
+def completed(parts: Any) -> Any:
+    """Fills in the `is_error` that a result may leave out."""
+    for part in parts if type(parts) is list else ():
+        if type(part) is dict and part.get("type") == "tool_result" and part.get("is_error") is None:
+            part["is_error"] = False
+    return parts

@@ -1,44 +1,85 @@
-"""What the runner tells the embedder."""
+"""What the runner tells the embedder. Each kind has a class, so that a type checker can narrow by `kind`."""
 
 from typing import Any, Literal
 
 import attrs
 
-Json = dict[str, Any]
-Kind = Literal["blocked", "wait", "turn.ended", "completed", "failed", "rejected"]
+from rsshost.formats.parts import FinishReason, Json, ProviderRequest, ToolRequest
 
 _FIELDS = {
     "blocked": ("capability", "purpose", "request"),
     "wait": ("delay_ms",),
-    "turn.ended": ("text",),
-    "completed": ("text", "max_turns_reached"),
-    "failed": ("code", "message", "error"),
+    "turn.ended": ("text", "finish_reason"),
+    "completed": ("text", "finish_reason", "max_turns_reached"),
+    "cancelled": (),
+    "failed": ("code", "message", "error", "finish_reason"),
     "rejected": ("code", "message"),
 }
 
 
-@attrs.frozen
+@attrs.frozen(slots=False)
 class Outcome:
     """Where a run stands. Each kind uses a few of the fields, and leaves the rest empty."""
 
-    kind: Kind
+    kind: Literal["blocked", "wait", "turn.ended", "completed", "cancelled", "failed", "rejected"]
     run_id: str = ""
-    capability: str = ""
-    purpose: str = ""
-    request: Json = attrs.Factory(dict)
+    capability: Literal["provider.call", "tool.dispatch", ""] = ""
+    purpose: Literal["reply", "summary", "tools", ""] = ""
+    request: Any = attrs.Factory(dict)
     delay_ms: int = 0
     text: str = ""
     max_turns_reached: bool = False
     code: str = ""
     message: str = ""
     error: Json = attrs.Factory(dict)
+    finish_reason: FinishReason | Literal[""] = ""
 
     def to_json(self) -> Json:
-        return {name: getattr(self, name) for name in ("kind", "run_id", *_FIELDS[self.kind])}
+        """The fields of its kind. `finish_reason` is there only if the provider gave one."""
+        fields = {name: getattr(self, name) for name in ("kind", "run_id", *_FIELDS[self.kind])}
+        return {name: value for name, value in fields.items() if value or name != "finish_reason"}
+
+
+class ProviderCall(Outcome):
+    kind: Literal["blocked"]
+    capability: Literal["provider.call"]
+    purpose: Literal["reply", "summary"]
+    request: ProviderRequest
+
+
+class ToolDispatch(Outcome):
+    kind: Literal["blocked"]
+    capability: Literal["tool.dispatch"]
+    purpose: Literal["tools"]
+    request: ToolRequest
+
+
+class Wait(Outcome):
+    kind: Literal["wait"]
+    capability: Literal[""]
+    purpose: Literal[""]
+
+
+class Stop(Outcome):
+    """Nothing is awaited, or the input was not taken."""
+
+    kind: Literal["turn.ended", "completed", "cancelled", "failed", "rejected"]
+    capability: Literal[""]
+    purpose: Literal[""]
+
+
+Pending = ProviderCall | ToolDispatch | Wait
+AnyOutcome = Pending | Stop
+
+
+def from_json(fields: Json) -> AnyOutcome:
+    if fields["kind"] == "blocked":
+        return ProviderCall(**fields) if fields["capability"] == "provider.call" else ToolDispatch(**fields)
+    return Wait(**fields) if fields["kind"] == "wait" else Stop(**fields)
 
 
 class RunnerError(Exception):
-    """The session cannot be opened, or its storage has failed."""
+    """The session cannot be opened, its storage has failed, or a method that gives no outcome was called wrongly."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(code, message)
@@ -50,4 +91,4 @@ class RunnerError(Exception):
 
 
 class Rejection(RunnerError):
-    """The embedder's input cannot be taken. Raised only while nothing has changed, and reported as `rejected`."""
+    """The embedder's input cannot be taken. The step that raises it stores nothing, and reports `rejected`."""

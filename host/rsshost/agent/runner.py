@@ -1,43 +1,32 @@
-"""`Runner`: carries out what two policies decide for one session.
-
-The loop policy decides about turns and retries, and the session policy about requests and compaction. Every branch
-here follows a decision's `kind`. What lives only in memory (`_Run`) may be lost at any moment: a fresh run needs
-nothing but storage.
-"""
+"""`Runner`: the embedder's handle on one session."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
-from typing import Any, Self
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from typing import Any, Self, cast
 
-import attrs
-
-from rsshost.agent import messages, settings
-from rsshost.agent.decisions import BadDecision, storable
+from rsshost.agent import chatting, messages, settings
+from rsshost.agent.json_text import encode
 from rsshost.agent.log import DecisionLog
-from rsshost.agent.outcome import Json, Outcome, Rejection, RunnerError
-from rsshost.agent.session import Event, Session, checked, event, now_ms
+from rsshost.agent.outcome import AnyOutcome, Pending, Rejection, RunnerError, Stop
+from rsshost.agent.policies import BadDecision, Policies
+from rsshost.agent.session import Session, as_runner_errors, checked, now_ms
 from rsshost.agent.settings import Path
+from rsshost.agent.steps import Steps
+from rsshost.agent.telemetry import Telemetry
 from rsshost.embed.policy import Policy
+from rsshost.formats.parts import Content, Message, ProviderRequest, Usage
 from rsshost.runtime.errors import CompileError, ScriptError
-from rsshost.storage import Storage, session_locks
-from rsshost.storage.envelope import Refusal
+from rsshost.runtime.values import MAX_INT
+from rsshost.storage import Storage, records, session_locks
 
-
-@attrs.define
-class _Run:
-    id: str = ""  # Empty until it is stored.
-    turn: int = 0
-    retry_count: int = 0
-    state: Json = attrs.Factory(dict)  # The session policy's own.
-    awaited: Outcome | None = None  # The blocked call or the wait that the embedder was given.
-    reply_to: int = 0  # The last message in the request that is out.
-    open_calls: list[Json] = attrs.Factory(list)
-    text: str = ""  # Of the last reply.
+Provider = Callable[[ProviderRequest], Any]
 
 
 class Runner:
-    """Drives one session of a database. It makes no call and never sleeps: see docs/runner.md."""
+    """Drives one session of a database. It makes no call of its own: see docs/runner.md."""
 
     def __init__(
         self,
@@ -52,266 +41,197 @@ class Runner:
         max_turns: int = 100,
         max_retries: int = 3,
         config: Mapping[str, Any] | None = None,
+        user_id: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
         loop_policy: Policy | Path | None = None,
         session_policy: Policy | Path | None = None,
         decision_log: Path | None = None,
     ) -> None:
-        self._turns: Json = {
+        file = None if database is None else settings.path("database", database)
+        session_id = settings.session_id(session_id)
+        texts = {"model": model, "system_prompt": system_prompt, "user_id": user_id}
+        labels = {name: settings.text(name, value) for name, value in texts.items() if value is not None}
+        if metadata is not None:
+            labels["metadata_json"] = encode(settings.mapping("metadata", metadata), "metadata")
+        shared = {"config": settings.mapping("config", {} if config is None else config)}
+        turns = {
             "max_turns": settings.limit("max_turns", max_turns),
             "max_retries": settings.limit("max_retries", max_retries),
-            "config": settings.mapping("config", {} if config is None else config),
         }
-        self._window = {
+        window = {
+            "tools": settings.tools(tools),
             "context_window": settings.optional_limit("context_window", context_window),
             "max_context_messages": settings.optional_limit("max_context_messages", max_context_messages),
         }
-        self._tools = settings.tools(tools)
-        self._loop_policy = settings.policy("loop_policy", loop_policy, "agent/main.rss")
-        self._session_policy = settings.policy("session_policy", session_policy, "agent/session.rss")
-        self._run = _Run()
+        loop = settings.policy("loop_policy", loop_policy, "agent/main.rss")
+        session = settings.policy("session_policy", session_policy, "agent/session.rss")
         self._mutex = threading.Lock()
+        self._one_chat = threading.Lock()
         self._closed = False
 
-        with ExitStack() as resources:
-            file = None if database is None else settings.path("database", database)
-            self.storage = resources.enter_context(Storage(file))
-            # Storage checks the file and the id first, so that no lock is made for a wrong one.
-            checked(self.storage.execute("session.get", {"session_id": session_id}))
-            if self.storage.path:
-                store = self.storage
-                try:
-                    release = session_locks.hold(
-                        self.storage.path, session_id, self, lambda: checked(store.recover(now_ms()))
-                    )
-                except Refusal as refusal:
-                    raise RunnerError(refusal.code, refusal.message) from None
+        with ExitStack() as resources, as_runner_errors():
+            log = None if decision_log is None else DecisionLog(settings.path("decision_log", decision_log))
+            if log:
+                resources.callback(log.close)
+            self.storage = storage = resources.enter_context(Storage(file))
+            checked(storage.execute("migrate", now_ms=now_ms()))  # First, so that no lock is made for a wrong file.
+            if storage.path:
+                release = session_locks.hold(storage.path, session_id, self, lambda: checked(storage.recover(now_ms())))
                 resources.callback(release)
-            self._session = Session(self.storage, session_id, model, system_prompt)
-            self._session.recover()
-            self._log = None if decision_log is None else DecisionLog(settings.path("decision_log", decision_log))
-            if self._log:
-                resources.callback(self._log.close)
+            self._session = Session(storage, session_id)
+            row = self._session.open(labels)
+            self._session.refresh()
             self._resources = resources.pop_all()
+        shared["model"], window["system_prompt"] = row["model"], row["system_prompt"]
+        self._telemetry = Telemetry(session_id, row["model"])
+        policies = Policies(loop, session, shared | turns, shared | window, log)
+        self._steps = Steps(self._session, policies, self._telemetry)
 
-    def send(self, text: str) -> Outcome:
+    def chat(
+        self,
+        content: Content | None = None,
+        provider: Provider | None = None,
+        tools: chatting.Tools | None = None,
+        *,
+        id: str | None = None,
+    ) -> AnyOutcome:
+        """Sends the content, if any. Then it calls, waits and runs tools until the turn ends or one is not supplied."""
+        with closing(self._chat(content, provider, tools, id, can_await=False)) as loop:
+            return chatting.drive(loop)
+
+    async def achat(
+        self,
+        content: Content | None = None,
+        provider: Provider | None = None,
+        tools: chatting.Tools | None = None,
+        *,
+        id: str | None = None,
+    ) -> AnyOutcome:
+        """As `chat`, without blocking the event loop. The provider and each tool may be async or not."""
+        with closing(self._chat(content, provider, tools, id, can_await=True)) as loop:
+            return await chatting.adrive(loop)
+
+    def send(self, content: Content, *, id: str | None = None) -> AnyOutcome:
         """Stores a user message and goes on. While a call or a wait is out, that same outcome is returned again."""
-        return self._step(self._send, text)
+        return self._step(self._steps.send, content, id)
 
-    def resume(self, result: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None) -> Outcome:
+    def resume(self, result: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None) -> AnyOutcome:
         """Goes on with a provider's result or tool results; without one, after a wait, a failure or a restart."""
-        return self._step(self._resume, result)
+        return self._step(self._steps.resume, result)
 
-    def finish(self) -> Outcome:
+    def finish(self) -> AnyOutcome:
         """Completes the run, once its turn has ended."""
-        return self._step(self._finish)
+        return self._step(self._steps.finish)
+
+    def cancel(self) -> AnyOutcome:
+        """Ends the run. The messages that no reply has answered stay stored, and are never sent."""
+        return self._step(self._steps.cancel)
+
+    @property
+    def pending(self) -> Pending | None:
+        """The blocked call or the wait of the run that is under way."""
+        return self._session.progress.awaited if self._session.run_id else None
+
+    @property
+    def usage(self) -> Usage:
+        """The tokens that the provider has reported for this session, in all of its runs."""
+        return cast(Usage, checked(self.storage.execute("session.usage", {"session_id": self._session.id}))["data"])
+
+    def history(self) -> list[Message]:
+        """Every message of the session, whole and in the order in which it was stored."""
+        everything = dict.fromkeys(("max_rows", "max_messages", "max_bytes"), MAX_INT)
+        with self._open():
+            listed = self.storage.execute(
+                "message.list", {"session_id": self._session.id, "after_ordinal": 0}, **everything
+            )
+        return cast(list[Message], [messages.exported(row) for row in records(checked(listed))])
+
+    def extend(self, messages: Sequence[Mapping[str, Any]]) -> None:
+        """Adds past messages, all or none, and asks for no reply. Raises RunnerError if it cannot."""
+        with self._open(), self._session.step():
+            self._steps.extend(messages)
+
+    def suspend(self) -> None:
+        """Closes the runner and leaves the run as it stands, for any other runner to go on with."""
+        self._close(self._steps.suspend)
 
     def close(self) -> None:
-        """Completes a run whose turn has ended, and cancels one that awaits something."""
-        self._close(clean=True)
+        """Completes a run whose turn has ended, and cancels any other. One that was found suspended stays so."""
+        self._close(self._steps.close)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, error_type: object, *_: object) -> None:
-        self._close(clean=error_type is None)
+        self._close(self._steps.close if error_type is None else self._steps.abandon)
 
-    def _close(self, clean: bool) -> None:
+    def _close(self, last_step: Callable[[], object]) -> None:
+        """If the last step cannot be stored, the session is let go all the same, and stands as after a kill."""
+        if self.storage.is_inherited:  # The run is the parent process's.
+            return
         with self._mutex, self._resources:
-            self._closed = True
-            run, self._run = self._run, _Run()
-            if run.id and clean and not run.awaited:
-                self._complete(run)
-            elif run.id:
-                self._session.end_run(run.id, "cancelled", {})
+            was_closed, self._closed = self._closed, True
+            if was_closed or not self._session.run_id or self._session.suspended:
+                return
+            try:
+                with self._session.step():
+                    if self._session.run_id:
+                        last_step()
+            except RunnerError as error:
+                if error.code != "session_not_found":  # It has been deleted.
+                    raise
 
-    def _step(self, action: Callable[..., Outcome], *arguments: object) -> Outcome:
+    @contextmanager
+    def _open(self) -> Iterator[None]:
         with self._mutex:
             if self._closed:
                 raise RunnerError("runner_closed", "this runner is closed")
-            # Put back only if the step ends in an outcome. Otherwise the next run recovers, as it would after a kill.
-            run, self._run = self._run, _Run()
+            yield
+
+    def _step(self, action: Callable[..., AnyOutcome], *arguments: object) -> AnyOutcome:
+        session = self._session
+        with self._open():
+            self._telemetry.start_step()
+            asked_at_ns = session.progress.outcome_at_ns
             try:
-                outcome = action(run, *arguments)
+                with session.step():
+                    outcome = self._attempt(action, arguments)
+                    if outcome is not session.progress.outcome:
+                        session.progress.outcome, session.progress.outcome_at_ns = outcome, time.time_ns()
+                        session.suspended = False
             except Rejection as rejection:
-                self._run = run
-                return Outcome("rejected", run.id, code=rejection.code, message=rejection.message)
-            except (ScriptError, CompileError, BadDecision) as error:  # CompileError: it has no `run`.
-                if not run.id:
-                    return Outcome("rejected", code="policy_error", message=str(error))
-                return self._fail(run, "policy_error", {"message": str(error)})
-            if outcome.kind not in ("completed", "failed"):
-                run.awaited = None if outcome.kind == "turn.ended" else outcome
-                self._run = run
+                self._telemetry.start_step()
+                outcome = Stop("rejected", session.run_id, code=rejection.code, message=rejection.message)
+            self._telemetry.end_step(action.__name__, outcome, asked_at_ns)
             return outcome
 
-    def _send(self, run: _Run, text: object) -> Outcome:
-        message = messages.user_message(text)
-        if not run.id:
-            self._begin(run)
-        self._session.append(run.id, [message])
-        return run.awaited or self._advance(run)
-
-    def _resume(self, run: _Run, result: object) -> Outcome:
-        if run.open_calls:
-            results, run.open_calls = messages.tool_results(result, run.open_calls)
-            self._session.append(run.id, results)
-            return self._dispatch(run) if run.open_calls else self._advance(run)
-        if run.awaited and run.awaited.kind == "blocked":
-            return self._after_provider(run, messages.provider_result(result))
-        if result is not None:
-            raise Rejection("no_call_open", "no call awaits a result")
-        if not run.id:
-            self._begin(run)
-        return self._advance(run)
-
-    def _finish(self, run: _Run) -> Outcome:
-        if not run.id:
-            raise Rejection("no_run", "no run is under way")
-        if run.awaited:
-            raise Rejection("turn_not_ended", "the turn has not ended: resume it, or close the runner to cancel it")
-        return self._complete(run)
-
-    def _begin(self, run: _Run) -> None:
-        match self._ask_loop(run, "start"):
-            case {"kind": "rejected", "code": str(code), "message": str(message)}:
-                raise Rejection(code, message)
-        runs = self._session.recover()
-        match self._ask_session(run, "recover"):
-            case {"kind": "append", "messages": list(missing)}:
-                results = [self._policy_message(message) for message in missing]
-            case decision:
-                raise BadDecision(self._session_policy, decision)
-        script_hash = f"{self._loop_policy.digest}:{self._session_policy.digest}"
-        run.id = self._session.start_run(runs + 1, script_hash, self._turns | self._window)
-        self._session.append(run.id, results)
-
-    def _advance(self, run: _Run) -> Outcome:
-        run.awaited = None
-        decision = self._ask_loop(run, "start")
+    def _attempt(self, action: Callable[..., AnyOutcome], arguments: tuple[object, ...]) -> AnyOutcome:
         try:
-            started = self._events(decision)
-        except Rejection:  # No input of the embedder's is in these events, and theirs is stored by now.
-            raise BadDecision(self._loop_policy, decision) from None
-        if (decision.get("kind"), decision.get("capability")) != ("blocked", "provider.call"):
-            self._session.record(run.id, started)
-            return self._end(run, self._loop_policy, decision)
-        while True:
-            match self._ask_session(run, "prepare"):
-                case {"kind": "blocked", "purpose": str(purpose), "request": dict(request), "state": dict(state)}:
-                    run.state, run.reply_to = state, self._session.last_ordinal
-                    self._session.record(run.id, started if purpose == "reply" else [])
-                    return Outcome("blocked", run.id, "provider.call", purpose, request)
-                case {"kind": "turn.ended"} as ended:
-                    run.text = str(ended.get("text", run.text))
-                    return Outcome("turn.ended", run.id, text=run.text)
-                case {"kind": "compact.plan"} as plan:
-                    if failure := self._compact(run, plan):
-                        return failure
-                case decision:
-                    return self._end(run, self._session_policy, decision)
+            return action(*arguments)
+        except (ScriptError, CompileError, BadDecision) as error:  # CompileError: it has no `run`.
+            if not self._session.run_id:
+                raise Rejection("policy_error", str(error)) from None
+            return self._steps.fail("policy_error", {"message": str(error)})
 
-    def _after_provider(self, run: _Run, result: Json) -> Outcome:
-        match self._ask_session(run, "provider_result", provider=result):
-            case {"kind": "pass", "state": dict(state)}:
-                return self._follow_loop(run, result, state)
-            case {"kind": "continue", "state": dict(state)}:
-                run.state, run.retry_count = state, 0
-                return self._advance(run)
-            case {"kind": "compact.plan"} as plan:
-                return self._compact(run, plan) or self._advance(run)
-            case decision:
-                return self._end(run, self._session_policy, decision)
-
-    def _follow_loop(self, run: _Run, result: Json, state: Json) -> Outcome:
-        decision = self._ask_loop(run, "provider_result", provider=result)
-        events = self._events(decision)
-        match decision:
-            case {"kind": "blocked" | "next.turn" | "run.completed", "turn": int(turn)}:
-                reply, run.text, calls = messages.reply(result, run.reply_to)
-                self._session.append(run.id, [reply])
-                run.turn, run.retry_count = turn, 0
-        self._session.record(run.id, events)
-        run.state = state
-        match decision:
-            case {"kind": "retry", "retry_count": int(count), "delay_ms": int(delay_ms)} if delay_ms >= 0:
-                run.retry_count = count
-                return Outcome("wait", run.id, delay_ms=delay_ms)
-            case {"kind": "blocked", "capability": "tool.dispatch", "turn": int()} if calls:
-                run.open_calls = calls
-                return self._dispatch(run)
-            case {"kind": "next.turn", "turn": int()}:
-                return self._advance(run)
-        return self._end(run, self._loop_policy, decision)
-
-    def _dispatch(self, run: _Run) -> Outcome:
-        return Outcome("blocked", run.id, "tool.dispatch", "tools", {"calls": [dict(call) for call in run.open_calls]})
-
-    def _compact(self, run: _Run, plan: Json) -> Outcome | None:
-        """Gives an outcome only if the compaction fails the run."""
-        live = len(self._session.history()["messages"])
-        outcome = self._session.compact(run.id, plan)
-        if not outcome.ok:
-            return self._fail(run, outcome.code, {"message": outcome.message})
-        # A plan that frees nothing would be asked for again without end.
-        if len(self._session.history()["messages"]) >= live:
-            raise BadDecision(self._session_policy, plan)
-        run.state, run.retry_count = plan.get("state", {}), 0
-        return None
-
-    def _end(self, run: _Run, policy: Policy, decision: object) -> Outcome:
-        match decision:
-            case {"kind": "run.completed"}:
-                return self._complete(run)
-            case {"kind": "run.failed", "reason": str(reason), "error": dict(error)}:
-                return self._fail(run, reason, error)
-            case {"kind": "rejected", "code": str(code), "message": str(message)}:
-                return self._fail(run, code, {"message": message})
-        raise BadDecision(policy, decision)
-
-    def _complete(self, run: _Run) -> Outcome:
-        reached = run.turn >= self._turns["max_turns"]
-        self._session.end_run(run.id, "completed", {"turns": run.turn, "max_turns_reached": reached})
-        return Outcome("completed", run.id, text=run.text, max_turns_reached=reached)
-
-    def _fail(self, run: _Run, code: str, error: Json) -> Outcome:
-        message = str(error.get("message") or error.get("code", ""))
-        details = {"error_code": code[:2000], "error_message": message[:2000]}
+    def _chat(self, content: Any, provider: Any, tools: Any, id: str | None, can_await: bool) -> chatting.Loop:
         try:
-            self._session.end_run(run.id, "failed", details | {"error": error})
-        except Rejection:  # An error too big to store must not keep the run from ending.
-            self._session.end_run(run.id, "failed", details)
-        return Outcome("failed", run.id, code=code, message=message, error=error)
+            chatting.check_arguments(provider, tools, can_await)
+            # A second loop would make the same calls again.
+            if not self._one_chat.acquire(blocking=False):
+                raise Rejection("chat_under_way", "another chat is under way on this runner: use `send` to add to it")
+        except Rejection as rejection:
+            return Stop("rejected", self._session.run_id, code=rejection.code, message=rejection.message)
+        try:
+            start = (lambda: self.pending or self.resume()) if content is None else partial(self.send, content, id=id)
+            return (yield from chatting.loop(start, self._answer, provider, tools))
+        finally:
+            self._one_chat.release()
 
-    def _events(self, decision: object) -> list[Event]:
-        match decision:
-            case {"events": list(events)} if all(map(_is_policy_event, events)):
-                return [event(each) for each in events]
-        raise BadDecision(self._loop_policy, decision)
+    def _answer(self, asked: Pending, result: object) -> AnyOutcome:
+        """As `resume`, unless another thread has cancelled or answered what was asked."""
 
-    def _policy_message(self, message: object) -> messages.Message:
-        match message:
-            case {"role": "user" | "assistant" | "tool" as role, "content": [dict(first), *_] as parts} if isinstance(
-                first.get("tool_call_id", ""), str
-            ):
-                return messages.message(role, list(parts), "the policy's message")
-        raise BadDecision(self._session_policy, message)
+        def resume() -> AnyOutcome:
+            standing = self._session.progress.outcome
+            return standing if standing and standing is not asked else self._steps.resume(result)
 
-    def _ask_loop(self, run: _Run, phase: str, **more: object) -> Any:
-        context = {"phase": phase, "model": self._session.model, "turn": run.turn, "retry_count": run.retry_count}
-        return self._ask(self._loop_policy, phase, context | self._turns | more)
-
-    def _ask_session(self, run: _Run, command: str, **more: object) -> Any:
-        session = self._session
-        context = {"command": command, "session_id": session.id, "run_id": run.id, "now_ms": now_ms()}
-        context |= {"model": session.model, "system_prompt": session.system_prompt, "tools": self._tools}
-        context |= {"config": self._turns["config"], "state": run.state}
-        return self._ask(self._session_policy, command, context | self._window | session.history() | more)
-
-    def _ask(self, policy: Policy, about: str, context: Json) -> Any:
-        name = f"{self._session.id}/{about}"
-        return storable(policy, self._log.call(name, policy, context) if self._log else policy.run(context))
-
-
-def _is_policy_event(value: object) -> bool:
-    """Only the runner says how a run stands."""
-    return isinstance(value, dict) and isinstance(value.get("type"), str) and not value["type"].startswith("run.")
+        return self._step(resume)

@@ -1,29 +1,40 @@
-"""One session in storage: its live messages, its runs and its compactions."""
+"""One session in storage, as a step sees and changes it.
+
+A step's writes wait until it ends, and are then made in one transaction. So a step is stored whole or not at all, and
+holds the write lock only for a moment. They skip the size limits that protect storage from scripts.
+"""
 
 import json
 import time
-from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cache
 from typing import Any
 from uuid import uuid4
 
 import attrs
+from apsw import Connection
 
-from rsshost.agent.messages import Message, encode
-from rsshost.agent.outcome import Json, RunnerError
+from rsshost.agent import messages
+from rsshost.agent.json_text import encode
+from rsshost.agent.messages import Message
+from rsshost.agent.outcome import RunnerError
+from rsshost.agent.progress import Progress
+from rsshost.formats.parts import Json
 from rsshost.runtime.values import MAX_INT
-from rsshost.storage import Envelope, PlanOutcome, Storage, records
+from rsshost.storage import Envelope, PlanOutcome, Storage
+from rsshost.storage.commands.messages import CheckedAppend, sendable
+from rsshost.storage.commands.progress import standing
+from rsshost.storage.commands.runs import MOVES
+from rsshost.storage.envelope import Refusal
+from rsshost.storage.request import COMMANDS, Command, Settings
+from rsshost.storage.tables import COMPACTIONS, MESSAGES, PROGRESS, RUNS, SESSIONS
 
-UNLIMITED = MAX_INT
-Event = tuple[str, str]  # Its type, and its JSON text.
+_SETTINGS = Settings()
 
 
 def now_ms() -> int:
     return time.time_ns() // 1_000_000
-
-
-def event(payload: Json) -> Event:
-    return payload["type"], encode(payload, f"the {payload['type']} event")
 
 
 def checked(result: Envelope) -> Envelope:
@@ -32,139 +43,219 @@ def checked(result: Envelope) -> Envelope:
     return result
 
 
+@contextmanager
+def as_runner_errors() -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise RunnerError(refusal.code, refusal.message) from None
+
+
 class Session:
     """Its holder must be the only runner of this session."""
 
-    def __init__(self, storage: Storage, session_id: str, model: str | None, system_prompt: str | None) -> None:
+    def __init__(self, storage: Storage, session_id: str) -> None:
         self.id = session_id
+        self.progress = Progress()
+        self.run_id = ""  # Of the run that is under way, if one is.
+        self.suspended = False
+        self.last_ordinal = 0
         self._storage = storage
+        self._revision = -1  # That of `progress`.
+        self._generation = 0
         self._history: Json = {}
-        row = self._row("session.get", session_id=session_id) or self._create(model or "", system_prompt or "")
-        if system_prompt not in (None, row["system_prompt"]):
-            raise RunnerError(
-                "system_prompt_conflict",
-                f"the session {session_id!r} has another system prompt: leave it out, or use a new session",
-            )
-        self.system_prompt: str = row["system_prompt"]
-        self.model: str = row["model"] if model is None else model
+        self._history_through = 0
+        self._writes: list[Command] = []
+        self._transaction = ExitStack()
+        self._db: Connection | None = None
+
+    def open(self, given: Json) -> Json:
+        """Creates the session, or replaces the fields that are given. Gives its row."""
+        with self._atomically():
+            with self._reading() as db:
+                row = SESSIONS.find(db, id=self.id)
+            if row is None:
+                identity = {"id": self.id, "profile": "default", "platform": "runner", "chat_id": self.id}
+                self._write("session.create", generation=1, **identity, **given)
+                return _blanks("session.create") | given
+            if not given.items() <= row.items():
+                fields = {name: row[name] for name in ("system_prompt", "model", "user_id", "metadata_json")}
+                self._write("session.update", session_id=self.id, **fields | given)
+            return row | given
+
+    @contextmanager
+    def step(self) -> Iterator[None]:
+        """If the block raises, nothing is stored and `progress` is as it was."""
+        self.refresh()
+        before = attrs.evolve(self.progress), self.run_id, self.suspended
+        try:
+            with self._atomically():
+                yield
+                if changed := self._writes or self._db or before != (self.progress, self.run_id, self.suspended):
+                    saved = self.progress.encoded(with_request=self.suspended)
+                    fields = {"run_id": self.run_id, "suspended": int(self.suspended), "progress_json": saved}
+                    self._write("progress.save", session_id=self.id, revision=self._revision + 1, **fields)
+            self._revision += bool(changed)
+        except BaseException:
+            self.progress, self.run_id, self.suspended = before
+            self._history = {}
+            raise
+
+    def refresh(self) -> None:
+        """Catches up with storage. A run that is under way there, and neither ours nor suspended, has died."""
+        with as_runner_errors(), self._reading() as db:
+            now = standing(db, self.id)
+            is_new = now.revision != self._revision
+            saved = PROGRESS.find(db, session_id=self.id) if is_new else None
+        if is_new:
+            if not (now.suspended and now.run_status in MOVES):
+                checked(self._storage.recover(now_ms(), session_id=self.id))
+            self.progress = Progress.decoded(saved["progress_json"]) if saved else Progress()
+            self.run_id = saved["run_id"] if saved and now.suspended else ""
+        if now.run_status not in MOVES:
+            self.run_id = ""
+        if is_new or now.generation != self._generation:
+            self._history = {}
+        self.suspended = bool(self.run_id and now.suspended)
+        self._generation, self.last_ordinal, self._revision = now.generation, now.last_ordinal, now.revision
 
     def history(self) -> Json:
-        """The generation, the checkpoint in force and the live messages. Only what has changed is read again."""
-        row = self._row("session.get", session_id=self.id)
-        if row["generation"] != self._history.get("generation"):
-            self._history = {"generation": row["generation"], "messages": [], **self._compactions()}
-        more = row["last_message_seq"] > self.last_ordinal
-        while more:
-            page = self._execute("message.live", session_id=self.id, after_ordinal=self.last_ordinal)
-            self._history["messages"] += map(_decoded, records(page))
-            more = page["truncated"]
+        """The generation, the checkpoint in force and the messages to send. Only what has changed is read again."""
+        if not self._history:
+            with self._reading() as db:
+                compactions = _compactions(db, self.id)
+                rows = sendable(db, self.id, 0, pinned := _pinned(compactions.get("checkpoint")))
+            found = self._decoded(rows)
+            old = sum(each["ordinal"] in pinned for each in found)
+            self._history = {"generation": self._generation, "pinned": found[:old], "messages": found[old:]}
+            self._history |= compactions
+        elif self._history_through < self.last_ordinal:
+            with self._reading() as db:
+                rows = sendable(db, self.id, self._history_through, [])
+            self._history["messages"] += self._decoded(rows)
+        self._history_through = self.last_ordinal
         return self._history
 
-    @property
-    def last_ordinal(self) -> int:
-        """That of the last message which `history` gave."""
-        return self._history["messages"][-1]["ordinal"] if self._history["messages"] else 0
+    def answered(self) -> int:
+        """The last message that a reply has seen, be that a runner's reply or one that was stored by other means."""
+        for message in reversed(self.history()["messages"]):
+            if message["role"] == "assistant":
+                seen = message["metadata"].get("reply_to")
+                return max(self.progress.answered, seen if type(seen) is int else message["ordinal"])
+        return self.progress.answered
 
-    def append(self, run_id: str, messages: Iterable[Message]) -> None:
-        for message in messages:
-            unused = {"name": "", "parent_message_id": "", "token_estimate": 0, "finish_reason": ""}
-            fields = attrs.asdict(message) | unused
-            self._execute("message.append", id=uuid4().hex, session_id=self.id, run_id=run_id, **fields)
+    def has_message(self, message_id: str) -> bool:
+        with self._reading() as db:
+            return bool(MESSAGES.find(db, id=message_id))
 
-    def record(self, run_id: str, events: Iterable[Event]) -> None:
-        for kind, payload in events:
-            fields = {"event_type": kind, "payload_json": payload, "max_events": UNLIMITED}
-            self._execute("event.append", run_id=run_id, event_id=uuid4().hex, **fields)
+    def append(self, added: Iterable[Message]) -> None:
+        live = self.history()["messages"]
+        for message in added:
+            fields = {
+                name: getattr(message, name) for name in ("role", "content_json", "tool_call_id", "finish_reason")
+            }
+            fields |= {"id": message.id or uuid4().hex, "metadata_json": encode(message.metadata, "the metadata")}
+            self._write("message.append", session_id=self.id, run_id=self.run_id, **fields)
+            self._history_through = self.last_ordinal = self.last_ordinal + 1
+            shown = message.role, message.tool_call_id, message.content, message.metadata
+            live.append(messages.for_policy(self.last_ordinal, *shown))
 
-    def compact(self, run_id: str, plan: Json) -> PlanOutcome:
-        self._move(run_id, "running", "compacting")
+    def withdraw(self, ordinals: Iterable[int]) -> None:
+        """The last thing that a step does with messages: the next reads them anew."""
+        for ordinal in ordinals:
+            self._write("message.withdraw", session_id=self.id, ordinal=ordinal)
+            self._history = {}
+
+    def record(self, events: Iterable[Json]) -> None:
+        for event in events:
+            fields = {"event_type": event["type"], "payload_json": encode(event, f"the {event['type']} event")}
+            self._write("event.append", run_id=self.run_id, event_id=uuid4().hex, max_events=MAX_INT, **fields)
+
+    def count(self, turn_count: int = 0, input_tokens: int = 0, output_tokens: int = 0) -> None:
+        counts = {"turn_count": turn_count, "input_tokens": input_tokens, "output_tokens": output_tokens}
+        self._write("run.count", run_id=self.run_id, **counts)
+
+    def compact(self, plan: Json) -> PlanOutcome:
+        """A plan's effect can only be read back, so this starts the step's transaction early."""
+        self._move("running", "compacting")
+        self._flush()
         outcome = self._storage.compact(plan)
-        self._move(run_id, "compacting", "running")
+        if outcome.code == "storage_unavailable":
+            raise RunnerError(outcome.code, outcome.message)
+        self._move("compacting", "running")
+        self._generation, self.last_ordinal, *_ = standing(self._flush(), self.id)
+        self._history = {}
         return outcome
 
-    def recover(self) -> int:
-        """Fails what an earlier runner left unfinished here, and gives the number of runs so far."""
-        self._history = {}
-        checked(self._storage.recover(now_ms(), session_id=self.id))
-        return self._count_runs()
+    def start_run(self, model: str, script_hash: str, input_json: str) -> None:
+        with self._reading() as db:
+            self.progress.run_number += 1
+            while RUNS.find(db, id=(run_id := f"{self.id}/run-{self.progress.run_number}")):
+                self.progress.run_number += 1
+        self.run_id = run_id
+        fields = {"input_json": input_json, "model": model, "script_hash": script_hash}
+        self._write("run.create", id=run_id, session_id=self.id, **fields)
+        self._move("queued", "running")
 
-    def start_run(self, number: int, script_hash: str, settings: Json) -> str:
-        run_id = self._run_id(number)
-        unused = dict.fromkeys(("parent_run_id", "provider", "idempotency_scope", "idempotency_key"), "")
-        fields = {"input_json": json.dumps(settings), "model": self.model, "script_hash": script_hash}
-        self._execute("run.create", id=run_id, session_id=self.id, **fields, **unused)
-        self._move(run_id, "queued", "running")
-        return run_id
+    def end_run(self, status: str, details: Json) -> None:
+        payload = encode({"type": f"run.{status}", "status": status, **details}, "the run's error")
+        event = {"event_count": 1, "event_1_id": uuid4().hex, "event_1_type": f"run.{status}"}
+        errors = {name: details.get(name, "") for name in ("error_code", "error_message")}
+        self._write("run.terminal", run_id=self.run_id, to_status=status, event_1_payload=payload, **event, **errors)
+        self.run_id, self.suspended = "", False
 
-    def end_run(self, run_id: str, status: str, details: Json) -> None:
-        """Stores the status and its event together, unless the run has ended already."""
-        kind, payload = event({"type": f"run.{status}", "status": status, **details})
-        present = self._row("run.get", run_id=run_id)["status"]
-        if present in ("completed", "failed", "cancelled"):
-            return
-        if present != "running":
-            self._move(run_id, present, "running")
-        unused = ["event_2_id", "event_2_type", "event_2_payload", "message_id", "message_session_id", "message_role"]
-        unused += ["message_content_json", "message_run_id", "message_finish_reason"]
-        self._execute(
-            "run.terminal",
-            run_id=run_id,
-            to_status=status,
-            error_code=details.get("error_code", ""),
-            error_message=details.get("error_message", ""),
-            event_count=1,
-            event_1_id=uuid4().hex,
-            event_1_type=kind,
-            event_1_payload=payload,
-            **dict.fromkeys(unused, ""),
-        )
+    def _decoded(self, rows: list[Any]) -> list[Json]:
+        """What someone else has appended since this step began is left for the next."""
+        return messages.from_rows([row for row in rows if row[0] <= self.last_ordinal])
 
-    def _create(self, model: str, system_prompt: str) -> Json:
-        unused = dict.fromkeys(("account_id", "thread_id", "user_id", "provider", "toolset_hash", "title"), "")
-        identity = {"id": self.id, "profile": "default", "platform": "runner", "chat_id": self.id}
-        fields = {"generation": 1, "system_prompt": system_prompt, "model": model, "metadata_json": "{}"}
-        return self._row("session.create", end_reason="", **identity, **fields, **unused)
+    def _move(self, from_status: str, to_status: str) -> None:
+        self._write("run.transition", run_id=self.run_id, from_status=from_status, to_status=to_status)
 
-    def _run_id(self, number: int) -> str:
-        return f"{self.id}/run-{number}"
+    def _write(self, op: str, **fields: Any) -> None:
+        blanks, command = _blanks(op), CheckedAppend if op == "message.append" else COMMANDS[op]
+        self._writes.append(command(**blanks | fields | ({"now_ms": now_ms()} if "now_ms" in blanks else {})))
 
-    def _count_runs(self) -> int:
-        """Ours are numbered from 1 with no gap, so a search spares reading a long past."""
+    def _flush(self) -> Connection:
+        self._db = self._db or self._transaction.enter_context(self._storage.transaction(writes=True))
+        for command in self._writes:
+            command.run(self._db, _SETTINGS)
+        self._writes = []
+        return self._db
 
-        def is_free(number: int) -> bool:
-            return not self._row("run.get", run_id=self._run_id(number))
+    def _reading(self) -> AbstractContextManager[Connection]:
+        return self._storage.transaction(writes=False, now_ms=now_ms())
 
-        free = 1
-        while not is_free(free):
-            free *= 2
-        return bisect_left(range(1, free), True, key=is_free)
-
-    def _compactions(self) -> Json:
-        found = {}
-        for row in reversed(self._latest_compactions()):
-            if row["state"] == "committed":
-                found["checkpoint"] = json.loads(row["summary_json"])
-            else:
-                found["failed_compaction_id"] = row["id"]
-        return found
-
-    def _latest_compactions(self) -> list[Json]:
-        """Only the newest can be uncommitted, so two always include the one in force."""
-        result = self._storage.execute("compaction.latest", {"session_id": self.id}, max_rows=2, max_bytes=UNLIMITED)
-        return records(checked(result))
-
-    def _move(self, run_id: str, from_status: str, to_status: str) -> None:
-        unused = dict.fromkeys(("error_code", "error_message", "recovery_reason"), "")
-        self._execute("run.transition", run_id=run_id, from_status=from_status, to_status=to_status, **unused)
-
-    def _row(self, op: str, **payload: Any) -> Json:
-        return next(iter(records(self._execute(op, **payload))), {})
-
-    def _execute(self, op: str, **payload: Any) -> Envelope:
-        return checked(self._storage.execute(op, payload | {"now_ms": now_ms()}))
+    @contextmanager
+    def _atomically(self) -> Iterator[None]:
+        try:
+            with as_runner_errors(), self._transaction:
+                yield
+                if self._writes and SESSIONS.column(self._flush(), self.id, "last_message_seq") != self.last_ordinal:
+                    self._history = {}  # Someone else's append has moved our messages to other ordinals.
+        finally:
+            self._writes, self._db = [], None
 
 
-def _decoded(row: Json) -> Json:
-    content, metadata = json.loads(row["content_json"]), json.loads(row["metadata_json"])
-    fields = {name: row[name] for name in ("ordinal", "role", "tool_call_id")}
-    return fields | {"content": content, "metadata": metadata}
+@cache
+def _blanks(op: str) -> Json:
+    """What a command's fields hold where the runner has no use for them."""
+    fields = attrs.fields(COMMANDS[op])  # type: ignore[arg-type]
+    return {each.name: 0 if each.type is int else "{}" if each.name.endswith("_json") else "" for each in fields}
+
+
+def _compactions(db: Connection, session_id: str) -> Json:
+    """Only the newest can be uncommitted, so two always include the one in force."""
+    found = {}
+    for row in reversed(COMPACTIONS.select(db, "WHERE session_id = ? ORDER BY generation DESC LIMIT 2", session_id)):
+        if row["state"] == "committed":
+            found["checkpoint"] = json.loads(row["summary_json"])
+        else:
+            found["failed_compaction_id"] = row["id"]
+    return found
+
+
+def _pinned(checkpoint: object) -> list[int]:
+    match checkpoint:
+        case {"pinned": [*ordinals]}:
+            return sorted({ordinal for ordinal in ordinals if type(ordinal) is int and 0 < ordinal <= MAX_INT})
+    return []

@@ -1,14 +1,15 @@
 """Checking the types of a runner's settings. What their values mean is for the policies to say."""
 
-import json
 import os
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
-from rsshost.agent.messages import encode
-from rsshost.agent.outcome import Json, RunnerError
+from rsshost.agent.json_text import copied
+from rsshost.agent.outcome import RunnerError
 from rsshost.embed.loading import bundled, load
 from rsshost.embed.policy import Policy
+from rsshost.formats.parts import Json
 from rsshost.runtime.limits import Limits
 from rsshost.runtime.values import MAX_INT, MIN_INT
 
@@ -28,6 +29,18 @@ def optional_limit(name: str, value: object) -> int | None:
     return None if value is None else limit(name, value)
 
 
+def text(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise _wrong(name, "a string", value)
+    return str(copied(value, name))
+
+
+def session_id(value: object) -> str:
+    if value == "":
+        raise _wrong("session_id", "a string that is not empty", value)
+    return text("session_id", value)
+
+
 def tools(value: object) -> list[Json]:
     if not isinstance(value, (list, tuple)):
         raise _wrong("tools", "a list of dicts", value)
@@ -35,10 +48,9 @@ def tools(value: object) -> list[Json]:
 
 
 def mapping(name: str, value: object) -> Any:
-    """A plain copy, so that the embedder's later changes do not reach a run."""
     if not isinstance(value, Mapping):
         raise _wrong(name, "a dict", value)
-    return json.loads(encode(dict(value), name))
+    return copied(dict(value), name)
 
 
 def path(name: str, value: object) -> Path:
@@ -51,7 +63,12 @@ def path(name: str, value: object) -> Path:
 def policy(name: str, value: object, default: str) -> Policy:
     if isinstance(value, Policy):
         return value
-    return load(bundled(default), limits=_AMPLE) if value is None else load(path(name, value))
+    return _bundled(default) if value is None else load(path(name, value))
+
+
+@cache
+def _bundled(name: str) -> Policy:
+    return load(bundled(name), limits=_AMPLE)
 
 
 def _wrong(name: str, expected: str, value: object) -> RunnerError:

@@ -7,17 +7,17 @@ from rsshost.runtime.stack import afresh
 
 
 class TooDeepError(ValueError):
-    def __init__(self) -> None:
-        super().__init__(f"nested more than {MAX_NESTING} levels deep")
+    def __init__(self, limit: int = MAX_NESTING) -> None:
+        super().__init__(f"nested more than {limit} levels deep")
 
 
-def decode_shallow(decode: Callable[[str], object], text: str) -> object:
+def decode_shallow(decode: Callable[[str], object], text: str, limit: int = MAX_NESTING) -> object:
     try:
         value = _with_room(decode, text)
     except RecursionError:
-        raise TooDeepError from None
-    if text.count("[") + text.count("{") > MAX_NESTING and _depth(value) > MAX_NESTING:
-        raise TooDeepError
+        raise TooDeepError(limit) from None
+    if text.count("[") + text.count("{") > limit and _depth(value) > limit:
+        raise TooDeepError(limit)
     return value
 
 

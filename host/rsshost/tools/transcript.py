@@ -15,7 +15,7 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def read(store: Storage, op: str, **payload: object) -> list[Row]:
-    return records(_checked(store.execute(op, payload, max_rows=_EVERYTHING, max_bytes=_EVERYTHING)))
+    return records(checked(store.execute(op, payload, max_rows=_EVERYTHING, max_bytes=_EVERYTHING)))
 
 
 def sessions(store: Storage) -> Iterator[str]:
@@ -46,17 +46,28 @@ def session(store: Storage, row: Row) -> Iterator[str]:
         yield from _body(slot["summary_json"])
 
 
+def exported(store: Storage, row: Row) -> Iterator[str]:
+    """A session with its messages, runs and summaries, as JSON. Its `messages` are what `Runner.extend` takes."""
+    from rsshost.agent import messages
+
+    runs = list(_pages(store, "run.list", "after_cursor", session_id=row["id"]))
+    stored = _pages(store, "message.list", "after_ordinal", session_id=row["id"])
+    compactions = read(store, "compaction.latest", session_id=row["id"])[::-1]
+    document = {"session": row, "messages": [*map(messages.exported, stored)], "runs": runs, "compactions": compactions}
+    yield json.dumps(document, indent=2)
+
+
 def _pages(store: Storage, op: str, cursor: str, **payload: object) -> Iterator[Row]:
     after = 0
     while True:
-        page = _checked(store.execute(op, payload | {cursor: after}))
+        page = checked(store.execute(op, payload | {cursor: after}))
         yield from records(page)
         if not page["truncated"]:
             return
         after = page["next_cursor"]
 
 
-def _checked(result: Envelope) -> Envelope:
+def checked(result: Envelope) -> Envelope:
     if not result["ok"]:
         raise UsageError(printable(result["message"]))
     return result
@@ -80,6 +91,8 @@ def _part(part: object) -> str:
             return f"call {id}: {name} {arguments}"
         case {"type": "tool_result", "tool_call_id": str(id), "content": str(content), **rest}:
             return f"{'error' if rest.get('is_error') else 'result'} {id}: {content}"
+        case {"type": "image", "media_type": str(kind), "data": str(data)}:
+            return f"image: {kind}, {len(data) * 3 // 4:,} bytes"
     return json.dumps(part, ensure_ascii=False)
 
 

@@ -1,15 +1,18 @@
-"""Drives a session over stdio: each line of output is an outcome, and each line of input answers the last one.
+"""Drives a session over stdio: each line of input gets one line of output.
 
     rss agent agent.db --message "What is in notes.txt?" --context-window 8192
 
     {"ok": true, "response": {"text": "..."}}    answers a blocked provider.call, as does {"ok": false, "error": {...}}
+    {"reply": {...}, "status": 200}              with --format, answers it with the provider's own body
     [{"tool_call_id": "...", "content": "..."}]  answers a blocked tool.dispatch
     {"resume": true}                             goes on after a wait or a failure
-    {"message": "..."}                           sends another user message
-    {"finish": true}                             completes the run
+    {"message": "...", "id": "..."}              sends a text or a list of parts; the id is optional
+    {"finish": true}, {"cancel": true}           completes or cancels the run
+    {"suspend": true}                            leaves the run for a later process, and stops
+    {"pending": true}, {"history": true}, {"usage": true}, {"extend": [...]}
 
-Without --message, it goes on from what is stored. It stops when the input ends, and exits with 1 if the last outcome
-was `failed` or `rejected`.
+Without --message or --no-resume, it first goes on from what is stored. It stops when the input ends, and exits with 1
+if the last line of output was `failed` or `rejected`.
 """
 
 import argparse
@@ -17,26 +20,52 @@ import json
 import sys
 from collections.abc import Iterator
 from io import BufferedReader
+from types import ModuleType
 from typing import Any, cast
 
+from rsshost import formats
 from rsshost.agent import Outcome, Runner, RunnerError
+from rsshost.agent.outcome import Rejection, Stop
+from rsshost.embed.loading import load
+from rsshost.formats.parts import Json
+from rsshost.formats.replies import http_failure
+from rsshost.tools import grants
 from rsshost.tools.inputs import UsageError, read_documents
 
-_NOT_SETTINGS = ("command", "database", "message", "session")
+_NOT_SETTINGS = (
+    "command",
+    "database",
+    "message",
+    "id",
+    "no_resume",
+    "session",
+    "format",
+    "suspend",
+    "functions",
+    "storage",
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("database", metavar="DB", help="the database, created if missing")
-    parser.add_argument("--message", metavar="TEXT", help="the user's message")
+    start = parser.add_mutually_exclusive_group()
+    start.add_argument("--message", metavar="TEXT", help="the user's message")
+    start.add_argument("--no-resume", action="store_true", help="do nothing before the first line of input")
+    parser.add_argument("--id", help="the message's id, which makes it safe to send again")
+    parser.add_argument("--format", choices=formats.__all__, help="write requests and read replies in this API's form")
+    parser.add_argument("--suspend", action="store_true", help="when the input ends, suspend the run")
     parser.add_argument("--session", metavar="ID", default="default", help="the session, created if missing")
+    grants.add_options(parser)
     # An option that is left out takes the Runner's default.
     group = parser.add_argument_group("settings", argument_default=argparse.SUPPRESS)
     group.add_argument("--model", metavar="NAME", help="the model that requests name")
-    group.add_argument("--system-prompt", metavar="TEXT", help="fixed when the session is created")
+    group.add_argument("--system-prompt", metavar="TEXT", help="replaces the session's")
+    group.add_argument("--user-id", metavar="ID", help="whose session it is")
+    group.add_argument("--metadata", metavar="FILE", help="a JSON object that labels the session")
     group.add_argument("--tools", metavar="FILE", help="a JSON array of tool definitions")
     group.add_argument("--context-window", metavar="TOKENS", type=int, help="the model's window (200000)")
     group.add_argument("--max-context-messages", metavar="N", type=int, help="messages in a request (4096)")
-    group.add_argument("--max-turns", metavar="N", type=int, help="replies in a run (100)")
+    group.add_argument("--max-turns", metavar="N", type=int, help="replies to one message (100)")
     group.add_argument("--max-retries", metavar="N", type=int, help="retries of a call (3)")
     group.add_argument("--config", metavar="FILE", help="a JSON object that both policies get as `config`")
     group.add_argument("--loop-policy", metavar="FILE", help="used in place of main.rss")
@@ -48,16 +77,34 @@ def main(args: argparse.Namespace) -> int:
     settings = {name: value for name, value in vars(args).items() if name not in _NOT_SETTINGS}
     if "tools" in settings:
         settings["tools"] = _read(settings["tools"], list, "one JSON array of objects")
-    if "config" in settings:
-        settings["config"] = _read(settings["config"], dict, "one JSON object")
+    for name in settings.keys() & {"config", "metadata"}:
+        settings[name] = _read(settings[name], dict, "one JSON object")
+    if args.id is not None and args.message is None:
+        raise UsageError("--id names the message of --message, which is missing")
+    api = args.format and getattr(formats, args.format)
+    shown: Json = {}
     try:
-        with Runner(args.database, args.session, **settings) as runner:
-            outcome = _show(runner.resume() if args.message is None else runner.send(args.message))
+        with grants.Granted(args) as granted, _open(args, settings, granted) as runner:
+            if args.message is not None:
+                shown = _show(runner.send(args.message, id=args.id), api)
+            elif not args.no_resume:
+                shown = _show(runner.pending or runner.resume(), api)
             for line in _input():
-                outcome = _show(_answer(runner, line))
+                if line == {"suspend": True}:
+                    runner.suspend()
+                    _show({"kind": "suspended"}, api)
+                    return 0
+                shown = _show(_answer(runner, line, api), api)
+            if args.suspend:
+                runner.suspend()
     except RunnerError as error:
         raise UsageError(error) from None
-    return int(outcome.kind in ("failed", "rejected"))
+    return int(shown.get("kind") in ("failed", "rejected"))
+
+
+def _open(args: argparse.Namespace, settings: Json, granted: Json) -> Runner:
+    own: Json = {name: load(settings[name], **granted) for name in settings.keys() & {"loop_policy", "session_policy"}}
+    return Runner(args.database, args.session, **settings | own)
 
 
 def _read(path: str, kind: type, expected: str) -> Any:
@@ -82,17 +129,61 @@ def _input() -> Iterator[Any]:
         yield from (document.value for document in read_documents("-"))
 
 
-def _answer(runner: Runner, line: Any) -> Outcome:
+def _answer(runner: Runner, line: Any, api: ModuleType | None) -> Outcome | Json:
+    try:
+        match line:
+            case {"message": content} if "ok" not in line:
+                _check_keys(line, "message", "id")
+                return runner.send(content, id=line.get("id"))
+            case {"reply": body}:
+                _check_keys(line, "reply", "status", "headers")
+                return runner.resume(_result(api, body, line.get("status", 200), line.get("headers", {})))
+            case {"extend": list(messages)} if api:
+                return _answer(runner, {"extend": api.messages(messages)}, None)
+            case {"extend": messages}:
+                runner.extend(messages)
+                return {"kind": "extended", "messages": len(messages)}
+    except Rejection as rejection:
+        return Stop("rejected", code=rejection.code, message=rejection.message)
+    except ValueError as error:
+        return Stop("rejected", code="invalid_message", message=str(error))
     match line:
-        case {"message": text} if "ok" not in line:
-            return runner.send(text)
         case {"finish": True}:
             return runner.finish()
+        case {"cancel": True}:
+            return runner.cancel()
         case {"resume": True}:
             return runner.resume()
+        case {"pending": True}:
+            return runner.pending or {"kind": "idle"}
+        case {"history": True}:
+            return {"kind": "history", "messages": runner.history()}
+        case {"usage": True}:
+            return {"kind": "usage", **runner.usage}
     return runner.resume(line)
 
 
-def _show(outcome: Outcome) -> Outcome:
-    print(json.dumps(outcome.to_json()), flush=True)
-    return outcome
+def _check_keys(fields: Json, *known: str) -> None:
+    if unknown := fields.keys() - set(known):
+        raise Rejection("invalid_argument", f"this line may have {', '.join(known)}, but not {min(unknown)!r}")
+
+
+def _result(api: ModuleType | None, body: Any, status: Any, headers: Any) -> Any:
+    if not api:
+        raise Rejection("invalid_argument", "`reply` is the provider's own body, so it needs --format")
+    if type(status) is not int or type(headers) is not dict:
+        raise Rejection("invalid_argument", "`status` must be an int, and `headers` an object")
+    if status >= 400:
+        return http_failure(body, status, {name: str(value) for name, value in headers.items()})
+    return api.result(body)
+
+
+def _show(answer: Outcome | Json, api: ModuleType | None) -> Json:
+    shown = answer.to_json() if isinstance(answer, Outcome) else answer
+    if api and shown.get("capability") == "provider.call":
+        shown["request"] = api.request(shown["request"])
+    try:
+        print(json.dumps(shown, allow_nan=False), flush=True)
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"the session policy made a request that is not JSON data: {error}") from None
+    return shown

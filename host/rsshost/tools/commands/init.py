@@ -13,7 +13,6 @@ from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
-from rsshost.runtime import library
 from rsshost.tools.inputs import UsageError
 from rsshost.tools.style import counted, paint
 
@@ -43,7 +42,7 @@ def main(args: argparse.Namespace) -> int:
 
 def _contents(origin: Traversable, target: Path) -> Iterator[tuple[Path, bytes]]:
     for entry in sorted(origin.iterdir(), key=lambda entry: entry.name):
-        if entry.is_dir() and entry.name != library.NAME:
+        if entry.is_dir():
             yield from _contents(entry, target / entry.name)
         elif entry.name.endswith((".rss", ".json")):
             yield target / entry.name, entry.read_bytes()

@@ -1,4 +1,4 @@
-"""Send commands to a database, or show a session.
+"""Send commands to a database, or show, export or delete a session.
 
 The input is JSON Lines, or one JSON document: commands, or decisions of compact.rss.
 Each command is answered by an envelope on one line. The database is created on first use.
@@ -6,15 +6,19 @@ Each command is answered by an envelope on one line. The database is created on 
   echo '{"op": "session.list", "payload": {}}' | rss storage agent.db
   rss run rss/agent/compact.rss context.json | rss storage agent.db
   rss storage agent.db --show s1
+  rss storage agent.db --export s1 > s1.json
+  rss storage agent.db --backup copy.db
 """
 
 import argparse
 import json
 import sys
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from rsshost.runtime.terminal import printable
 from rsshost.storage import Envelope, Storage
+from rsshost.storage.envelope import Row
 from rsshost.tools import transcript
 from rsshost.tools.inputs import Document, UsageError, read_documents
 
@@ -28,11 +32,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
     action.add_argument(
         "--show", metavar="SESSION", nargs="?", const=_ALL, help="print a session for reading, or list the sessions"
     )
+    action.add_argument("--export", metavar="SESSION", help="print a session as one JSON document")
+    action.add_argument("--delete", metavar="SESSION", help="remove a session, and erase its text from the files")
+    action.add_argument("--backup", metavar="FILE", help="copy the database, even a live one, to a new file")
 
 
 def main(args: argparse.Namespace) -> int:
     if args.show is not None:
-        return _show(args.database, args.show)
+        return _show(args.database, args.show, transcript.session)
+    if args.export is not None:
+        return _show(args.database, args.export, transcript.exported)
+    if args.delete is not None:
+        return _delete(args.database, args.delete)
+    if args.backup is not None:
+        return _back_up(args.database, args.backup)
     status = 0
     with Storage(args.database) as store:
         for document in read_documents(args.commands or "-"):
@@ -75,15 +88,35 @@ def _note(document: Document, text: str) -> None:
     print(printable(f"{document.where}: {text}"), file=sys.stderr)
 
 
-def _show(database: str, session_id: object) -> int:
+def _show(database: str, session_id: object, write_out: Callable[[Storage, Row], Iterable[str]]) -> int:
     with Storage(database, mode="read_only") as store:
+        lines: Iterable[str]
         if not isinstance(session_id, str):
             lines = transcript.sessions(store)
         elif found := transcript.read(store, "session.get", session_id=session_id):
-            lines = transcript.session(store, found[0])
+            lines = write_out(store, found[0])
         else:
-            print(f"error: there is no session {session_id!r}; --show alone lists them", file=sys.stderr)
-            return 1
+            return _no_session(session_id)
         for line in lines:
             print(line)
     return 0
+
+
+def _delete(database: str, session_id: str) -> int:
+    with Storage(database, mode="read_write") as store:
+        result = transcript.checked(store.execute("session.delete", {"session_id": session_id}))
+    return 0 if result["rows_affected"] else _no_session(session_id)
+
+
+def _back_up(database: str, path: str) -> int:
+    with Storage(database, mode="read_only") as store:
+        try:
+            store.backup(path)
+        except OSError as error:
+            raise UsageError(printable(str(error))) from None
+    return 0
+
+
+def _no_session(session_id: str) -> int:
+    print(f"error: there is no session {session_id!r}; --show alone lists them", file=sys.stderr)
+    return 1

@@ -1,0 +1,169 @@
+"""Checking what the embedder hands in. A field that would be passed over in silence is refused, by its name."""
+
+import math
+from collections.abc import Collection
+from difflib import get_close_matches
+from typing import Any, get_args
+from uuid import uuid4
+
+import attrs
+
+from rsshost.agent import messages
+from rsshost.agent.json_text import copied
+from rsshost.agent.messages import Message
+from rsshost.agent.outcome import Rejection
+from rsshost.formats.parts import FinishReason, Json, ToolCall, Usage
+
+_MAX_TOKENS = 2**40  # Far above any request, and low enough to add up.
+_RESPONSE_KEYS = ("text", "tool_calls", "parts", "finish_reason", "usage")
+_TOOL_RESULT_KEYS = ("tool_call_id", "content", "is_error", "files_touched")
+
+
+def user_message(content: object) -> Message:
+    parts = _as_parts(copied(content, "the message") if isinstance(content, (str, list, tuple)) else None)
+    fault = messages.fault_in(parts, "content")
+    if fault or all(part["type"] == "text" and not part["text"].strip() for part in parts):
+        raise Rejection("invalid_message", f"the message's content {fault or 'is blank'}")
+    return messages.message("user", parts, "the message")
+
+
+def history(given: object) -> list[Message]:
+    if not isinstance(given, (list, tuple)):
+        raise Rejection("invalid_message", f"messages must be a list of {{role, content}}, not {type(given).__name__}")
+    return [_past_message(copied(each, f"messages[{at}]"), f"messages[{at}]") for at, each in enumerate(given)]
+
+
+def _past_message(fields: Any, what: str) -> Message:
+    if type(fields) is not dict or fields.get("role") not in ("user", "assistant", "tool", "system"):
+        raise Rejection("invalid_message", f"{what} must have the `role` user, assistant, tool or system")
+    _check_keys(_given(fields), ("role", "content"), what, "invalid_message")
+    parts = messages.completed(_as_parts(fields.get("content")))
+    fault = messages.fault_in(parts, fields["role"])
+    if fault or not (parts or fields["role"] == "assistant"):
+        raise Rejection("invalid_message", f"the `content` of {what} {fault or 'is empty'}")
+    return messages.message(fields["role"], parts, what)
+
+
+def provider_result(given: object) -> tuple[Json, Message | None]:
+    """The result as the policies read it, and the reply in it. A response with no shape at all is left to them."""
+    if not isinstance(given, dict) or not isinstance(given.get("ok"), bool):
+        raise _invalid("provider.call awaits {ok: true, response} or {ok: false, error}")
+    result = _given(copied(given, "the provider's result"))
+    _check_keys(result, ("ok", "response" if result["ok"] else "error"), "the result")
+    if not result["ok"]:
+        _check_types(result, error=dict)
+        return result | {"error": _error(result.get("error", {}))}, None
+    if type(result.get("response")) is not dict:
+        return result, None
+    response = _given(result["response"])
+    _check_keys(response, _RESPONSE_KEYS, "the response")
+    _check_types(response, text=str, parts=list, usage=dict)
+    if type(response.get("tool_calls", [])) is not list:
+        return result, None
+    if "finish_reason" in response and response["finish_reason"] not in get_args(FinishReason):
+        known = ", ".join(get_args(FinishReason))
+        raise _invalid(f"`finish_reason` must be one of {known}, not {response['finish_reason']!r:.80}")
+    if "usage" in response:
+        response["usage"] = _usage(_given(response["usage"]))
+    parts = _reply_parts(response)
+    response |= {"parts": parts, "text": "".join(part["text"] for part in parts if part["type"] == "text")}
+    response["tool_calls"] = [part for part in parts if part["type"] == "tool_call"]
+    response["broken_arguments"] = messages.broken_arguments(parts)
+    reply = messages.message("assistant", parts, "the reply")
+    return {"ok": True, "response": response}, attrs.evolve(reply, finish_reason=response.get("finish_reason", ""))
+
+
+def _error(error: Json) -> Json:
+    if isinstance(delay_ms := error.get("retry_after_ms"), float):
+        error["retry_after_ms"] = max(0, min(math.ceil(delay_ms), 2**53))
+    _check_types(error, status=int, retry_after_ms=int, should_retry=bool)
+    return error
+
+
+def _usage(usage: Json) -> Json:
+    _check_keys(usage, Usage.__annotations__, "`usage`")
+    for name, count in usage.items():
+        if type(count) not in (int, float) or count != int(count) or not 0 <= count <= _MAX_TOKENS:
+            raise _invalid(f"`{name}` must be a count of tokens, not {count!r:.80}")
+    return {name: int(usage.get(name, 0)) for name in Usage.__annotations__}
+
+
+def _reply_parts(response: Json) -> list[Json]:
+    text, calls = response.get("text"), response.get("tool_calls", [])
+    if "parts" in response and (text or calls):
+        raise _invalid("`parts` is the whole reply, so `text` and `tool_calls` must be left out")
+    if any(type(call) is not dict for call in calls):
+        raise _invalid("each of `tool_calls` must be a dict")
+    said = [{"type": "text", "text": text}] if text else []
+    parts: list[Any] = response.get("parts") or said + [call | {"type": "tool_call"} for call in calls]
+    taken = {""}
+    for part in parts:
+        if type(part) is dict and part.get("type") == "tool_call":
+            _complete_call(part, taken)
+    if fault := messages.fault_in(parts, "assistant"):
+        raise _invalid(f"the reply {fault}")
+    return parts
+
+
+def _complete_call(call: Json, taken: set[str]) -> None:
+    """Results find their calls by id, so each call of a reply needs its own."""
+    for name in ("tool_call_id", "name"):
+        call[name] = "" if call.get(name) is None else call[name]
+    if isinstance(arguments := call.get("arguments_json"), str) and not arguments.strip():
+        call["arguments_json"] = "{}"
+    if isinstance(call["tool_call_id"], str):
+        while call["tool_call_id"] in taken:
+            call["tool_call_id"] = uuid4().hex[:9]
+        taken.add(call["tool_call_id"])
+
+
+def tool_results(given: object, open_calls: list[Json]) -> list[Message]:
+    if not isinstance(given, (list, tuple)) or not given or not all(isinstance(each, dict) for each in given):
+        raise _invalid("tool.dispatch awaits a list of {tool_call_id, content, is_error}")
+    still_open = {call["tool_call_id"]: call for call in open_calls}
+    results = []
+    for fields in map(_given, given):
+        call_id = fields.get("tool_call_id")
+        call = still_open.pop(call_id, None) if isinstance(call_id, str) else None
+        _check_keys(fields, (*_TOOL_RESULT_KEYS, *(call or ToolCall.__annotations__)), "a tool's result")
+        if call is None:
+            raise _invalid(f"no open call has the `tool_call_id` {call_id!r:.80}")
+        results.append(_tool_result(fields, f"the result of {call_id!r:.80}"))
+    return results
+
+
+def _tool_result(fields: Json, what: str) -> Message:
+    files = fields.get("files_touched", [])
+    if not isinstance(files, (list, tuple)) or not all(isinstance(file, str) for file in files):
+        raise _invalid(f"the `files_touched` of {what} must be a list of strings")
+    part = {"type": "tool_result", "tool_call_id": fields["tool_call_id"], "content": fields.get("content")}
+    parts, files = copied([[part | {"is_error": fields.get("is_error", False)}], files], what)
+    if fault := messages.fault_in(parts, "tool"):
+        raise _invalid(f"{what} {fault}")
+    return messages.message("tool", parts, what, **({"files_touched": files} if files else {}))
+
+
+def _as_parts(content: Any) -> Any:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _check_keys(fields: Json, known: Collection[str], what: str, code: str = "invalid_result") -> None:
+    for key in fields:
+        if key not in known:
+            (nearest,) = get_close_matches((name := str(key)[:80]).lower(), known, 1, 0)
+            raise Rejection(code, f"{what} cannot have the key `{name}`; the nearest that it can is `{nearest}`")
+
+
+def _check_types(fields: Json, **kinds: type) -> None:
+    for name, kind in kinds.items():
+        if (value := fields.get(name)) is not None and type(value) is not kind:
+            raise _invalid(f"`{name}` must be of type {kind.__name__}, not {type(value).__name__}")
+
+
+def _given(fields: Json) -> Json:
+    """Null is how other languages leave a field out."""
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _invalid(message: str) -> Rejection:
+    return Rejection("invalid_result", message)

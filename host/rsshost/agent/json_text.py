@@ -1,0 +1,66 @@
+"""JSON that storage, a policy and a provider can all take. Anything else, once stored, would jam its session."""
+
+import json
+import math
+from typing import Any
+
+from rsshost.agent.outcome import Rejection
+from rsshost.runtime.nesting import decode_shallow
+from rsshost.runtime.values import MAX_INT, MIN_INT
+
+MAX_NESTING = 100  # A request puts a few more levels around a part, and a policy's result may have 200.
+
+
+def _int(text: str) -> int:
+    if len(text) > 20 or not MIN_INT <= int(text) <= MAX_INT:
+        raise ValueError(f"{text[:40]} does not fit in 64 bits")
+    return int(text)
+
+
+def _float(text: str) -> float:
+    if not math.isfinite(float(text)):
+        raise ValueError(f"{text[:40]} is not a finite number")
+    return float(text)
+
+
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
+_decode = json.JSONDecoder(parse_int=_int, parse_float=_float, parse_constant=_float).decode
+_decode_arguments = json.JSONDecoder(parse_float=_float, parse_constant=_float).decode
+
+
+def encode(value: object, what: str) -> str:
+    try:
+        text = _encode(value)
+        if not text.isascii():
+            text.encode()  # Finds a lone surrogate.
+    except (TypeError, ValueError, RecursionError) as error:
+        raise _not_json(what, error) from None
+    return text
+
+
+def decode(text: str, decoder: Any = _decode) -> Any:
+    """Raises ValueError."""
+    value = decode_shallow(decoder, text, MAX_NESTING)
+    if "\\ud" in text or "\\uD" in text:
+        _encode(value).encode()
+    return value
+
+
+def copied(value: object, what: str) -> Any:
+    """A plain copy, which the embedder's later changes do not reach."""
+    try:
+        return decode(encode(value, what))
+    except ValueError as error:
+        raise _not_json(what, error) from None
+
+
+def fault_in_arguments(text: str) -> str:
+    """Why a call's arguments are no JSON object, or ""."""
+    try:
+        return "" if type(decode(text, _decode_arguments)) is dict else "they are another kind of value"
+    except ValueError as error:
+        return str(error)
+
+
+def _not_json(what: str, error: Exception) -> Rejection:
+    return Rejection("invalid_payload", f"{what} is not JSON data: {error}")

@@ -1,0 +1,135 @@
+"""`chat` and `achat`, and what can be watched of them."""
+
+import asyncio
+import logging
+import re
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+from tests.agent.support import call, calls, error, open_runner, result, says, texts, usage
+
+
+@pytest.fixture
+def runner():
+    with open_runner(model="m", config={"base_retry_delay_ms": 2}) as runner:
+        yield runner
+
+
+@pytest.fixture(params=["chat", "achat"])
+def chat(request, runner):
+    return runner.chat if request.param == "chat" else lambda *more, **named: asyncio.run(runner.achat(*more, **named))
+
+
+def scripted(*answers):
+    def provider(request):
+        provider.requests.append(request)
+        return answers[len(provider.requests) - 1]
+
+    provider.requests = []
+    return provider
+
+
+def test_it_waits_runs_tools_and_tells_the_model_what_went_wrong(chat):
+    picture = [{"type": "image", "url": "https://example.org/a.png"}]
+    tools = {"read": lambda path: path, "list": lambda: [{"type": "file"}], "look": lambda: picture}
+    tools |= {"divide": lambda: 1 / 0, "odd": lambda: "\ud800"}
+    asked = [
+        call("a"),
+        call("b", "read", '{"file": 1}'),
+        *(call(name, name, "") for name in [*tools][1:]),
+        call("z", "zap"),
+    ]
+    provider = scripted(error(503), calls(*asked), says("Done."))
+    assert chat("go", provider, tools=tools).text == "Done."
+    results = [each["content"][0] for each in provider.requests[2]["messages"][2:]]
+    assert [each["content"] for each in results if not each["is_error"]] == ["a.txt", '[{"type": "file"}]', picture]
+    failures = [each["content"] for each in results if each["is_error"]]
+    assert all(word in why for word, why in zip(["'file'", "ZeroDivision", "refused", "'zap'"], failures, strict=True))
+
+
+def test_what_is_not_supplied_comes_back_blocked(chat, runner):
+    assert chat("go").capability == "provider.call"
+    assert chat(provider=scripted(calls("a"))).capability == "tool.dispatch"
+    runner.resume([result("a")])
+    assert chat(provider=scripted(says("hi"))).text == "hi"
+
+
+def test_a_providers_exception_leaves_its_call_open(chat, runner):
+    with pytest.raises(IndexError):
+        chat("go", scripted())
+    assert texts(runner.pending.request) == ["go"]
+    assert chat(None, scripted(says("hi"))).text == "hi"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [({"provider": "gpt"}, "provider"), ({"tools": [len]}, "tools"), ({"tools": {"a": 1}}, "'a'")],
+)
+def test_a_wrong_argument_is_named_and_changes_nothing(chat, runner, arguments, named):
+    outcome = chat("go", **arguments)
+    assert (outcome.code, runner.history()) == ("invalid_argument", []) and named in outcome.message
+
+
+def test_chat_refuses_an_async_provider(runner):
+    assert "achat" in runner.chat("go", asyncio.sleep).message
+
+
+def test_a_cancel_or_a_second_chat_during_a_call(chat, runner):
+    def provider(request):
+        assert runner.chat("again", provider).code == "chat_under_way"
+        runner.cancel()
+        return error(503)
+
+    assert chat("go", provider).kind == "cancelled"
+
+
+def test_achat_awaits_what_is_async_and_keeps_the_rest_off_the_loop(runner, monkeypatch):
+    threads = set()
+    monkeypatch.setattr(runner._telemetry, "start_step", lambda: threads.add(threading.current_thread()))
+    answers = scripted(calls(call("a", "slow", ""), call("b", "awaited", "")), says("hi"))
+
+    async def provider(request):
+        return answers(request)
+
+    tools = {"slow": lambda: threads.add(threading.current_thread()), "awaited": lambda: asyncio.sleep(0, "woke")}
+    assert asyncio.run(runner.achat("go", provider, tools)).text == "hi"
+    assert texts(answers.requests[1])[-1] == "woke" and threads and threading.current_thread() not in threads
+
+
+def test_logs_and_spans_tell_the_steps_and_none_of_the_text(runner, caplog, monkeypatch):
+    exporter, tracers = InMemorySpanExporter(), TracerProvider()
+    tracers.add_span_processor(SimpleSpanProcessor(exporter))
+    monkeypatch.setattr(trace, "get_tracer", tracers.get_tracer)
+    asked = calls(call(arguments='{"path": "SECRET"}'), usage=usage(7), finish_reason="tool_calls")
+    provider = scripted(asked, error(413, message="SECRET"), says("SECRET"), says("SECRET"))
+    with caplog.at_level(logging.DEBUG, "rsshost"):
+        assert runner.chat("SECRET", provider, {"read": lambda path: path}).kind == "turn.ended"
+    spans = exporter.get_finished_spans()
+    assert [span.name for span in spans] == ["chat m", "execute_tool read", "chat m", "chat m", "compaction", "chat m"]
+    assert (spans[0].attributes["gen_ai.usage.input_tokens"], spans[2].attributes["error.type"]) == (7, "413")
+    assert "turn.ended" in caplog.text and "SECRET" not in caplog.text + "".join(span.to_json() for span in spans)
+
+
+def test_mypy_narrows_outcomes_requests_and_parts(tmp_path):
+    pytest.importorskip("mypy")
+    (tmp_path / "use.py").write_text("""import rsshost
+outcome = rsshost.Runner(None).send("Hello")
+if outcome.capability == "provider_call": pass
+if outcome.capability == "tool.dispatch": outcome.request["calls"][0]["name"].upper()
+if outcome.capability == "provider.call":
+    outcome.request["calls"]
+    for part in outcome.request["messages"][0]["content"]:
+        if part["type"] == "text": part["text"].upper()
+        if part["type"] == "image": part["text"]
+""")
+    command = [sys.executable, "-m", "mypy", "--strict", "--cache-dir", tmp_path / "cache", tmp_path / "use.py"]
+    report = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2]).stdout
+    assert re.findall(r":(\d+): error", report) == ["3", "6", "9"], report

@@ -1,0 +1,123 @@
+"""Fitting requests to a window that may be set wrongly, for text that may cost a token a byte."""
+
+import json
+import random
+
+import pytest
+
+from tests.agent.support import calls, chat, compacted, open_runner, overflow, result, says, stored, texts, usage
+
+IMAGE = {"type": "image", "url": "https://example.org/a.png"}
+
+
+def drive(runner, outcome, true_window):
+    """Answers until the turn ends, at a token for each byte. Gives the last outcome, and the count of refusals."""
+    refusals = 0
+    while outcome.kind == "blocked":
+        request = outcome.request
+        too_long = len(json.dumps([request["system"], request["messages"]], ensure_ascii=False).encode()) > true_window
+        refusals += too_long
+        outcome = runner.resume(overflow() if too_long else says("Fine. " * 400))
+    return outcome, refusals
+
+
+def random_history(chance):
+    def text():
+        return chance.choice(["ab ", "語", "é", '"\\\n']) * chance.choice([1, 30, 900, 12_000])
+
+    for _ in range(chance.randrange(1, 12)):
+        yield {"role": "user", "content": [{"type": "text", "text": text()}, IMAGE][: chance.choice([1, 1, 2])]}
+        for number in range(chance.randrange(3)):
+            asked = calls(f"c{number}")["response"]["tool_calls"][0] | {"type": "tool_call", "arguments_json": text()}
+            yield {"role": "assistant", "content": [asked]}
+            if chance.random() < 0.9:
+                yield {"role": "tool", "content": [{"type": "tool_result", **result(f"c{number}", text())}]}
+        yield {"role": "assistant", "content": text()}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_history_jams_a_session_and_a_later_run_does_not_pay_again(tmp_path, seed):
+    chance = random.Random(seed)
+    true_window, setting = chance.choice([2048, 5000, 40_000]), chance.choice([2048, 30_000, None, 10**9])
+    with open_runner(tmp_path / "a.db", context_window=setting) as runner:
+        runner.extend(list(random_history(chance)))
+        outcome, refusals = drive(runner, runner.send("Hello."), true_window)
+        assert outcome.kind == "turn.ended" and refusals <= 12
+    with open_runner(tmp_path / "a.db", context_window=setting) as runner:
+        again = [drive(runner, runner.send("Hello again."), true_window) for _ in range(20)]
+        assert {outcome.kind for outcome, _ in again} == {"turn.ended"}
+        assert not any(refusals for _, refusals in again[10:]) or true_window == 40_000
+
+
+def test_what_was_learned_is_forgotten_with_the_model(tmp_path):
+    for model, purpose in ("small", "summary"), ("large", "reply"):
+        with open_runner(tmp_path / f"{model}.db", model="small") as runner:
+            chat(runner, 3, size=1000)
+            drive(runner, runner.send("Hello."), 5000)
+        with open_runner(tmp_path / f"{model}.db", model=model) as runner:
+            assert runner.send("word " * 1000).purpose == purpose
+
+
+@pytest.mark.parametrize("setting", [4096, None])
+def test_a_message_that_cannot_fit_fails_its_run_and_spoils_no_later_turn(setting):
+    with open_runner(context_window=setting) as runner:
+        chat(runner, 1)
+        outcome, _ = drive(runner, runner.send("huge " * 10_000), 16_000)
+        assert (outcome.code, outcome.message[:10]) == ("message_too_long", "Message 3 ")
+        request = runner.send("word " * 1000).request
+        assert "huge" not in json.dumps(request) and len(stored(runner)) == 4
+        assert texts(request)[-1] == "word " * 1000
+
+
+def test_the_turns_instruction_and_unanswered_messages_outlast_compactions():
+    with open_runner(context_window=4096) as runner:
+        chat(runner, 1)
+        runner.send(instruction := [{"type": "text", "text": "Rename it. " * 100}])
+        for step in range(20):
+            runner.resume(calls("a"))
+            runner.send(f"note {step}")
+            outcome = runner.resume([result("a", "x " * 900)])
+            while outcome.purpose == "summary":
+                outcome = runner.resume(says("So far so good."))
+            assert instruction in [each["content"] for each in outcome.request["messages"]]
+            assert texts(outcome.request)[-1] == f"note {step}"
+        assert 3 in compacted(runner)
+
+
+@pytest.mark.parametrize("letter", ["x", "語"])
+@pytest.mark.parametrize("as_parts", [False, True])
+def test_a_big_result_is_stored_whole_and_shown_as_its_two_ends(letter, as_parts):
+    text = f"START {letter * 2_000_000} END"
+    content = [{"type": "text", "text": text}] if as_parts else text
+    with open_runner(context_window=32_000) as runner:
+        runner.send("go")
+        runner.resume(calls("a"))
+        before = runner.resume([result("a", content)]).request["messages"]
+        shown = json.dumps(before[-1], ensure_ascii=False)
+        assert '"START ' in shown and ' END"' in shown and 2000 < len(shown) < 12_000
+        assert (
+            f"{len(text) - shown.count(letter) - 10 + shown.count('text') * (letter == 'x')} characters left out"
+            in shown
+        )
+        assert stored(runner)[2]["content"][0]["content"] == content
+        runner.resume(says("ok", usage=usage(12_000)))
+        assert runner.send("more").request["messages"][:3] == before
+        assert runner.resume(overflow()).purpose == "summary"
+
+
+@pytest.mark.parametrize(("real", "purpose"), [(None, "reply"), (1100, "reply"), (2600, "summary")])
+def test_a_real_count_corrects_the_estimate_of_what_is_added(real, purpose):
+    with open_runner(context_window=8192) as runner:
+        runner.send("abc " * 1000)
+        runner.resume(says("ok", usage=real and usage(real)))
+        assert runner.send("abc " * 1000).purpose == purpose
+
+
+def test_an_image_counts_as_1600_tokens():
+    with open_runner(context_window=8192) as runner:
+        purposes = []
+        for _ in range(3):
+            outcome = runner.send([{"type": "image", "media_type": "image/png", "data": "AAAA" * 100_000}])
+            purposes.append(outcome.purpose)
+            runner.resume(says("ok"))
+        assert purposes == ["reply", "reply", "summary"]

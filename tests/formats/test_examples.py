@@ -1,0 +1,81 @@
+"""Runs the programs in examples/, as they are."""
+
+import json
+import os
+import runpy
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.request import ProxyHandler, Request, build_opener
+
+import pytest
+
+from tests.formats.server import Reply
+from tests.test_docs import blocks
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize("sdk", ["openai", "anthropic"])
+def test_an_agent_waits_uses_its_tool_and_survives_an_overflow(serve, tmp_path, monkeypatch, capsys, sdk):
+    requests = serve(
+        (429, {"Retry-After": "7"}, {"error": {"type": "rate_limit_error"}}),
+        Reply(calls=[("call_0", "clock", {})]),
+        Reply("Monday."),
+        (400, {}, {"error": {"message": "prompt is too long"}}),
+        Reply("The user asked for the day."),
+        Reply("Tuesday."),
+    )
+    monkeypatch.setattr(time, "sleep", (waits := []).append)
+    for question in "What day is it?", "And tomorrow?":
+        monkeypatch.setattr(sys, "argv", ["agent", str(tmp_path / "agent.db"), "m", question])
+        runpy.run_path(str(example := ROOT / f"examples/{sdk}_agent.py"))
+    assert (capsys.readouterr().out, waits) == ("Monday.\nTuesday.\n", [7])
+    assert time.ctime()[-4:] in json.dumps(requests[2]) and "asked for the day" in json.dumps(requests[5])
+    assert len(example.read_text().splitlines()) <= 25
+
+
+@contextmanager
+def service(database):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        command = [sys.executable, "-m", "uvicorn", "--app-dir", ROOT / "examples", "--fd", str(listener.fileno())]
+        environment = os.environ | {"AGENT_DB": str(database), "AGENT_MODEL": "m"}
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/sessions/s1"
+        process = subprocess.Popen([*command, "service:app"], env=environment, pass_fds=[listener.fileno()])
+
+    def ask(method, body=None):
+        with build_opener(ProxyHandler({})).open(
+            Request(url, json.dumps(body).encode(), method=method), timeout=60
+        ) as r:
+            return json.load(r)
+
+    with process:
+        try:
+            yield ask
+        finally:
+            process.kill()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="hands a socket to the server")
+def test_the_services_tool_is_answered_after_a_restart(serve, tmp_path):
+    requests = serve(Reply(calls=[("call_0", "ask_manager", {"question": "Refund?"})]), Reply("It is refunded."))
+    with service(tmp_path / "agent.db") as ask:
+        blocked = ask("POST", {"message": "Refund order 7.", "id": "m1"})
+        assert blocked["request"]["calls"][0]["name"] == "ask_manager"
+    with service(tmp_path / "agent.db") as ask:
+        assert ask("POST", {"message": "Refund order 7.", "id": "m1"}) == blocked
+        assert len(ask("GET")["messages"]) == 2
+        ended = ask("POST", {"results": [{"tool_call_id": "call_0", "content": "Approved."}]})
+        assert (ended["run_id"], ended["text"], len(requests)) == (blocked["run_id"], "It is refunded.", 2)
+        assert ask("DELETE") == {"code": "ok"} and ask("GET")["messages"] == []
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/runner.md"])
+def test_the_agent_that_the_manual_starts_with_works(serve, tmp_path, monkeypatch, capsys, page):
+    serve(Reply(calls=[("call_0", "clock", {})]), Reply("It is noon."))
+    monkeypatch.chdir(tmp_path)
+    exec(blocks(page, "python")[0], {})
+    assert capsys.readouterr().out == "It is noon.\n"
