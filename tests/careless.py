@@ -91,6 +91,7 @@ CARELESS = {
     "short wide slices": "s = wide(6); let mut b: [string] = []; while going { b[b.length] = (&s)[1:33]; } a = b;",
     "short arrays appended": f"""let more: array = {[0] * 32};
         while going {{ let mut b: array = []; for i in 0..100000 {{ b = b + more; }} a[a.length] = b; }}""",
+    "short arrays joined": f"let half: array = {[0] * 16}; while going {{ a[a.length] = half + half; }}",
     "snapshots as keys": 's = wide(10); while going { s = s + "x"; m[s] = 1; }',
     "snapshots through a builtin": """s = wide(10);
         while going { s = s + "x"; a[a.length] = string_replace_literal(s, "", "y"); }""",

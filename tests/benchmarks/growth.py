@@ -11,6 +11,7 @@ from time import process_time
 from typing import NamedTuple
 
 import rsshost
+from tests import ordinary
 from tests.benchmarks.timing import agree, duration, empty_cache, race, row, table
 from tests.workloads import FOLDER, STYLES
 
@@ -27,7 +28,8 @@ class Job(NamedTuple):
 def growth(chosen):
     table("Growth", "work", "size", "time", "at ten times", "ratio", "peak memory", "at ten times", "ratio", "")
     with tempfile.TemporaryDirectory() as folder:
-        for job in chosen([*script_jobs(), Job("load, uncached", LINES, partial(loading, Path(folder)))]):
+        load = Job("load, uncached", LINES, partial(loading, Path(folder)))
+        for job in chosen([*script_jobs(), *ordinary_jobs(), load]):
             row(job.name, f"{job.size:,}", *measure(job))
 
 
@@ -74,6 +76,15 @@ def script_jobs():
 
     entries = re.findall(r"pub fn (\w+)", script.read_text("utf-8"))
     return [Job(entry, ITEMS, partial(prepare, entry)) for entry in entries]
+
+
+def ordinary_jobs():
+    def prepare(name, size):
+        call = partial(ordinary.load(name).run, ordinary.items(size))
+        agree(name, call(), size)
+        return call
+
+    return [Job(name, ITEMS, partial(prepare, name)) for name in ordinary.ORDINARY]
 
 
 def example(kind, size):

@@ -1,3 +1,4 @@
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -86,3 +87,40 @@ def test_values_grow_up_to_the_size_limit(load_source, step, size):
 def test_a_limit_is_a_positive_int(wrong):
     with pytest.raises(ValueError, match="steps"):
         rsshost.Limits(steps=wrong)
+
+
+def steps_are_too_few(load_source, body, context, steps, **options):
+    policy = load_source(body, limits=rsshost.Limits(steps=steps), **options)
+    try:
+        policy.run(context)
+    except rsshost.LimitError:
+        return True
+    return False
+
+
+@pytest.mark.parametrize(
+    "use", ["m.has(k)", "m[k].copy() == 1", "m?.[k] != null", "typed.has(k)", "with(m, k).length > 0", "m == typed"]
+)
+@pytest.mark.parametrize("passes", [None, ()], ids=["optimised", "plain"])
+def test_a_key_is_charged_by_its_length(use, passes, load_source):
+    source = f"""fn with(m: map, k: string) -> map {{ m[k] = 2; m }}
+        fn look(m: map, typed: map, k: string) -> bool {{ {use} }}
+        pub fn run(c: map) -> bool {{ look(c.m.copy(), c.m.copy(), c.k.copy()) }}"""
+    for length, is_refused in [(10, False), (1_000_000, True)]:
+        context = {"m": {"k" * length: 1}, "k": "k" * length}
+        assert steps_are_too_few(load_source, source, context, 10_000, passes=passes) is is_refused
+
+
+@pytest.mark.parametrize("make", [str, str.encode, lambda text: {text: 1}, lambda text: [(text,)]])
+def test_a_result_from_the_host_is_charged_by_its_size(make, load_source):
+    source = "use host; pub fn run(n: int) -> int { host::make(n); 0 }"
+    functions = {"host::make": lambda length: make("x" * length)}
+    for length, is_refused in [(10, False), (100_000, True)]:
+        assert steps_are_too_few(load_source, source, length, 10_000, functions=functions) is is_refused
+
+
+def test_an_emptied_map_gives_its_room_back(load_source):
+    source = """pub fn run(n: int) -> map { let mut m: map = {};
+        for i in 0..n { m["k" + i] = i; } for i in 2..n { m["k" + i] = null; } m }"""
+    emptied = load_source(source).run(10_000)
+    assert list(emptied) == ["k0", "k1"] and sys.getsizeof(emptied) < 3000

@@ -152,9 +152,10 @@ def take(let: Let) -> str:
 
 def paid(making: str) -> Template:
     def template(let: Let) -> str:
-        # A character that is not ASCII takes up to four bytes.
-        is_wide = " or not t.isascii()" * (let.operand(0).kinds == STRING)
-        return f"t = {making}\nif len(t) > small{is_wide}: made(meter, t)"
+        # A character that is not ASCII takes up to four bytes, and a member of an array eight.
+        kinds = let.operand(0).kinds
+        is_large = "4 * len(t) > small" if kinds == ARRAY else "len(t) > small"
+        return f"t = {making}\nif {is_large}{' or not t.isascii()' * (kinds == STRING)}: made(meter, t)"
 
     return template
 

@@ -11,7 +11,7 @@ DETOUR = 15
 NUMERIC_KEY_DETOUR = 50
 # Resizing a block beyond this size may take calls to the operating system.
 MAPPED_BYTES = 100_000
-REMAP_STEPS = 400
+REMAP_STEPS = 550
 # Bytes that only change places pass very fast, as long as they fit the processor's cache.
 MOVED_PER_STEP = 400
 CACHED_BYTES = 2**21

@@ -9,7 +9,7 @@ from rsshost.runtime.errors import LimitError, ScriptError
 from rsshost.runtime.limits import SCANNED_PER_STEP, Meter
 from rsshost.runtime.values import Callable, Value, admit, describe
 
-# A string or array up to this long is paid for by the fixed cost of making it, or of storing it.
+# ASCII text up to this long, or an array a quarter as long, is paid for by the fixed cost of making or storing it.
 SMALL = 32
 
 Copied = namedtuple("Copied", ["original", "copy"])

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable
 
 from rsshost.runtime.collections import DETOUR, made, paid_key
-from rsshost.runtime.display import float_text
+from rsshost.runtime.display import FLOAT_STEPS, float_text
 from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.limits import MAX_NESTING, SCANNED_PER_STEP, Meter, too_nested
 from rsshost.runtime.stack import retried
@@ -76,7 +76,7 @@ def number_text(meter: Meter, value: Value) -> Value:
     """What a value becomes beside a literal string."""
     meter.charge(DETOUR)
     if type(value) is float:
-        meter.charge(100)
+        meter.charge(FLOAT_STEPS)
         return float_text(value)
     return str(value) if type(value) is int else value
 

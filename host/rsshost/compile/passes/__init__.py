@@ -1,1 +1,1 @@
-"""Optimisations. Each keeps values, output, errors and step counts as they are."""
+"""Optimisations. Each keeps values, output and errors as they are."""
