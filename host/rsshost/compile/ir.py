@@ -109,6 +109,7 @@ class If:
     needs: tuple[Iterable[Var], Iterable[Var]] | None = None
 
     @cached_property
+    @deep
     def summary(self) -> Summary:
         inner = summarise(self.then + self.otherwise)
         if isinstance(self.test, Var):
@@ -125,6 +126,7 @@ class Loop:
     needs: Iterable[Var] | None = None
 
     @cached_property
+    @deep
     def summary(self) -> Summary:
         inner = summarise(self.body)
         if self.each:
@@ -168,7 +170,6 @@ class Static:
     fact: Fact = UNKNOWN
 
 
-@deep
 def summarise(block: Block) -> Summary:
     reads: set[Any] = set()
     writes: set[Any] = set()
