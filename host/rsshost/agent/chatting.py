@@ -4,6 +4,7 @@ import inspect
 import json
 import time
 from collections.abc import Callable, Generator, Mapping
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,7 @@ from rsshost.formats.parts import Json, ToolCall
 
 Tools = Mapping[str, Callable[..., object]]
 Answer = Callable[[Pending, object], AnyOutcome]
-Loop = Generator[Callable[[], object] | Wait, Any, AnyOutcome]
+Loop = Generator[Callable[[], object] | AnyOutcome, Any, None]  # Each call to make, and then the last outcome.
 
 
 def check_arguments(provider: object, tools: object, can_await: bool) -> None:
@@ -30,7 +31,7 @@ def loop(start: Callable[[], AnyOutcome], answer: Answer, provider: Any, tools: 
     outcome = yield start
     while True:
         if isinstance(outcome, Wait):
-            yield outcome
+            yield partial(time.sleep, outcome.delay_ms / 1000)
             outcome = yield partial(answer, outcome, None)
         elif isinstance(outcome, ProviderCall) and provider is not None:
             result = yield partial(provider, outcome.request)
@@ -42,7 +43,8 @@ def loop(start: Callable[[], AnyOutcome], answer: Answer, provider: Any, tools: 
             if isinstance(outcome, Stop) and outcome.kind == "rejected":
                 outcome = yield partial(answer, asked, [_failure(call, f"Its result was refused: {outcome.message}")])
         else:
-            return outcome  # type: ignore[no-any-return]
+            yield outcome
+            return
 
 
 def _run_tool(call: ToolCall, tools: Tools) -> Generator[Callable[[], object], Any, Json]:
@@ -70,38 +72,39 @@ def _failure(call: ToolCall, why: str) -> Json:
 
 
 def drive(steps: Loop) -> AnyOutcome:
-    value: Any = None
-    go_on: Callable[[Any], Any] = steps.send
-    while True:
-        try:
-            call = go_on(value)
-        except StopIteration as end:
-            return end.value  # type: ignore[no-any-return]
-        try:
-            value, go_on = time.sleep(call.delay_ms / 1000) if isinstance(call, Wait) else call(), steps.send  # type: ignore[func-returns-value]
-        except Exception as error:
-            value, go_on = error, steps.throw
-        if inspect.iscoroutine(value):
-            value.close()
-            raise RunnerError("invalid_argument", "the provider or a tool is async: use `await runner.achat(...)`")
+    with closing(steps):
+        call = next(steps)
+        while callable(call):
+            try:
+                value = call()
+            except Exception as error:
+                call = steps.throw(error)
+                continue
+            if inspect.iscoroutine(value):
+                value.close()
+                raise RunnerError("invalid_argument", "the provider or a tool is async: use `await runner.achat(...)`")
+            call = steps.send(value)
+        return call
 
 
 async def adrive(steps: Loop) -> AnyOutcome:
+    with closing(steps):
+        call = next(steps)
+        while callable(call):
+            try:
+                value = await _awaited(call)
+            except Exception as error:
+                call = steps.throw(error)
+            else:
+                call = steps.send(value)
+        return call
+
+
+async def _awaited(call: Callable[[], object]) -> object:
     """Whatever is not async, the runner's own steps included, runs in a thread."""
     import asyncio  # Only those who use it should wait for its import.
 
-    value: Any = None
-    go_on: Callable[[Any], Any] = steps.send
-    while True:
-        try:
-            call = go_on(value)
-        except StopIteration as end:
-            return end.value  # type: ignore[no-any-return]
-        try:
-            if isinstance(call, Wait):
-                value = asyncio.sleep(call.delay_ms / 1000)
-            else:
-                value = call() if inspect.iscoroutinefunction(call) else await asyncio.to_thread(call)
-            value, go_on = await value if inspect.isawaitable(value) else value, steps.send
-        except Exception as error:
-            value, go_on = error, steps.throw
+    if isinstance(call, partial) and call.func is time.sleep:
+        call = partial(asyncio.sleep, *call.args)
+    value = call() if inspect.iscoroutinefunction(call) else await asyncio.to_thread(call)
+    return await value if inspect.isawaitable(value) else value

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, Self, cast
 
@@ -96,8 +96,7 @@ class Runner:
         id: str | None = None,
     ) -> AnyOutcome:
         """Sends the content, if any. Then it calls, waits and runs tools until the turn ends or one is not supplied."""
-        with closing(self._chat(content, provider, tools, id, can_await=False)) as loop:
-            return chatting.drive(loop)
+        return chatting.drive(self._chat(content, provider, tools, id, can_await=False))
 
     async def achat(
         self,
@@ -108,8 +107,7 @@ class Runner:
         id: str | None = None,
     ) -> AnyOutcome:
         """As `chat`, without blocking the event loop. The provider and each tool may be async or not."""
-        with closing(self._chat(content, provider, tools, id, can_await=True)) as loop:
-            return await chatting.adrive(loop)
+        return await chatting.adrive(self._chat(content, provider, tools, id, can_await=True))
 
     def send(self, content: Content, *, id: str | None = None) -> AnyOutcome:
         """Stores a user message and goes on. While a call or a wait is out, that same outcome is returned again."""
@@ -201,7 +199,7 @@ class Runner:
                         session.suspended = False
             except Rejection as rejection:
                 self._telemetry.start_step()
-                outcome = Stop("rejected", session.run_id, code=rejection.code, message=rejection.message)
+                outcome = self._rejected(rejection)
             self._telemetry.end_step(action.__name__, outcome, asked_at_ns)
             return outcome
 
@@ -213,6 +211,9 @@ class Runner:
                 raise Rejection("policy_error", str(error)) from None
             return self._steps.fail("policy_error", {"message": str(error)})
 
+    def _rejected(self, rejection: Rejection) -> Stop:
+        return Stop("rejected", self._session.run_id, code=rejection.code, message=rejection.message)
+
     def _chat(self, content: Any, provider: Any, tools: Any, id: str | None, can_await: bool) -> chatting.Loop:
         try:
             chatting.check_arguments(provider, tools, can_await)
@@ -220,10 +221,11 @@ class Runner:
             if not self._one_chat.acquire(blocking=False):
                 raise Rejection("chat_under_way", "another chat is under way on this runner: use `send` to add to it")
         except Rejection as rejection:
-            return Stop("rejected", self._session.run_id, code=rejection.code, message=rejection.message)
+            yield self._rejected(rejection)
+            return
         try:
             start = (lambda: self.pending or self.resume()) if content is None else partial(self.send, content, id=id)
-            return (yield from chatting.loop(start, self._answer, provider, tools))
+            yield from chatting.loop(start, self._answer, provider, tools)
         finally:
             self._one_chat.release()
 

@@ -5,7 +5,9 @@ That happens whenever other code in the process closes one of the database's fil
 we are still writing. These locks belong to open files, so only Linux has them. Windows needs none.
 """
 
+import os
 import sys
+import weakref
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -25,9 +27,9 @@ class LockGuard:
 
     def __init__(self, path: Path, writable: bool) -> None:
         with ExitStack() as files:
-            names, mode = (path, f"{path}-shm"), "r+b" if writable else "rb"
-            self._file, self._shm = (files.enter_context(open(name, mode, buffering=0)).fileno() for name in names)
-            self.close = files.pop_all().close
+            self._file, self._shm = (_open(name, writable, files) for name in (str(path), f"{path}-shm"))
+            self.close = weakref.finalize(self, files.pop_all().close)
+            self.close.atexit = False  # Another exit handler may still write.
 
     def hold(self) -> bool:
         """Shows every other connection that the log and its index are in use."""
@@ -49,3 +51,9 @@ class LockGuard:
 
     def stop_writing(self) -> None:
         set_lock(self._file, UNLOCK, _OUR_WRITER)
+
+
+def _open(name: str, writable: bool, files: ExitStack) -> int:
+    descriptor = os.open(name, os.O_RDWR if writable else os.O_RDONLY)
+    files.callback(os.close, descriptor)
+    return descriptor

@@ -21,6 +21,7 @@ class _LockFile:
     def __init__(self, path: str) -> None:
         self.descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
         self.close = weakref.finalize(self, os.close, self.descriptor)
+        self.close.atexit = False  # Another exit handler may still close its runner.
         self.mutex = threading.RLock()
         self.held: set[int] = set()
 
@@ -60,7 +61,9 @@ def hold(database: Path, session_id: str, holder: object, if_alone: Callable[[],
             raise Refusal("session_in_use", f"another runner has the session {quoted(session_id)} open")
     except OSError as error:
         raise unavailable(f"cannot take a lock on {database}-lock: {error.strerror}") from error
-    return weakref.finalize(holder, file.release, byte)
+    release = weakref.finalize(holder, file.release, byte)
+    release.atexit = False
+    return release
 
 
 def _in_child() -> None:
