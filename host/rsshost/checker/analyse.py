@@ -31,7 +31,9 @@ def analyse(
     resolve: Callable[[str], str] = os.path.realpath,
     lints: bool = True,
 ) -> Program:
-    """Checks a file and all that it imports. `functions` are the names of the host functions that will be supplied.
+    """Checks a file and all that it imports.
+
+    `functions` are the host functions that will be supplied: their names, or a mapping from those to the callables.
 
     Raises OSError if the file itself cannot be read.
     """

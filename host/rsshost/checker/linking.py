@@ -1,6 +1,6 @@
 """Gives a meaning to each name that is no variable: a function of the file, an import, a builtin or a host function."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from rsshost.checker import hints
 from rsshost.checker.findings import Findings, count
@@ -9,6 +9,7 @@ from rsshost.checker.names import Body, Outline
 from rsshost.checker.program import Function, HostFunction, Module, Program
 from rsshost.runtime import library
 from rsshost.runtime.builtins.registry import Builtin, members
+from rsshost.runtime.signatures import signatures
 from rsshost.syntax import later, tree
 from rsshost.syntax.fixes import Help
 
@@ -30,6 +31,7 @@ class Linker:
         self.findings = findings
         self.imports = imports
         self.supplied = supplied
+        self.signatures = signatures(supplied) if isinstance(supplied, Mapping) else {}
         self.declared: dict[Module, dict[str, tree.Fn]] = {}
         self.callees: dict[tree.Fn, Callee] = {}
         self.host_functions: dict[str, tuple[HostFunction, tree.Call]] = {}
@@ -235,7 +237,7 @@ class Linker:
             return builtins.get(member)
         elif full_name not in self.host_functions:
             self.require_supplied(full_name, name)
-            self.host_functions[full_name] = HostFunction(full_name, None), call
+            self.host_functions[full_name] = HostFunction(full_name, None, self.signatures.get(full_name)), call
             return self.host_functions[full_name][0]
         else:
             function, first = self.host_functions[full_name]

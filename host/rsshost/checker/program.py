@@ -7,6 +7,7 @@ from attrs import Factory, define
 from rsshost.checker.facts import Fact
 from rsshost.checker.shapes import Shape
 from rsshost.runtime.builtins.registry import Builtin
+from rsshost.runtime.signatures import Signature
 from rsshost.runtime.source import Source
 from rsshost.syntax import tree
 from rsshost.syntax.diagnostics import Diagnostic
@@ -66,6 +67,8 @@ class HostFunction:
 
     name: str
     declaration: tree.Fn | None
+    # From its Python annotations. A declaration in the script takes their place.
+    signature: Signature | None = None
 
 
 Meaning = Variable | Function | Builtin | HostFunction

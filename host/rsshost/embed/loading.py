@@ -11,6 +11,7 @@ from rsshost.embed.policy import Policy
 from rsshost.runtime import library
 from rsshost.runtime.errors import CompileError
 from rsshost.runtime.limits import Limits
+from rsshost.runtime.signatures import signatures
 from rsshost.runtime.source import read_file
 from rsshost.runtime.stack import roomy
 
@@ -75,9 +76,8 @@ def _load(
     resolve: Callable[[str], str],
 ) -> Policy:
     read = cache(library.with_library(read))  # A pipe can be read only once.
-    key = code_cache.key(
-        path, read(path), tuple(limits), sorted(host.supplied), None if passes is None else sorted(passes)
-    )
+    functions = sorted(host.supplied), signatures(host.supplied)
+    key = code_cache.key(path, read(path), tuple(limits), functions, None if passes is None else sorted(passes))
     compiled = code_cache.find(key, read, resolve)
     if compiled is None:
         compiled = _compiler()(checked(path, host.supplied, read, resolve), limits, passes)

@@ -32,7 +32,11 @@ class Builtins(Expressions):
             return True
         if variable_of(self.program, node.callee):
             return False  # A call through a variable is counted when it runs.
-        wanted = count(most, "argument") if least == most else f"{least} or {most} arguments"
+        wanted = (
+            count(most, "argument")
+            if least == most
+            else f"{least} {'or' if most == least + 1 else 'to'} {most} arguments"
+        )
         self.error("argument-count", f"`{node.callee.text}` takes {wanted}, not {len(node.arguments)}", node)
         return False
 

@@ -11,9 +11,9 @@ from rsshost.checker.facts import (
     of_type,
 )
 from rsshost.checker.findings import count
-from rsshost.checker.inference.builtins import Builtins
 from rsshost.checker.inference.fitting import solve
 from rsshost.checker.inference.generics import meant_types, spelling
+from rsshost.checker.inference.hosts import Hosts
 from rsshost.checker.inference.walker import Mode, pool
 from rsshost.checker.inference.world import Closure, Passed
 from rsshost.checker.linking import CAPABILITIES
@@ -28,7 +28,7 @@ MAX_CALL_DEPTH = 100
 MAX_STARTS = 24
 
 
-class Calls(Builtins):
+class Calls(Hosts):
     def on_block(self, node: tree.Block) -> Fact:
         raise NotImplementedError
 
@@ -162,7 +162,7 @@ class Calls(Builtins):
         if not isinstance(meaning, HostFunction) or self.instantiate(node.callee, None) is None:
             return ANYTHING
         if meaning.name not in CAPABILITIES:
-            return SHAPELESS
+            return self.call_host(node, meaning.signature, arguments) if meaning.signature else SHAPELESS
         if self.counts_fit(node, 1, 1):
             self.pass_on(arguments[0], PLAIN["map"], node.arguments[0], f"the argument of `{meaning.name}`")
         return Fact("map", PLAIN["map"])

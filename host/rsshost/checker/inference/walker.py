@@ -9,9 +9,10 @@ from rsshost.checker import shapes
 from rsshost.checker.facts import ANYTHING, Fact, common_kind, common_member, of_type
 from rsshost.checker.findings import quote
 from rsshost.checker.flow import Flow
+from rsshost.checker.forms import uncopied
 from rsshost.checker.inference.fitting import alike, kind_fits, misfit, signatures_clash
 from rsshost.checker.inference.world import Closure, World
-from rsshost.checker.program import Function, Variable
+from rsshost.checker.program import Function, HostFunction, Variable
 from rsshost.checker.shapes import Shape
 from rsshost.checker.visitor import Visitor
 from rsshost.runtime.stack import deep
@@ -173,8 +174,14 @@ class Walker(Visitor[Fact]):
         """Checks a value for an annotated variable, or a declared result."""
         if value.kind == "null" and wanted.form == "optional":
             return
+        if value.kind == wanted.kind in ("map", "array") and self.is_from_host(node):
+            return  # No Python type names a struct of the script's.
         fits = value.kind == "unknown" or value.lost or kind_fits(wanted.kind, value.kind)
         self.require(value, wanted, node, what, kind_is_right=fits)
+
+    def is_from_host(self, node: tree.Expr) -> bool:
+        callee = self.program.meanings.get(call.callee) if isinstance(call := uncopied(node), tree.Call) else None
+        return isinstance(callee, HostFunction) and callee.signature is not None
 
     def pass_on(self, value: Fact, wanted: Shape, node: tree.Expr, what: str) -> None:
         """Checks an argument for an annotated parameter, or a closure's result."""

@@ -4,6 +4,7 @@ A folder stands for every .rss file below it. The exit status is 1 if there is a
 
   rss check rss/
   rss check main.rss --function clock::now_ms --strict
+  rss check main.rss --functions my_host:FUNCTIONS
   rss check rss/ --fix
   rss check rss/ --json
 """
@@ -21,6 +22,7 @@ from rsshost.runtime import library
 from rsshost.runtime.source import read_file
 from rsshost.runtime.terminal import printable
 from rsshost.syntax.diagnostics import Diagnostic
+from rsshost.tools.declared import add_function_options, named_functions
 from rsshost.tools.files import find_sources, replace_file
 from rsshost.tools.inputs import UsageError
 from rsshost.tools.style import say
@@ -31,20 +33,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fix", action="store_true", help="first apply every fix that has one right answer")
     parser.add_argument("--json", action="store_true", help="print the diagnostics as a JSON array")
     parser.add_argument("--strict", action="store_true", help="also fail on warnings")
-    parser.add_argument(
-        "--function",
-        metavar="NAME",
-        action="append",
-        default=[],
-        help="a host function that the embedder will supply; may be repeated",
-    )
+    add_function_options(parser)
 
 
 def main(args: argparse.Namespace) -> int:
-    paths = find_sources(args.paths)
+    paths, functions = find_sources(args.paths), named_functions(args)
     try:
-        fixes = sum(_fix(path, args.function) for path in paths if args.fix)
-        diagnostics, checked = _check(paths, args.function)
+        fixes = sum(_fix(path, functions) for path in paths if args.fix)
+        diagnostics, checked = _check(paths, functions)
     except OSError as error:
         raise UsageError(f"cannot read {printable(str(error.filename))}: {error.strerror}") from None
     errors = sum(diagnostic.severity == "error" for diagnostic in diagnostics)

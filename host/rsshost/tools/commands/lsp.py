@@ -1,4 +1,4 @@
-"""Serve an editor over stdin and stdout: diagnostics, hover, go to definition, completion and formatting.
+"""Serve an editor over stdin and stdout: diagnostics, hover, go to definition, completion, fixes and formatting.
 
 It needs the `lsp` extra. docs/editor.md has the set-up for Neovim, Helix and VS Code.
 
@@ -9,12 +9,12 @@ examples:
 
 import argparse
 
+from rsshost.tools.declared import add_function_options, named_functions
 from rsshost.tools.inputs import UsageError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    help = "a host function that the embedder supplies; may be repeated"
-    parser.add_argument("--function", metavar="NAME", action="append", default=[], help=help)
+    add_function_options(parser)
     parser.add_argument("--stdio", action="store_true", help="changes nothing; some editors pass it")
 
 
@@ -25,4 +25,4 @@ def main(args: argparse.Namespace) -> int:
         raise UsageError("the language server needs pygls: install rsshost with its `lsp` extra") from None
     from rsshost.tools.lsp.server import serve
 
-    return serve(args.function)
+    return serve(named_functions(args))
