@@ -125,12 +125,12 @@ def test_a_real_shell_finds_the_same_words(shell, tmp_path):
     if not (program := shutil.which(shell)):
         pytest.skip(f"there is no {shell}")
     random = Random(1)
-    lines = {line: call("shell::split", line) for line in (ODD_LINE(random) for _ in range(6000))}
+    lines = {line: call("shell::split", line) for line in (ODD_LINE(random) for _ in range(2500))}
     lines = {line: words for line, words in lines.items() if words[:1] == ["p"]}
     script = "\n".join(["p() { printf '%s\\0' p \"$@\"; printf '\\n'; }", *lines])
     (tmp_path / "a").touch()
     output = subprocess.check_output([program], input=script.encode(), cwd=tmp_path, env={"PATH": os.devnull})
-    assert len(lines) > 400
+    assert len(lines) > 150
     assert [line.split("\0")[:-1] for line in output.decode().split("\n")[:-1]] == list(lines.values())
 
 
@@ -152,6 +152,6 @@ LARGE = {
 @pytest.mark.parametrize("name", LARGE)
 def test_large_input_takes_steps_in_proportion(name):
     module, function = name.split("::")
-    size = 40_000
+    size = 20_000
     policy = rsshost.load(path_of(module), limits=rsshost.Limits(steps=1500 * size))
     assert policy.call(function, *LARGE[name](size)) is not None

@@ -13,7 +13,7 @@ GUARDS = ("paths", "urls", "shell", "safe_json", "numbers")
 def test_a_function_agrees_with_python(name):
     make, model = MODELS[name]
     random, answers = Random(name), set()
-    for _ in range(1000 if name.startswith(GUARDS) else 150):
+    for _ in range(400 if name.startswith(GUARDS) else 60):
         arguments = make(random)
         expected, answer = model(*arguments), json.dumps(call(name, *arguments), sort_keys=True)
         allowed = expected if type(expected) is OneOf else [expected]

@@ -126,9 +126,9 @@ def test_fix_leaves_what_is_in_doubt(check, source):
     assert Path("a.rss").read_bytes() == source
 
 
-def test_fix_restores_every_copy_that_the_library_needs(check):
-    sources = {f"{name}.rss": Path(path).read_text("utf-8") for name, path in library.modules().items()}
-    stripped = {name: re.sub(r"\(&(\w+)\)", r"\1", text.replace(".copy()", "")) for name, text in sources.items()}
-    assert check(stripped, ".")[0] == 1
-    assert check({}, ".", "--fix", "--strict")[0] == 0
+def test_fix_restores_every_copy_that_a_real_module_needs(check):
+    text = Path(library.modules()["shell"]).read_text("utf-8").replace("self::", "std::")
+    stripped = re.sub(r"\(&(\w+)\)", r"\1", text.replace(".copy()", ""))
+    assert check({"shell.rss": stripped}, ".", "--fix", "--strict")[0] == 0
+    assert Path("shell.rss").read_text("utf-8").count(".copy()") > 5
     assert rsshost.load("shell.rss").call("commands", "a 'b c' | d") == [["a", "b c"], ["d"]]

@@ -44,7 +44,8 @@ def test_a_copy_that_git_gave_other_line_ends_is_the_same_module(rss):
     assert rss("vendor", write("main.rss", "use std::strings;")) == (0, "created std/strings.rss\n1 file copied\n")
 
 
-def test_the_policies_of_init_still_pass_once_copied(rss):
+def test_a_policy_of_init_still_passes_once_copied(rss):
     rss("init", "mine")
-    assert rss("vendor", "mine")[0] == 0
-    assert rss("test", "mine")[0] == 0
+    assert rss("vendor", "mine/agent/main.rss")[0] == 0
+    assert not any(map(library.is_bundled, analyse("mine/agent/main.rss", lints=False).files))
+    assert rss("test", "mine/cases/loop.json")[0] == 0

@@ -29,6 +29,8 @@ IDENTITY = Op("t = a")
 
 # Kinds. `b` is a set of them, and a check's `c` says what was expected.
 CHECK = Op(lambda let: f"if not ({is_one_of(let)}): mismatch(a, c)")
+# An int as a float, and any other value as it is.
+WIDEN = Op("t = a + 0.0 if type(a) is int else a", pure=True, keeps=0)
 IS = Op(lambda let: f"t = {is_one_of(let)}", 1, BOOL, pure=True)
 SAME_KIND = Op("t = type(a) is type(b)", 0, BOOL, pure=True)
 NOT_NULL = Op("t = a is not None", 0, BOOL, pure=True)

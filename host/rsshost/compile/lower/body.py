@@ -103,6 +103,14 @@ class Body:
             guess(value, kinds)
             self.emit_into(None, ops.CHECK, node, value, Const(kinds), Const(f"{subject} must be {name_kinds(kinds)}"))
 
+    def conform(self, value: Atom, kinds: Kinds, node: tree.Node, subject: str) -> Atom:
+        """Checks a value against a declared type. JSON writers drop `.0`, so an int is read as the float wanted."""
+        if float in kinds and int not in kinds:
+            guess(value, kinds)
+            value = self.emit(ops.WIDEN, node, value)
+        self.check(value, kinds, node, subject)
+        return value
+
     def cost(self, steps: int, node: tree.Node) -> None:
         self.emit_into(None, ops.COST, node, Const(steps))
 

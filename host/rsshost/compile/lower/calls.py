@@ -65,35 +65,35 @@ def call_function(
     type_arguments: Sequence[Kinds],
     leading: Sequence[Atom],
     arguments: Arguments,
-) -> Var:
+) -> Atom:
     declaration = callee.node
     assert isinstance(declaration, tree.Fn)
     types = {word.text: kinds for word, kinds in zip(declaration.type_parameters, type_arguments, strict=False)}
+    values = [Const(body.linker.function(callee)), *leading]
     for parameter, (value, source) in zip(declaration.parameters, arguments, strict=True):
         subject = f"argument `{parameter.name.text}` of `{declaration.name.text}`"
-        body.check(value, body.kinds(parameter.type, types), source, subject)
-    values = (Const(body.linker.function(callee)), *leading, *(value for value, _ in arguments))
+        values.append(body.conform(value, body.kinds(parameter.type, types), source, subject))
     # An entry point or a function value stands in for its function, and is not one more call in a stack.
-    body.block.append(Let(result := Var(), ops.CALL, values, body.site(node) if isinstance(node, tree.Call) else ()))
+    site = body.site(node) if isinstance(node, tree.Call) else ()
+    body.block.append(Let(result := Var(), ops.CALL, tuple(values), site))
     if types:
         subject = f"the result of `{declaration.name.text}`"
-        body.check(result, body.kinds(declaration.result, types), node, subject)
+        return body.conform(result, body.kinds(declaration.result, types), node, subject)
     return result
 
 
-def call_outside(body: Body, callee: Builtin | checked.HostFunction, node: tree.Node, arguments: Arguments) -> Var:
+def call_outside(body: Body, callee: Builtin | checked.HostFunction, node: tree.Node, arguments: Arguments) -> Atom:
     parameters, returned = signature(body, callee)
-    for (name, kinds), (value, source) in zip(parameters.items(), arguments, strict=False):
-        body.check(value, kinds, source, f"argument `{name}` of `{callee.name}`")
     values = [value for value, _ in arguments]
+    for at, ((name, kinds), (value, source)) in enumerate(zip(parameters.items(), arguments, strict=False)):
+        values[at] = body.conform(value, kinds, source, f"argument `{name}` of `{callee.name}`")
     if callee is find("type"):
         return body.emit(ops.KIND_NAME, node, *values)
     if isinstance(callee, Builtin):
         body.cost(callee.cost, node)
         return body.emit(ops.CALL_BUILTIN, node, Const(callee), *values)
     result = body.emit(ops.CALL_HOST, node, Const(callee.name), *values)
-    body.check(result, returned, node, f"the result of `{callee.name}`")
-    return result
+    return body.conform(result, returned, node, f"the result of `{callee.name}`")
 
 
 def signature(body: Body, callee: Builtin | checked.HostFunction) -> tuple[dict[str, Kinds], Kinds]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
+from rsshost.checker.forms import literal_kind
 from rsshost.compile import ops
 from rsshost.compile.facts import BOOL, NULL, SIZED, STRING
 from rsshost.compile.ir import ZERO, Atom, Const, If, Var
 from rsshost.compile.lower.body import Body, evaluate
 from rsshost.compile.lower.branching import logical
-from rsshost.runtime.stack import deep
 from rsshost.runtime.values import MAX_INT
 from rsshost.syntax import tree
 
@@ -58,8 +58,7 @@ def _unary(expr: tree.Unary, body: Body) -> Atom:
         body.check(operand, BOOL, expr.operand, "the operand of `!`")
         return body.emit(ops.NOT, expr, operand)
     if expr.operator == "-":
-        _demand(body, expr, "-", operand, expr.operand)
-        return body.emit(ops.NEGATE, expr, operand)
+        return body.emit(ops.NEGATE, expr, _demand(body, expr, "-", operand, expr.operand))
     return operand
 
 
@@ -70,7 +69,7 @@ def _binary(expr: tree.Binary, body: Body) -> Atom:
     left, right = body.values([expr.left, expr.right])
     if expr.operator == "+" and body.program.kinds.get(expr) not in (int, float):
         body.cost(JOIN_COST, expr)
-        if str in [_literal_kind(side, body.literal_kinds) for side in (expr.left, expr.right)]:
+        if str in [literal_kind(side, body.literal_kinds) for side in (expr.left, expr.right)]:
             return _join_as_text(body, expr, left, right)
     return operate(body, expr, expr.operator, (left, expr.left), (right, expr.right))
 
@@ -92,36 +91,18 @@ def _join_as_text(body: Body, expr: tree.Binary, left: Atom, right: Atom) -> Var
 
 
 def operate(body: Body, node: tree.Node, operator: str, *operands: tuple[Atom, tree.Node]) -> Var:
-    for operand, source in operands:
-        _demand(body, node, operator, operand, source)
-    result = body.emit(OPERATORS[operator], node, *(operand for operand, _ in operands))
+    values = [_demand(body, node, operator, operand, source) for operand, source in operands]
+    result = body.emit(OPERATORS[operator], node, *values)
     return body.emit(ops.NOT, node, result) if operator == "!=" else result
 
 
-def _demand(body: Body, node: tree.Node, operator: str, operand: Atom, source: tree.Node) -> None:
+def _demand(body: Body, node: tree.Node, operator: str, operand: Atom, source: tree.Node) -> Atom:
+    if node in body.linker.float_divisions:
+        return body.emit(ops.WIDEN, source, operand)
     kind = body.program.demands.get(node)
-    if kind and not isinstance(source, tree.Literal):
-        body.check(operand, frozenset({kind}), source, f"by its declared type, this operand of `{operator}`")
-
-
-@deep
-def _literal_kind(expr: tree.Expr, known: dict[tree.Expr, type | None]) -> type | None:
-    """`str` for a literal string, the only kind beside which `+` turns a number into text; `int` for a constant."""
-    kind: type | None = None
-    match tree.bare(expr):
-        case _ if expr in known:
-            return known[expr]
-        case tree.Literal(value=value) if type(value) in (str, int):
-            kind = type(value)
-        case tree.Unary(operator="-", operand=inner) if _literal_kind(inner, known) is int:
-            kind = int
-        case tree.Unary(operator="&", operand=inner) | tree.Method(name=tree.Word(text="copy"), subject=inner):
-            kind = _literal_kind(inner, known)
-        case tree.Binary(operator="+" | "-" | "*" | "/" as operator, left=left, right=right):
-            if (last := _literal_kind(right, known)) and (first := _literal_kind(left, known)):
-                kind = int if first is last is int else str if operator == "+" else None
-    known[expr] = kind
-    return kind
+    if not kind or isinstance(source, tree.Literal):
+        return operand
+    return body.conform(operand, frozenset({kind}), source, f"by its declared type, this operand of `{operator}`")
 
 
 def _read_from(body: Body, subject: tree.Expr, others: list[tree.Expr], read: Callable[..., Var]) -> Var:

@@ -7,9 +7,10 @@ from rsshost.checker.forms import variable_of
 from rsshost.checker.shapes import Shape
 from rsshost.compile import ops
 from rsshost.compile.facts import INT, RAW, UNKNOWN, Fact
-from rsshost.compile.ir import NULL, ZERO, Const, Function, FunctionValue, Static, Var
+from rsshost.compile.ir import NULL, ZERO, Atom, Const, Function, FunctionValue, Static, Var
 from rsshost.compile.lower import calls, statements  # noqa: F401 (statements registers itself)
 from rsshost.compile.lower.body import Body, allowed_kinds, guess
+from rsshost.compile.lower.floats import float_divisions
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.limits import Limits
 from rsshost.runtime.values import Kinds
@@ -29,6 +30,7 @@ class Linker:
         self.probes = {node: index for index, node in enumerate(probed)}
         # The steps run out before a collection can grow, one write at a time, to a size limit as high as the default.
         self.put = ops.PUT_WITHIN_SIZE if limits.size < limits.steps // ops.PUT.cost else ops.PUT
+        self.float_divisions = float_divisions(program)
         self.closure_types: dict[tree.Closure, Shape] = {}
         self.statics: dict[object, Static] = {}
         self._functions: dict[checked.Function, Function] = {}
@@ -111,6 +113,7 @@ class Linker:
             arguments = [(Var(), node) for _ in calls.signature(body, callee)[0]]
             result = calls.call_outside(body, callee, node, arguments)
         parameters = [depth, itself, *(value for value, _ in arguments if isinstance(value, Var))]
+        assert isinstance(result, Var)
         function = Function(dict.fromkeys(parameters, UNKNOWN) | {depth: self._depth}, body.block, result)
         name = _declaration(callee).name.text if isinstance(callee, checked.Function) else callee.name
         self._values[key] = FunctionValue(f"fn {name}", function, len(arguments))
@@ -181,18 +184,18 @@ class Linker:
             argument = Var() if variable in self.cells else body.local(variable)
             function.parameters[argument] = Fact(kinds := body.kinds(parameter.type))
             guess(argument, kinds)
+            value: Atom = argument
             if position < len(expected):
-                kinds = allowed_kinds(expected[position])
-                body.check(argument, kinds, parameter, f"argument `{parameter.name.text}` of this closure")
-            if variable in self.cells:
-                body.assign(variable, argument, parameter)
+                subject = f"argument `{parameter.name.text}` of this closure"
+                value = body.conform(argument, allowed_kinds(expected[position]), parameter, subject)
+            if variable in self.cells or value is not argument:
+                body.assign(variable, value, parameter)
         if isinstance(node, tree.Fn):
             assert node.body
             last, returned = body.run_to_value(node.body), body.shape(node.result)
         else:
             last = node.body
-        value = body.value(last)
-        body.check(value, result_kinds := allowed_kinds(returned), last, f"the result of `{name}`")
+        value = body.conform(body.value(last), result_kinds := allowed_kinds(returned), last, f"the result of `{name}`")
         body.move(function.result, value, last)
         function.body, function.fact = body.prologue + body.block, Fact(result_kinds)
 

@@ -31,6 +31,13 @@ def _check(p: Prover, value: Value, kinds: Value, expected: Value) -> Value:
     return value
 
 
+@registered(RULES, ops.WIDEN)
+def _widen(p: Prover, value: Value) -> Value:
+    if int not in value.fact.kinds:
+        return value
+    return p.emit(ops.WIDEN, value, fact=Fact(value.fact.kinds - INT | FLOAT))
+
+
 @registered(RULES, ops.IS)
 def _is(p: Prover, value: Value, kinds: Value) -> Value | None:
     passing, failing = value.fact.kinds & constant(kinds.home), value.fact.kinds - constant(kinds.home)
