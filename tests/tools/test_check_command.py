@@ -132,3 +132,8 @@ def test_fix_restores_every_copy_that_a_real_module_needs(check):
     assert check({"shell.rss": stripped}, ".", "--fix", "--strict")[0] == 0
     assert Path("shell.rss").read_text("utf-8").count(".copy()") > 5
     assert rsshost.load("shell.rss").call("commands", "a 'b c' | d") == [["a", "b c"], ["d"]]
+
+
+def test_fix_copies_in_every_branch_at_once(check):
+    arms = "".join(f"{number} => m.a,\n" for number in range(300))
+    assert check({"a.rss": f'let m = {{a: "x"}}; match 1 {{ {arms} _ => "" }}; m;'}, "a.rss", "--fix")[0] == 0

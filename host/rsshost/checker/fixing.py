@@ -9,8 +9,8 @@ from rsshost.runtime import library
 from rsshost.runtime.source import Source
 from rsshost.syntax.fixes import Fix, edited, merged
 
-# One fix can bring the next to light, as when a variable's member is read in each of many branches.
-MAX_ROUNDS = 200
+# One fix can bring the next to light, as a mended loop does the mistakes in its body.
+MAX_ROUNDS = 100
 
 
 def fix(path: str, functions: Collection[str], read: Callable[[str], bytes]) -> tuple[dict[str, bytes], int]:

@@ -33,6 +33,8 @@ class Context:
     warned_of: set[tree.Binding] = Factory(set)
     # Each capture, by its first mention, which stands for the moment when it is taken.
     captures: dict[tree.Node, Variable] = Factory(dict)
+    # For a read that moved a member, those that moved it on other paths. A join keeps only the first.
+    twins: dict[tree.Node, list[tree.Node]] = Factory(dict)
     # For each loop, how its passes so far have left things. A nested loop starts from there, and so settles at once.
     back_edges: dict[Loop, Changes] = Factory(dict)
 
@@ -136,13 +138,20 @@ class Tracker(Visitor[Form]):
         if isinstance(mover, tree.Slice):
             fixed = member.replace(variable.name, f"{variable.name}.copy()", 1)
         message = f"`{member}` was moved out of `{variable.name}` {_where(mover, place)}"
-        help = _copying(f"write `{fixed}` on line {mover.span.line}, which costs nothing", movers)
+        help = self.copying(f"write `{fixed}` on line {mover.span.line}, which costs nothing", movers)
         self.findings.error("moved-member", message, place.span, help)
 
     def warn_of_takes(self, variable: Variable, takes: list[tree.Node], reader: str) -> None:
         message = f"this takes the member out of `{variable.name}`, and {reader} no longer finds it there"
-        help = _copying(f"write `{quote(takes[0].span)}.copy()`, which costs nothing", takes)
+        help = self.copying(f"write `{quote(takes[0].span)}.copy()`, which costs nothing", takes)
         self.findings.warn("taken-member", message, takes[0].span, help)
+
+    def copying(self, help: str, reads: list[tree.Node]) -> Fix:
+        """A slice moves even under `.copy()`, so there it is the variable that is copied."""
+        for read in (reads := reads.copy()):
+            reads += self.context.twins.pop(read, ())
+        copied = dict.fromkeys(read.subject if isinstance(read, tree.Slice) else read for read in reads)
+        return Fix(help, [append(node.span, ".copy()") for node in copied])
 
     def move_member(self, variable: Variable, key: Key, place: tree.Node) -> None:
         holding = self.flow.known[variable]
@@ -171,9 +180,16 @@ class Tracker(Visitor[Form]):
         for variable, ends in self.flow.alternatives(paths):
             joined = ends.pop()
             for end in ends:
+                if joined and end and joined.moved_members and end.moved_members is not joined.moved_members:
+                    self.note_twins(dict(joined.moved_members), end)
                 joined = either(joined, end)
             if joined:
                 self.flow.set(variable, joined)
+
+    def note_twins(self, kept: dict[Key, tree.Node], other: Holding) -> None:
+        for key, read in other.moved_members:
+            if kept.get(key, read) is not read:
+                self.context.twins.setdefault(kept[key], []).append(read)
 
     def choose(self, node: tree.Node, options: list[tuple[tree.Expr | None, tree.Node | None]]) -> Form:
         """Visits alternatives, each after its own test and those before it."""
@@ -194,11 +210,6 @@ class Tracker(Visitor[Form]):
         if all(form.identities for form in forms):
             return Form(identities=frozenset([node]))
         return Form(all(form.scalar for form in forms), all(form.movable for form in forms))
-
-
-def _copying(help: str, reads: list[tree.Node]) -> Fix:
-    """A slice moves even under `.copy()`, so there it is the variable that is copied."""
-    return Fix(help, [append((one.subject if isinstance(one, tree.Slice) else one).span, ".copy()") for one in reads])
 
 
 def _where(mover: tree.Node, place: tree.Node) -> str:

@@ -143,6 +143,16 @@ def fold_checks(function: Function) -> None:
                         Let(test := Var(), ops.UNUSUAL, (value, Const(value.guess)), admit.site),
                         If(test, [Let(value, ops.ADMIT_UNUSUAL, (value,), admit.site), check], []),
                     ]
+                case Let(op=ops.WIDEN, target=Var() as wide, args=(Var() as value,)) as widen, Let(op=ops.CHECK) if (
+                    isinstance(each, Let) and each.args[0] is wide
+                ):
+                    slow: Block = [widen, each]
+                    result.pop()
+                    if result and isinstance(last := result[-1], Let) and last.op is ops.ADMIT and last.target is value:
+                        result[-1] = Let(value, ops.IDENTITY, last.args, last.site)
+                        slow.insert(0, Let(value, ops.ADMIT_UNUSUAL, (value,), last.site))
+                    unusual = Let(test := Var(), ops.UNUSUAL, (value, Const(float)), widen.site)
+                    result += [unusual, If(test, slow, [Let(wide, ops.MOVE, (value,), widen.site)])]
                 case _:
                     result.append(each)
         return result
