@@ -22,9 +22,10 @@ def test_case(case, passes, load_source):
         policy = load_source(case["source"], case.get("files"), on_print=printed.append, passes=passes)
         value = policy.call(case["entry"], *json.loads(case["args"])) if "entry" in case else policy.value
     except rsshost.CompileError as error:
-        assert case["status"] == "compile_error", str(error)
+        codes = [found.code for found in error.diagnostics]
+        assert ("compile_error", codes) == (case["status"], [case.get("code")]), str(error)
     except rsshost.ScriptError as error:
-        assert case["status"] == "runtime_error", str(error)
+        assert ("runtime_error", error.code) == (case["status"], case.get("code")), str(error)
     else:
         assert case["status"] == "ok"
         assert exact(tagged(value)) == exact(json.loads(case["value"]))
