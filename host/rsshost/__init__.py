@@ -5,8 +5,8 @@ from importlib import import_module
 TYPE_CHECKING = False  # Spares the import of `typing` at start-up; type checkers take the name as true.
 
 # Each name is imported on first use, so that running a cached policy loads neither Lark, attrs nor SQLite.
-_HOMES = {
-    "CompileError": "runtime.errors",
+_MODULES = {
+    "CompileError": "syntax.errors",
     "LimitError": "runtime.errors",
     "ScriptError": "runtime.errors",
     "Limits": "runtime.limits",
@@ -41,16 +41,17 @@ if TYPE_CHECKING:
     from rsshost.checker.analyse import check
     from rsshost.embed.loading import bundled, load
     from rsshost.embed.policy import Policy
-    from rsshost.runtime.errors import CompileError, LimitError, ScriptError
+    from rsshost.runtime.errors import LimitError, ScriptError
     from rsshost.runtime.limits import Limits
     from rsshost.storage import Storage
     from rsshost.syntax.diagnostics import Diagnostic
+    from rsshost.syntax.errors import CompileError
 else:
 
     def __getattr__(name):
-        if name not in _HOMES:
+        if name not in _MODULES:
             raise AttributeError(f"module 'rsshost' has no attribute {name!r}")
         from rsshost.runtime.stack import deep
 
-        globals()[name] = getattr(deep(import_module)(f"rsshost.{_HOMES[name]}"), name)
+        globals()[name] = getattr(deep(import_module)(f"rsshost.{_MODULES[name]}"), name)
         return globals()[name]

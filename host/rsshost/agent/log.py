@@ -20,8 +20,9 @@ from rsshost.agent.outcome import RunnerError
 from rsshost.agent.pieces import Packer
 from rsshost.embed.policy import Policy
 from rsshost.formats.parts import Json
-from rsshost.runtime.errors import CompileError, ScriptError
+from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.limits import Limits
+from rsshost.syntax.errors import CompileError
 
 BUSY_TIMEOUT_MS = 5000
 

@@ -18,9 +18,10 @@ from rsshost.agent.steps import Steps
 from rsshost.agent.telemetry import Telemetry
 from rsshost.embed.policy import Policy
 from rsshost.formats.parts import Content, Message, ProviderRequest, Usage
-from rsshost.runtime.errors import CompileError, ScriptError
+from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.values import MAX_INT
 from rsshost.storage import Storage, records, session_locks
+from rsshost.syntax.errors import CompileError
 
 Provider = Callable[[ProviderRequest], Any]
 

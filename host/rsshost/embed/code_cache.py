@@ -42,10 +42,10 @@ def _contents(path: str, read: Callable[[str], bytes]) -> bytes | OSError | None
 @once
 def _compiler_stamp() -> int:
     """Changes with any file of the packages that make or serve compiled code, as Python's own bytecode cache does."""
-    home = os.path.dirname(os.path.dirname(__file__))
+    package = os.path.dirname(os.path.dirname(__file__))
     folders = [
         *import_module("rsshost.grammar").__path__,
-        *(os.path.join(home, name) for name in ("runtime", "syntax", "checker", "compile")),
+        *(os.path.join(package, name) for name in ("runtime", "syntax", "checker", "compile")),
     ]
     stamps = []
     for folder in folders:

@@ -1,5 +1,6 @@
 """From a path to a Policy. With a warm cache, this imports neither Lark nor the compiler."""
 
+import copyreg
 import os
 from collections.abc import Callable, Collection, Mapping
 from functools import cache
@@ -9,7 +10,6 @@ from rsshost.embed import code_cache
 from rsshost.embed.host import Host
 from rsshost.embed.policy import Policy
 from rsshost.runtime import library
-from rsshost.runtime.errors import CompileError
 from rsshost.runtime.limits import Limits
 from rsshost.runtime.signatures import signatures
 from rsshost.runtime.source import read_file
@@ -67,6 +67,15 @@ def restore(
     return _load(path, limits, host, None, read, lambda name: real_paths.get(name, name))
 
 
+def _reduce(policy: Policy) -> "tuple[Callable[..., Policy], tuple[object, ...]]":
+    compiled = policy._compiled
+    return restore, (policy.path, compiled.files, compiled.real_paths, policy.limits, policy._host, library.folder())
+
+
+# Unpickling loads the sources again, so how a Policy pickles is this module's business.
+copyreg.pickle(Policy, _reduce)
+
+
 def _load(
     path: str,
     limits: Limits,
@@ -102,6 +111,7 @@ def checked(
     resolve: Callable[[str], str] = os.path.realpath,
 ) -> "Program":
     from rsshost.checker.analyse import analyse
+    from rsshost.syntax.errors import CompileError
 
     program = analyse(path, functions=functions, read=read, resolve=resolve, lints=False)
     if errors := [found for found in program.diagnostics if found.severity == "error"]:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import cached_property
 
 from rsshost.embed.recording import Recording
-from rsshost.runtime import library, namespace
+from rsshost.runtime import namespace
 from rsshost.runtime.builtins.registry import find
 from rsshost.runtime.compiled import Compiled
-from rsshost.runtime.errors import CompileError, Frame, LimitError, ScriptError
+from rsshost.runtime.errors import Frame, LimitError, ScriptError
 from rsshost.runtime.limits import Limits, meter_class
 from rsshost.runtime.source import Source, Span
 from rsshost.runtime.values import Value
@@ -89,6 +89,7 @@ class Policy:
 
     def _refuse(self, name: str, count: int) -> "NoReturn":
         from rsshost.syntax.diagnostics import Diagnostic
+        from rsshost.syntax.errors import CompileError
 
         if name in self._compiled.entries:
             raise namespace.wrong_count(name, self._compiled.entries[name][1], count)
@@ -112,12 +113,6 @@ class Policy:
         ]
         # The frames of generated code would mean nothing to a reader, and would keep all their values alive.
         raise error.with_traceback(None) from error.__cause__
-
-    def __reduce__(self) -> tuple[Value, ...]:
-        from rsshost.embed.loading import restore
-
-        compiled = self._compiled
-        return restore, (self.path, compiled.files, compiled.real_paths, self.limits, self._host, library.folder())
 
     def __repr__(self) -> str:
         return f"<Policy {self.path}>"

@@ -1,14 +1,9 @@
 """What a policy can raise."""
 
 from collections import namedtuple
-from collections.abc import Sequence
 from itertools import groupby
 
 from rsshost.runtime.terminal import printable
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from rsshost.syntax.diagnostics import Diagnostic
 
 SHOWN_FRAMES = 20
 
@@ -16,18 +11,11 @@ Frame = namedtuple("Frame", ["function", "span"])
 Frame.__doc__ = "One active RSS call: the function's name, and the place that it had reached."
 
 
-class CompileError(Exception):
-    """The policy breaks a rule of the language, so none of it has run."""
-
-    def __init__(self, diagnostics: "Sequence[Diagnostic]") -> None:
-        super().__init__(diagnostics)
-        self.diagnostics = list(diagnostics)
-
-    def __str__(self) -> str:
-        return "\n\n".join(map(str, self.diagnostics))
+class PolicyError(Exception):
+    """A fault in the policy: a ScriptError, or the CompileError of `syntax.errors`."""
 
 
-class ScriptError(Exception):
+class ScriptError(PolicyError):
     """The policy failed while it ran. `stack` holds the RSS calls that were active, innermost first."""
 
     def __init__(self, code: str, message: str) -> None:

@@ -3,8 +3,9 @@
 import os
 from contextlib import suppress
 
-from rsshost.runtime.errors import CompileError, ScriptError
+from rsshost.runtime.errors import ScriptError
 from rsshost.syntax.diagnostics import Diagnostic
+from rsshost.syntax.errors import CompileError
 from rsshost.tools.style import say, unpainted
 
 _IN_A_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})

@@ -9,7 +9,7 @@ import json
 import sys
 from collections.abc import Iterator
 
-from rsshost.runtime.errors import CompileError, ScriptError
+from rsshost.runtime.errors import PolicyError
 from rsshost.runtime.limits import MAX_NESTING
 from rsshost.runtime.nesting import TooDeepError, decode_shallow
 from rsshost.runtime.terminal import printable
@@ -31,7 +31,7 @@ class UsageError(Exception):
     """A wrong call or unreadable input: the command prints it and exits with 2."""
 
 
-FAILURES = (UsageError, CompileError, ScriptError, OSError)
+FAILURES = (UsageError, PolicyError, OSError)
 
 
 def describe_failure(error: Exception) -> tuple[int, str]:
@@ -45,6 +45,8 @@ def describe_failure(error: Exception) -> tuple[int, str]:
 
 
 def lacks_a_function(error: Exception) -> bool:
+    from rsshost.syntax.errors import CompileError
+
     return isinstance(error, CompileError) and any(each.code == "missing-host-function" for each in error.diagnostics)
 
 

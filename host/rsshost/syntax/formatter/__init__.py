@@ -2,9 +2,9 @@
 
 from itertools import pairwise
 
-from rsshost.runtime.errors import CompileError
 from rsshost.runtime.source import Source, Span, with_line_feeds
 from rsshost.runtime.stack import roomy
+from rsshost.syntax.errors import CompileError
 from rsshost.syntax.formatter.style import Style
 from rsshost.syntax.parser import parse
 from rsshost.syntax.scanner import scan

@@ -11,8 +11,9 @@ import rsshost
 from rsshost.embed.host import Host
 from rsshost.embed.policy import Policy
 from rsshost.embed.recording import RAISES, Results
-from rsshost.runtime.errors import CompileError, ScriptError
+from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.source import read_file
+from rsshost.syntax.errors import CompileError
 from rsshost.tools.cases.case import Case
 from rsshost.tools.cases.reading import read_cases
 from rsshost.tools.inputs import UsageError, lacks_a_function

@@ -18,8 +18,8 @@ from functools import partial
 from io import BytesIO
 from itertools import zip_longest
 
-from rsshost.runtime.errors import CompileError
 from rsshost.runtime.source import read_file
+from rsshost.syntax.errors import CompileError
 from rsshost.syntax.formatter import format_source
 from rsshost.syntax.limits import MAX_SOURCE_SIZE
 from rsshost.syntax.parser import decode

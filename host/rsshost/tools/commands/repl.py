@@ -17,8 +17,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from rsshost.embed.host import Host
-from rsshost.runtime.errors import CompileError, ScriptError
+from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.terminal import printable
+from rsshost.syntax.errors import CompileError
 from rsshost.tools import grants
 from rsshost.tools.inputs import policy_path, read_object
 from rsshost.tools.repl.entries import is_unfinished

@@ -17,8 +17,8 @@ from pygls.workspace import TextDocument
 from rsshost.checker.analyse import analyse
 from rsshost.checker.fixing import fix
 from rsshost.checker.program import Program
-from rsshost.runtime.errors import CompileError
 from rsshost.runtime.source import Source, Span, read_file
+from rsshost.syntax.errors import CompileError
 from rsshost.syntax.formatter import format_source
 from rsshost.tools.lsp.actions import KINDS, Actions, converted
 from rsshost.tools.lsp.completion import choices

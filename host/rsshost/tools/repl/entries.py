@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from rsshost.runtime.errors import CompileError
 from rsshost.runtime.source import Source
 from rsshost.syntax import tree
+from rsshost.syntax.errors import CompileError
 from rsshost.syntax.parser import parse
 from rsshost.syntax.rules.expressions import PRECEDENCE
 from rsshost.syntax.scanner import scan

@@ -12,10 +12,10 @@ from attrs import Factory, define
 from rsshost.checker.program import Program
 from rsshost.embed.host import Host
 from rsshost.embed.recording import Results
-from rsshost.runtime.errors import CompileError
 from rsshost.runtime.source import Source, Span, read_file
 from rsshost.runtime.values import KIND_NAMES, Value
 from rsshost.syntax import tree
+from rsshost.syntax.errors import CompileError
 from rsshost.syntax.parser import decode, parse
 from rsshost.tools.repl import entries, values
 from rsshost.tools.repl.hosting import ReplayingHost
