@@ -16,7 +16,7 @@ from rsshost.runtime.builtins.registry import NAMESPACES, find, members
 from rsshost.runtime.builtins.template import parse_template
 from rsshost.runtime.display import display, float_text
 from rsshost.runtime.errors import LimitError, ScriptError
-from rsshost.runtime.limits import MAX_NESTING, Limits, Meter
+from rsshost.runtime.limits import MAX_VALUE_NESTING, Limits, Meter
 from rsshost.runtime.values import MAX_INT, MIN_INT, Callable, Key
 
 Role = enum.StrEnum("Role", ["user"])
@@ -171,9 +171,9 @@ def test_a_bad_template_says_what_to_write(template, advice):
 
 @pytest.mark.parametrize("name", ["print", "json::encode"])
 def test_nesting_is_limited(name):
-    assert call(name, nested(MAX_NESTING))
+    assert call(name, nested(MAX_VALUE_NESTING))
     with pytest.raises(LimitError, match="nested"):
-        call(name, nested(MAX_NESTING + 1))
+        call(name, nested(MAX_VALUE_NESTING + 1))
 
 
 TOO_LARGE = [

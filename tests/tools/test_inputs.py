@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from rsshost.runtime.limits import MAX_NESTING
+from rsshost.runtime.limits import MAX_VALUE_NESTING
 from rsshost.runtime.terminal import printable
 from rsshost.tools import inputs
 from rsshost.tools.inputs import MAX_DIGITS, UsageError, read_documents
@@ -65,7 +65,11 @@ def test_bad_input_names_its_place_and_cause(read, content, message):
 
 
 def test_input_at_the_limits_is_read(read):
-    for text in ["[" * MAX_NESTING + "1" + "]" * (MAX_NESTING - 1) + ",[]]", "9" * MAX_DIGITS, f'"{"[" * 999}"']:
+    for text in [
+        "[" * MAX_VALUE_NESTING + "1" + "]" * (MAX_VALUE_NESTING - 1) + ",[]]",
+        "9" * MAX_DIGITS,
+        f'"{"[" * 999}"',
+    ]:
         assert read(text + "\n") == [("in.json:1", json.loads(text))]
 
 

@@ -1,14 +1,13 @@
 """JSON that storage, a policy and a provider can all take. Anything else, once stored, would jam its session."""
 
 import json
-import math
 from typing import Any
 
 from rsshost.agent.outcome import Rejection
-from rsshost.runtime.nesting import decode_shallow
+from rsshost.runtime.strict_json import Decode, decode_shallow, decoder
 from rsshost.runtime.values import MAX_INT, MIN_INT
 
-MAX_NESTING = 100  # A request puts a few more levels around a part, and a policy's result may have 200.
+MAX_PAYLOAD_NESTING = 100  # A request puts a few more levels around a part, and a policy's result may have 200.
 
 
 def _int(text: str) -> int:
@@ -17,15 +16,9 @@ def _int(text: str) -> int:
     return int(text)
 
 
-def _float(text: str) -> float:
-    if not math.isfinite(float(text)):
-        raise ValueError(f"{text[:40]} is not a finite number")
-    return float(text)
-
-
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
-_decode = json.JSONDecoder(parse_int=_int, parse_float=_float, parse_constant=_float).decode
-_decode_arguments = json.JSONDecoder(parse_float=_float, parse_constant=_float).decode
+_decode = decoder(parse_int=_int, allow_repeated_keys=True)
+_decode_arguments = decoder(allow_repeated_keys=True)
 
 
 def encode(value: object, what: str) -> str:
@@ -38,9 +31,9 @@ def encode(value: object, what: str) -> str:
     return text
 
 
-def decode(text: str, decoder: Any = _decode) -> Any:
+def decode(text: str, parse: Decode = _decode) -> Any:
     """Raises ValueError."""
-    value = decode_shallow(decoder, text, MAX_NESTING)
+    value = decode_shallow(parse, text, MAX_PAYLOAD_NESTING)
     if "\\ud" in text or "\\uD" in text:
         _encode(value).encode()
     return value

@@ -3,7 +3,7 @@
 from collections.abc import Callable as PythonCallable
 
 from rsshost.runtime.errors import ScriptError
-from rsshost.runtime.limits import BYTES_PER_STEP, MAX_NESTING, Meter, too_nested
+from rsshost.runtime.limits import BYTES_PER_STEP, MAX_VALUE_NESTING, Meter, too_nested
 from rsshost.runtime.stack import retried
 from rsshost.runtime.values import Callable, Value, admit, plain_key
 
@@ -37,7 +37,7 @@ def export(meter: Meter, value: Value, nesting: int = 0) -> Value:
         kind = type(value)
         if kind is not dict and kind is not list:
             return ExportedCallable(value.name) if kind is Callable else value
-    if nesting == MAX_NESTING:
+    if nesting == MAX_VALUE_NESTING:
         raise too_nested()
     meter.steps -= COLLECTION_STEPS + MEMBER_STEPS * len(value)
     if meter.steps < 0:
@@ -91,7 +91,7 @@ def _snapshot(meter: Meter, value: Value, nesting: int, text_factor: int) -> Val
         meter.charge(TEXT_STEPS + len(value) * width * text_factor // BYTES_PER_STEP)
     if not isinstance(value, (dict, list, tuple)):
         return value
-    if nesting == MAX_NESTING:
+    if nesting == MAX_VALUE_NESTING:
         raise too_nested()
     meter.charge(2 * (COLLECTION_STEPS + MEMBER_STEPS * len(value)))
     nesting += 1

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rsshost.runtime.limits import MAX_NESTING, Meter, too_nested
+from rsshost.runtime.limits import MAX_VALUE_NESTING, Meter, too_nested
 from rsshost.runtime.stack import retried
 from rsshost.runtime.values import Value, admit, plain_key
 
@@ -58,7 +58,7 @@ class Display:
             return self.scalar(value)
         if id(value) in self.shown:
             return self.shown[id(value)]
-        if depth >= MAX_NESTING:
+        if depth >= MAX_VALUE_NESTING:
             raise too_nested()
         meter = self.meter
         meter.charge(COLLECTION_STEPS + len(value) * MEMBER_STEPS * (2 if kind is dict else 1))

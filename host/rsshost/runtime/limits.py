@@ -14,7 +14,7 @@ BYTES_PER_STEP = 2
 # Text that is only searched or compared passes much faster than that.
 SCANNED_PER_STEP = 16
 # Far above real data, and low enough for Python's own `==`, `json` and `pickle` to handle a result.
-MAX_NESTING = 200
+MAX_VALUE_NESTING = 200
 
 
 class Limits(namedtuple("Limits", ["steps", "depth", "size"])):
@@ -67,7 +67,9 @@ class Meter:
 
 
 def too_nested() -> LimitError:
-    return LimitError("nesting_limit", f"a value is nested more than {MAX_NESTING} levels deep, or contains itself")
+    return LimitError(
+        "nesting_limit", f"a value is nested more than {MAX_VALUE_NESTING} levels deep, or contains itself"
+    )
 
 
 def meter_class(limits: Limits, write: Callable[[str], object]) -> type[Meter]:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from rsshost.runtime.collections import DETOUR, made, paid_key
 from rsshost.runtime.display import FLOAT_STEPS, float_text
 from rsshost.runtime.errors import ScriptError
-from rsshost.runtime.limits import MAX_NESTING, SCANNED_PER_STEP, Meter, too_nested
+from rsshost.runtime.limits import MAX_VALUE_NESTING, SCANNED_PER_STEP, Meter, too_nested
 from rsshost.runtime.stack import retried
 from rsshost.runtime.values import MIN_INT, NUMBER, Value, admit, describe, plain_key, wrap
 
@@ -92,7 +92,7 @@ def equal(meter: Meter, left: Value, right: Value, nesting: int = 0) -> bool:
         return bool(left == right)
     if len(left) != len(right):
         return False
-    if nesting == MAX_NESTING:
+    if nesting == MAX_VALUE_NESTING:
         raise too_nested()
     meter.charge(DETOUR)
     if nesting:

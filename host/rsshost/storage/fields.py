@@ -1,12 +1,11 @@
 """The kinds of field that a payload can have, and how an attrs class of them is read from plain data."""
 
-import json
 from collections.abc import Callable, Collection
-from typing import Annotated, Any, Generic, NoReturn, TypeVar, get_args
+from typing import Annotated, Any, Generic, TypeVar, get_args
 
 import attrs
 
-from rsshost.runtime.nesting import decode_shallow
+from rsshost.runtime.strict_json import NotFiniteError, decode_shallow, decoder
 from rsshost.runtime.values import MAX_INT, MIN_INT
 from rsshost.storage.envelope import Refusal, quoted
 
@@ -31,16 +30,14 @@ def one_of(choices: Collection[str]) -> Rule:
     return rule
 
 
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a JSON value")
-
-
-_decode = json.JSONDecoder(parse_constant=_refuse_constant).decode
+_decode = decoder(allow_repeated_keys=True, allow_overflow=True)
 
 
 def is_json(text: str) -> None:
     try:
         decode_shallow(_decode, text)
+    except NotFiniteError as error:
+        raise ValueError(f"must be JSON text: {error.text} is not a JSON value") from None
     except ValueError as error:
         raise ValueError(f"must be JSON text: {error}") from None
 

@@ -10,8 +10,8 @@ import sys
 from collections.abc import Iterator
 
 from rsshost.runtime.errors import PolicyError
-from rsshost.runtime.limits import MAX_NESTING
-from rsshost.runtime.nesting import TooDeepError, decode_shallow
+from rsshost.runtime.limits import MAX_VALUE_NESTING
+from rsshost.runtime.strict_json import NotFiniteError, RepeatedKeyError, TooDeepError, decode_shallow, decoder
 from rsshost.runtime.terminal import printable
 
 TYPE_CHECKING = False
@@ -23,7 +23,6 @@ MAX_DIGITS = 400  # Reading an integer takes quadratic time.
 
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
-_INFINITY = float("inf")
 UNPARSED = ...
 
 
@@ -161,15 +160,20 @@ def documents_in(lines: Iterator[str], name: str, *, lazily: bool = False) -> It
 
 def _parse(text: str, name: str, line: int) -> "Any":
     try:
-        if len(text) <= min(2 * MAX_NESTING, MAX_DIGITS):  # Too short to pass any limit.
+        if len(text) <= min(2 * MAX_VALUE_NESTING, MAX_DIGITS):  # Too short to pass any limit.
             return _decode_short(text)
         if len(text) > MAX_SIZE:
             raise UsageError(f"the document is larger than {MAX_SIZE >> 20} MiB")
         return decode_shallow(_decode, text)
     except TooDeepError as error:
-        raise UsageError(f"{name}:{line}: the document is {error}") from None
+        cause = f"the document is {error}"
+    except RepeatedKeyError as error:
+        cause = f"the key {json.dumps(error.key[:80])} appears twice in one object; keep one"
+    except NotFiniteError as error:
+        cause = f"{error.text[:80]} is not a finite number, and JSON holds no other"
     except UsageError as error:
-        raise UsageError(f"{name}:{line}: {error}") from None
+        cause = str(error)
+    raise UsageError(f"{name}:{line}: {cause}")
 
 
 def _broken(error: json.JSONDecodeError, name: str, start: int) -> UsageError:
@@ -182,28 +186,11 @@ def _broken(error: json.JSONDecodeError, name: str, start: int) -> UsageError:
     return UsageError(f"{name}:{start + error.lineno - 1}:{error.colno}: not JSON: {cause}")
 
 
-def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    value = dict(pairs)
-    if len(value) < len(pairs):
-        for key, _ in pairs:
-            if key not in value:
-                raise UsageError(f"the key {json.dumps(key[:80])} appears twice in one object; keep one")
-            del value[key]
-    return value
-
-
-def _float(text: str) -> float:
-    value = float(text)
-    if -_INFINITY < value < _INFINITY:
-        return value
-    raise UsageError(f"{text[:80]} is not a finite number, and JSON holds no other")
-
-
 def _int(text: str) -> int:
     if len(text) > MAX_DIGITS:
         raise UsageError(f"an integer is longer than {MAX_DIGITS} digits")
     return int(text)
 
 
-_decode_short = json.JSONDecoder(object_pairs_hook=_object, parse_float=_float, parse_constant=_float).decode
-_decode = json.JSONDecoder(object_pairs_hook=_object, parse_float=_float, parse_constant=_float, parse_int=_int).decode
+_decode_short = decoder()
+_decode = decoder(parse_int=_int)

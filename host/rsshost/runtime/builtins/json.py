@@ -4,14 +4,15 @@ import json
 import re
 from itertools import accumulate, chain
 from json.encoder import c_make_encoder, encode_basestring  # type: ignore[attr-defined]
-from math import inf, isfinite
+from math import isfinite
 
 from rsshost.runtime.builtins.registry import builtin
 from rsshost.runtime.builtins.text import char_bytes, utf8
 from rsshost.runtime.display import FLOAT_STEPS, float_text, join_text
 from rsshost.runtime.errors import ScriptError
-from rsshost.runtime.limits import MAX_NESTING, Meter, too_nested
+from rsshost.runtime.limits import MAX_VALUE_NESTING, Meter, too_nested
 from rsshost.runtime.stack import retried
+from rsshost.runtime.strict_json import NotFiniteError, RepeatedKeyError, decoder, finite_float
 from rsshost.runtime.values import MAX_INT, MIN_INT, Value, admit, describe, plain_key
 
 MAX_DECODED_NESTING = 127  # As in the Rust VM.
@@ -62,7 +63,7 @@ def _survey(meter: Meter, value: Value) -> tuple[list[str], bool]:
     strings: list[str] = []
     has_small_float = False
     members = [value]
-    for _ in range(MAX_NESTING + 1):
+    for _ in range(MAX_VALUE_NESTING + 1):
         if len(members) > WIDE_LEVEL:
             # Arrays of records and of ints are the common large values, and are checked without a loop in Python.
             kinds = set(map(type, members))
@@ -156,6 +157,10 @@ def decode(meter: Meter, text: str) -> Value:
     except json.JSONDecodeError as error:
         cause = error.msg.removesuffix(" at").lower()
         raise _invalid(f"{cause} at line {error.lineno}, column {error.colno} of {describe(text)}") from None
+    except RepeatedKeyError as error:
+        raise _invalid(f"{describe(error.key)} is a key twice in one object") from None
+    except NotFiniteError as error:
+        raise _invalid(str(error)) from None
 
 
 def _nesting(meter: Meter, data: bytes) -> int:
@@ -170,27 +175,10 @@ def _invalid(cause: str) -> ScriptError:
     return ScriptError("invalid_json", f"cannot decode JSON: {cause}")
 
 
-def _map(pairs: list[tuple[str, Value]]) -> dict[str, Value]:
-    entries = dict(pairs)
-    if len(entries) < len(pairs):
-        for key, _ in pairs:
-            if key not in entries:
-                raise _invalid(f"{describe(key)} is a key twice in one object")
-            del entries[key]
-    return entries
-
-
-def _float(text: str) -> float:
-    number = float(text)
-    if -inf < number < inf:
-        return number
-    raise _invalid(f"{text[:40]} is not a finite number")
-
-
 def _int(text: str) -> float:
     if len(text) <= 20 and text != "-0" and MIN_INT <= (number := int(text)) <= MAX_INT:
         return number
-    return _float(text)
+    return finite_float(text)
 
 
-_decode = json.JSONDecoder(object_pairs_hook=_map, parse_float=_float, parse_constant=_float, parse_int=_int).decode
+_decode = decoder(parse_int=_int)
