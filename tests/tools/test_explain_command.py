@@ -229,5 +229,5 @@ def test_watching_changes_no_decision(name):
         trace.start(Context(case.context))
         decision = policy.run(case.context)
         assert decision == case.written["decision"]
-        lines = list(report(decision, trace, examine(trace.context, trace.names), everything=True))
+        lines = list(report(decision, trace.run, examine(trace.run.context, trace.probes.names), everything=True))
         assert lines[1].startswith("made at")

@@ -54,7 +54,7 @@ def main(args: argparse.Namespace) -> int:
             outcome = Policies(on_print=_ignore).decide(args.policy, case)
             if not _is_endless(outcome):
                 outcome, trace = _watch(args.policy, case, on_print=_ignore)
-    say(*report(outcome, trace, examine(trace.context, trace.names), everything=args.all))
+    say(*report(outcome, trace.run, examine(trace.run.context, trace.probes.names), everything=args.all))
     return 1 if isinstance(outcome, rsshost.ScriptError) else 0
 
 

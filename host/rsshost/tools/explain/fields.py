@@ -83,8 +83,8 @@ class Context:
 
     def look_up(self, collection: Any, key: Any, site: tree.Expr) -> Field | None:
         place = self._by_id.get(id(collection))
-        if place is None and type(collection) is dict and type(key) is str and (home := self._passed_on.get(key)):
-            place = home if collection.get(key) is home.value[key] else None
+        if place is None and type(collection) is dict and type(key) is str and (source := self._passed_on.get(key)):
+            place = source if collection.get(key) is source.value[key] else None
         if place is None:
             return None
         if type(collection) is list:

@@ -61,11 +61,11 @@ def examine(context: Context, names: set[str]) -> Findings:
                     add(absent, place, key, "is null")
             elif suspect := _suspect(context, place, str(key), _known_in(place, known)):
                 blamed.add(suspect)
-                home, written = suspect
-                if home is place:
+                found_in, written = suspect
+                if found_in is place:
                     add(mistakes, place, key, f"is absent, but {brief(written)} is there: did you mean {brief(key)}?")
                 else:
-                    note = f"is absent, but {home.path(written)} is there, unread: is it in the wrong map?"
+                    note = f"is absent, but {found_in.path(written)} is there, unread: is it in the wrong map?"
                     add(mistakes, place, key, note, "misplaced")
             elif strays := [name for name in field.sought if name in place.value and name not in place.fields]:
                 blamed.update((place, name) for name in strays)

@@ -9,7 +9,7 @@ from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.source import Span
 from rsshost.runtime.stack import deep
 from rsshost.tools.explain.findings import Finding, Findings
-from rsshost.tools.explain.trace import Choice, Trace, Visit
+from rsshost.tools.explain.record import Choice, Run, Visit
 from rsshost.tools.style import brief, counted, location, one_line, paint
 
 WIDTH = 100
@@ -20,11 +20,11 @@ SHOWN_UNREAD = 30
 Row = tuple[Span, str]
 
 
-def report(outcome: Any, trace: Trace, findings: Findings, *, everything: bool) -> Iterator[str]:
-    origin = trace.frames[0].returned
+def report(outcome: Any, run: Run, findings: Findings, *, everything: bool) -> Iterator[str]:
+    origin = run.frames[0].returned
     if isinstance(outcome, ScriptError) or origin is None:
         yield from str(outcome).split("\n")
-        last = trace.frames[-1].visit
+        last = run.frames[-1].visit
     else:
         last = origin.visit
         yield f"{paint('decision', 'bold')}  {paint(brief(outcome, 3 * WIDTH - 10))}"
@@ -40,8 +40,8 @@ def report(outcome: Any, trace: Trace, findings: Findings, *, everything: bool) 
                 yield f"    {_lookup(finding)}"
         yield from _more(findings.mistakes, limit)
 
-    path = _Path(trace.root, set(last.lineage()), math.inf if everything else 0)
-    while path.folded and len((deeper := _Path(trace.root, path.spine, path.open_depth + 1)).rows) <= SHORT_PATH:
+    path = _Path(run.root, set(last.lineage()), math.inf if everything else 0)
+    while path.folded and len((deeper := _Path(run.root, path.spine, path.open_depth + 1)).rows) <= SHORT_PATH:
         path = deeper
     if rows := path.rows:
         yield "\n" + paint("Path", "bold")
