@@ -48,10 +48,10 @@ def load_probed(
     """
     host, limits = Host(functions, storage, on_print), limits or Limits()
     program = checked(os.fspath(path), host.supplied, read)
-    return _Watched(program, list(choose(program)), observe, limits, host)
+    return _ProbedPolicy(program, list(choose(program)), observe, limits, host)
 
 
-class _Watched(Policy):
+class _ProbedPolicy(Policy):
     """Probes change what can be optimised, and so would change the steps. Hence each call runs twice.
 
     The first run is an ordinary one, and alone gives the outcome, prints and calls the host. The second has the probes.
@@ -62,11 +62,11 @@ class _Watched(Policy):
     ) -> None:
         self._answers: deque[Value] = deque()
         self._is_within_limits = False
-        watched = self
+        policy = self
 
         class Lenient(meter_class(limits, len)):  # type: ignore[misc]
             def exhausted(self) -> None:
-                if not watched._is_within_limits:
+                if not policy._is_within_limits:
                     super().exhausted()
                 self.steps = limits.steps
 

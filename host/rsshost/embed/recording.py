@@ -40,13 +40,13 @@ def recorded(name: str, function: Callable[..., object]) -> Callable[..., object
             raise
         finally:
             _current.reset(outer)
-        results.setdefault(name, []).append(as_it_is_now(result))
+        results.setdefault(name, []).append(snapshot(result))
         return result
 
     return call
 
 
-def as_it_is_now(result: object) -> object:
+def snapshot(result: object) -> object:
     """The host may change later what it returned."""
     from copy import deepcopy
 

@@ -61,15 +61,15 @@ def write_report(path: str, text: str) -> None:
 def replace_file(path: str | os.PathLike[str], data: bytes) -> None:
     """Keeps the file's owner, permissions and links. A failed write leaves the old content.
 
-    A crash leaves the old content or the new; or, where the file has to be overwritten, the new in a draft beside it.
+    A crash leaves the old content or the new; or, where the file has to be overwritten, the new in a file beside it.
     """
     path = os.path.realpath(path)
     open(path, "r+b").close()  # A rename would go through even if the file is read-only.
-    descriptor, draft = tempfile.mkstemp(prefix=".rss-", dir=os.path.dirname(path))
+    descriptor, temporary = tempfile.mkstemp(prefix=".rss-", dir=os.path.dirname(path))
     os.close(descriptor)
     try:
-        _overwrite(draft, data)
-        if not _take_the_place(draft, path):
+        _overwrite(temporary, data)
+        if not _replace_atomically(temporary, path):
             old = read_file(path)
             try:
                 _overwrite(path, data)
@@ -78,20 +78,20 @@ def replace_file(path: str | os.PathLike[str], data: bytes) -> None:
                 raise
     finally:
         with suppress(FileNotFoundError):
-            os.remove(draft)
+            os.remove(temporary)
 
 
-def _take_the_place(draft: str, path: str) -> bool:
-    """False if the draft cannot become all that the file is."""
-    old, new = os.stat(path), os.stat(draft)
+def _replace_atomically(temporary: str, path: str) -> bool:
+    """False if the temporary file cannot become all that the file is."""
+    old, new = os.stat(path), os.stat(temporary)
     if old.st_nlink > 1:
         return False
     try:
         if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
-            os.chown(draft, old.st_uid, old.st_gid)
-        shutil.copystat(path, draft)  # With the extended attributes, which hold access lists.
-        os.utime(draft)
-        os.replace(draft, path)  # Refused for a file that is mounted into a container.
+            os.chown(temporary, old.st_uid, old.st_gid)
+        shutil.copystat(path, temporary)  # With the extended attributes, which hold access lists.
+        os.utime(temporary)
+        os.replace(temporary, path)  # Refused for a file that is mounted into a container.
     except OSError:
         return False
     return True

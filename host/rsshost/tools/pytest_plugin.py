@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 END_BYTES = 64 * 1024
 
-# `policy` with any path, or a .rss path under any key: either half may hold a slip.
+# `policy` with any path, or a .rss path under any key: either half may hold a typo.
 _NAMING = re.compile(r'"policy"\s*:\s*"([^"\n]{1,1000})"|:\s*"([^"\n]{1,1000}\.rss)"', re.IGNORECASE)
 _CASE_KEY = re.compile(r'"(?:decision|includes|policy_hash)"\s*:|"(?:context|base)"\s*:\s*\{')
 

@@ -10,7 +10,7 @@ from attrs import Factory, define, frozen
 import rsshost
 from rsshost.embed.recording import Results
 from rsshost.runtime.limits import Limits
-from rsshost.tools.cases.recognising import is_header, meant
+from rsshost.tools.cases.recognising import closest_key, is_header
 from rsshost.tools.inputs import UsageError, merged
 from rsshost.tools.style import brief, cut, paint
 
@@ -133,10 +133,10 @@ def _mistake(written: Any, header: Header) -> str | None:
 
 
 def _mistake_in_a_key(key: str, written: dict[str, Any], header: Header, expects: bool) -> str | None:
-    """Left alone, a slip would test something else, or `--update` would record whatever the policy gives."""
+    """Left alone, a typo would test something else, or `--update` would record whatever the policy gives."""
     if key == "cases":
         return 'a case cannot hold "cases"; give them a table of their own'
-    known, kind = meant(key, _INPUTS if expects else _INPUTS + _EXPECTATIONS), type(written[key])
+    known, kind = closest_key(key, _INPUTS if expects else _INPUTS + _EXPECTATIONS), type(written[key])
     if known and known not in written and kind is _TYPES.get(known, kind):
         return f'{brief(key, 40)} is not a key of a case; did you mean "{known}"?'
     if header.base is not None:

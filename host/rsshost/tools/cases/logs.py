@@ -48,7 +48,7 @@ def is_torn(line: str) -> bool:
     return False
 
 
-def leave_out(where: str) -> None:
+def warn_of_torn_line(where: str) -> None:
     print(paint(f"warning: {where}: left out a line of the log that is torn"), file=sys.stderr)
 
 
@@ -69,7 +69,7 @@ def log_documents(lines: Iterable[str], file: str) -> Iterator[Document]:
                     raise UsageError(f"{document.where}: {cause}") from None
                 is_case = None
             if is_case is None or document.text is not line:
-                leave_out(document.where)
+                warn_of_torn_line(document.where)
                 has_torn_lines = True
             if is_case:
                 document.size, size = size, 0

@@ -81,7 +81,7 @@ def cases_in(header: Header, document: Document, *, bare_contexts: bool = False)
     except UsageError:
         if not (header.is_log and logs.is_torn(document.text)):
             raise
-        logs.leave_out(document.where)
+        logs.warn_of_torn_line(document.where)
         return
     start = skip_gap(text, 0)
     if type(value) is dict and "cases" in value:

@@ -10,15 +10,15 @@ from typing import Any
 
 HEADER_KEYS = frozenset({"policy", "base", "functions", "note"})
 
-_TELLING_KEYS = ("context", "decision", "cases")
+_DISTINCTIVE_KEYS = ("context", "decision", "cases")
 # What people call these things in other tools.
 _NAMES_FOR_CASES = ("cases", "tests", "test_cases", "examples", "scenarios")
 _NAMES_IN_A_CASE = ("context", "decision", "includes", "call", "input", "expected")
 
 
 @lru_cache(maxsize=1024)
-def meant(key: str, known: tuple[str, ...]) -> str | None:
-    """The known key that this is, or is a slip for."""
+def closest_key(key: str, known: tuple[str, ...]) -> str | None:
+    """The known key that this is, or is a typo for."""
     return next(iter(get_close_matches(key[:40].lower().strip(), known, 1, 0.8)), None)
 
 
@@ -30,7 +30,7 @@ def mentioned_policies(value: dict[str, Any]) -> list[str]:
     return [
         member
         for key, member in value.items()
-        if type(member) is str and (member.lower().endswith(".rss") or meant(key, ("policy",)))
+        if type(member) is str and (member.lower().endswith(".rss") or closest_key(key, ("policy",)))
     ]
 
 
@@ -41,20 +41,20 @@ def holds_cases(first_document: Any, second_document: Any = None) -> bool:
 
 def _is_case_or_table(value: dict[str, Any]) -> bool:
     is_call = "call" in value and not value.keys().isdisjoint(("policy", "includes", "args"))
-    if is_call or any(key in value for key in _TELLING_KEYS) or _has_a_whole_case(value):
+    if is_call or any(key in value for key in _DISTINCTIVE_KEYS) or _has_a_whole_case(value):
         return True
     if any(_has_a_whole_case(row) for member in value.values() for row in _rows(member)):
         return True
     return bool(mentioned_policies(value)) and any(
-        meant(key, _NAMES_FOR_CASES + _NAMES_IN_A_CASE)
-        or any(meant(inner, _NAMES_IN_A_CASE) for row in _rows(member) for inner in row)
+        closest_key(key, _NAMES_FOR_CASES + _NAMES_IN_A_CASE)
+        or any(closest_key(inner, _NAMES_IN_A_CASE) for row in _rows(member) for inner in row)
         for key, member in value.items()
         if type(member) in (list, dict)
     )
 
 
 def _has_a_whole_case(value: dict[str, Any]) -> bool:
-    return {meant(key, _TELLING_KEYS) for key in value} >= {"context", "decision"}
+    return {closest_key(key, _DISTINCTIVE_KEYS) for key in value} >= {"context", "decision"}
 
 
 def _rows(member: Any) -> Iterator[dict[str, Any]]:

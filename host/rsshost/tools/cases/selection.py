@@ -7,7 +7,7 @@ from collections import Counter
 from attrs import Factory, define
 
 from rsshost.tools.cases.case import Case
-from rsshost.tools.cases.recognising import meant
+from rsshost.tools.cases.recognising import closest_key
 from rsshost.tools.inputs import UsageError
 from rsshost.tools.style import counted, paint
 
@@ -44,7 +44,7 @@ class Selection:
         if self.policies and (case.header.in_folder or "policy" in case.written):
             name = (case.named_policy or "").replace("\\", "/").rpartition("/")[2]
             if name and name not in self.policies:
-                self._refuse_a_slip(case, name)
+                self._refuse_a_typo(case, name)
                 self.others[name] += 1
                 return False
             if self.only and os.path.isfile(path := case.policy or "") and not os.path.samefile(path, self.only):
@@ -52,9 +52,9 @@ class Selection:
                 return False
         return True
 
-    def _refuse_a_slip(self, case: Case, name: str) -> None:
+    def _refuse_a_typo(self, case: Case, name: str) -> None:
         """A log may name policies that are not here, but a case that was typed for this one must not be left out."""
-        near = "policy_hash" not in case.written and meant(name, tuple(self.policies))
+        near = "policy_hash" not in case.written and closest_key(name, tuple(self.policies))
         if near and not os.path.exists(path := case.policy or ""):
             raise UsageError(paint(f"{case.where}: the case names {path}, which is not a file; did you mean {near}?"))
 

@@ -63,7 +63,7 @@ class Suite:
                 updates += self._run_case(case, policy, policies)
             if updates:
                 record(file, updates)
-        return self._sum_up()
+        return self._summarise()
 
     def _run_case(self, case: Case, policy: str, policies: Policies) -> list[tuple[Case, Any]]:
         self.printed.clear()
@@ -83,7 +83,7 @@ class Suite:
             self.results.append(result)
         return [(case, pinned(case, outcome))] if verdict == "updated" else []
 
-    def _sum_up(self) -> int:
+    def _summarise(self) -> int:
         counts, selection = self.counts, self.selection
         if not counts:
             say(selection.none_found())

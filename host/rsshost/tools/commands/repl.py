@@ -49,9 +49,9 @@ def _run(session: Session, screen: "Screen") -> int:
     if sys.stdin and sys.stdin.isatty():
         screen.line("RSS. Ctrl-D leaves.")
         with _history():
-            _converse(session, screen, prompts=("> ", ". "))
+            _read_eval_print(session, screen, prompts=("> ", ". "))
         return 0
-    return 0 if not sys.stdin or _converse(session, screen, prompts=("", "")) else 1
+    return 0 if not sys.stdin or _read_eval_print(session, screen, prompts=("", "")) else 1
 
 
 class Screen:
@@ -73,7 +73,7 @@ class Screen:
         self.write(text + "\n")
 
 
-def _converse(session: Session, screen: Screen, prompts: tuple[str, str]) -> bool:
+def _read_eval_print(session: Session, screen: Screen, prompts: tuple[str, str]) -> bool:
     """Whether every entry worked."""
     worked = True
     while True:

@@ -24,7 +24,7 @@ class Place:
     parent: "Place | None"
     key: str | int
     fields: "dict[str | int, Field]" = Factory(dict)  # Those that the policy looked for.
-    misfits: "dict[str | int, Field]" = Factory(dict)  # Of a type that a declaration or an operator forbids.
+    mismatches: "dict[str | int, Field]" = Factory(dict)  # Of a type that a declaration or an operator forbids.
     declared: set[shapes.Shape] = Factory(set)
     used_whole: bool = False
 
@@ -35,7 +35,7 @@ class Place:
     def require(self, key: str | int, kinds: frozenset[str], site: tree.Node) -> None:
         value = self.value[key]
         if kinds and value is not None and KIND_NAMES[type(value)] not in kinds:
-            self.misfits.setdefault(key, Field(self, key, site, wanted=kinds))
+            self.mismatches.setdefault(key, Field(self, key, site, wanted=kinds))
 
     def unseen_keys(self) -> list[str]:
         return [key for key in self.value if key not in self.fields] if type(self.value) is dict else []
@@ -46,10 +46,12 @@ class Field:
     place: Place
     key: str | int
     site: tree.Node  # The lookup, the call of the reader that made it, or a declaration of its type.
-    gave: Any = ...  # What that reader returned.
+    reader_result: Any = ...  # What that reader returned.
     wanted: frozenset[str] = frozenset()  # The types that it was tested for.
     accepted: bool = False  # It was used, whatever those tests said.
-    sought: dict[str, tree.Node] = Factory(dict)  # If it is absent, the keys looked for in what stood in for it.
+    nested_lookups: dict[str, tree.Node] = Factory(
+        dict
+    )  # If it is absent, the keys looked for in what stood in for it.
 
     @property
     def present(self) -> bool:
@@ -76,14 +78,14 @@ class Context:
         self.places = list(_places(value))
         self._by_id = {id(place.value): place for place in self.places}
         self._copies: list[Any] = []  # Kept alive, so that nothing else gets their ids.
-        self._passed_on: dict[str, Place] = {}
+        self._forwarded: dict[str, Place] = {}
 
     def place_of(self, value: Any) -> Place | None:
         return self._by_id.get(id(value))
 
     def look_up(self, collection: Any, key: Any, site: tree.Expr) -> Field | None:
         place = self._by_id.get(id(collection))
-        if place is None and type(collection) is dict and type(key) is str and (source := self._passed_on.get(key)):
+        if place is None and type(collection) is dict and type(key) is str and (source := self._forwarded.get(key)):
             place = source if collection.get(key) is source.value[key] else None
         if place is None:
             return None
@@ -102,17 +104,17 @@ class Context:
         """The policy says that this value, which may be a field's, has that type all the way down."""
         shape = shapes.required(shape)
         if field and value is not None and field.value is value:
-            self._fit(field.place, field.key, shape, site)
+            self._check_member(field.place, field.key, shape, site)
         elif (place := self.place_of(value)) and place.value is value:
-            self._fit_members(place, shape, site)
+            self._check_members(place, shape, site)
 
-    def _fit(self, place: Place, key: str | int, shape: shapes.Shape, site: tree.Node) -> None:
+    def _check_member(self, place: Place, key: str | int, shape: shapes.Shape, site: tree.Node) -> None:
         place.require(key, KINDS.get(shape.kind, frozenset()), site)
         if inner := self.place_of(place.value[key]):
-            self._fit_members(inner, shape, site)
+            self._check_members(inner, shape, site)
 
     @deep
-    def _fit_members(self, place: Place, shape: shapes.Shape, site: tree.Node) -> None:
+    def _check_members(self, place: Place, shape: shapes.Shape, site: tree.Node) -> None:
         if shape in place.declared or shape.kind != KIND_NAMES[type(place.value)] or shape is shapes.PLAIN[shape.kind]:
             return
         place.declared.add(shape)
@@ -123,12 +125,12 @@ class Context:
             members = dict.fromkeys(place.value, shape.parts[0]) if shape.form == "map" else shapes.fields_of(shape)
         for key, member in members.items():
             if member and (shape.kind == "array" or key in place.value):
-                self._fit(place, key, shapes.required(member), site)
+                self._check_member(place, key, shapes.required(member), site)
 
-    def pass_on(self, place: Place, key: Any, value: Any) -> None:
+    def forward(self, place: Place, key: Any, value: Any) -> None:
         """A member that goes into another map under its own name, as in a merge with defaults, is read from there."""
         if type(place.value) is dict and type(key) is str and key in place.value and place.value[key] is value:
-            self._passed_on[key] = place
+            self._forwarded[key] = place
             place.used_whole = True
             if (field := place.fields.get(key)) and not field.wanted:
                 del place.fields[key]

@@ -41,7 +41,7 @@ def examine(context: Context, names: set[str]) -> Findings:
     mistakes: dict[tuple[str, str], Finding] = {}
     absent: dict[tuple[str, str], Finding] = {}
     unread: dict[tuple[str, str], Finding] = {}
-    blamed: set[tuple[Place, str]] = set()
+    reported: set[tuple[Place, str]] = set()
 
     def add(found: dict[tuple[str, str], Finding], place: Place, key: str | int, note: str, kind: str = "") -> None:
         pattern = place.path(key, any_index=True)
@@ -51,7 +51,7 @@ def examine(context: Context, names: set[str]) -> Findings:
             found[pattern, kind or note] = Finding(place.path(key), pattern, note, _field(place, key))
 
     for place in context.places:
-        for key in place.fields | place.misfits:
+        for key in place.fields | place.mismatches:
             field = _field(place, key)
             assert field
             if field.mistyped:
@@ -59,24 +59,26 @@ def examine(context: Context, names: set[str]) -> Findings:
             elif field.present:
                 if field.value is None:
                     add(absent, place, key, "is null")
-            elif suspect := _suspect(context, place, str(key), _known_in(place, known)):
-                blamed.add(suspect)
-                found_in, written = suspect
+            elif candidate := _near_match(context, place, str(key), _known_in(place, known)):
+                reported.add(candidate)
+                found_in, written = candidate
                 if found_in is place:
                     add(mistakes, place, key, f"is absent, but {brief(written)} is there: did you mean {brief(key)}?")
                 else:
                     note = f"is absent, but {found_in.path(written)} is there, unread: is it in the wrong map?"
                     add(mistakes, place, key, note, "misplaced")
-            elif strays := [name for name in field.sought if name in place.value and name not in place.fields]:
-                blamed.update((place, name) for name in strays)
-                note = f"is absent, but {brief(strays)[1:-1]} is there, unread: did you mean it to go inside?"
+            elif misplaced := [
+                name for name in field.nested_lookups if name in place.value and name not in place.fields
+            ]:
+                reported.update((place, name) for name in misplaced)
+                note = f"is absent, but {brief(misplaced)[1:-1]} is there, unread: did you mean it to go inside?"
                 add(mistakes, place, key, note)
             else:
                 add(absent, place, key, "is absent")
     for place in filter(_was_reached, context.places):
         here = _known_in(place, known)
         for key in place.unseen_keys():
-            if (place, key) in blamed or key in place.misfits:
+            if (place, key) in reported or key in place.mismatches:
                 continue
             meant = None if key in here or len(place.value) > MAX_COMPARED else _closest(key, here, 0.85)
             if meant and meant not in place.value:
@@ -96,8 +98,8 @@ def _known_in(place: Place, known: frozenset[str]) -> frozenset[str]:
 
 def _field(place: Place, key: str | int) -> Field | None:
     """A field that breaks a declaration is a mistake, unless the policy also tests for the type that it has."""
-    field, misfit = place.fields.get(key), place.misfits.get(key)
-    return field if not misfit or (field and KIND_NAMES[type(field.value)] in field.wanted) else misfit
+    field, mismatch = place.fields.get(key), place.mismatches.get(key)
+    return field if not mismatch or (field and KIND_NAMES[type(field.value)] in field.wanted) else mismatch
 
 
 def _shape(place: Place) -> tuple[object, ...]:
@@ -124,7 +126,7 @@ def _wrong_type(field: Field) -> str:
     return f"is {found}, not {wanted}"
 
 
-def _suspect(context: Context, place: Place, key: str, known: frozenset[str]) -> tuple[Place, str] | None:
+def _near_match(context: Context, place: Place, key: str, known: frozenset[str]) -> tuple[Place, str] | None:
     """A field that the policy did not look at, and that may have been meant for this absent one."""
     if len(place.value) > MAX_COMPARED:
         return None
@@ -149,11 +151,11 @@ def _words(name: str) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def _closest(name: str, candidates: frozenset[str], similarity: float) -> str | None:
-    likeness = {other: _likeness(name, other) for other in sorted(candidates) if max(len(name), len(other)) <= 60}
-    return max((other for other in likeness if likeness[other] >= similarity), key=likeness.__getitem__, default=None)
+    scores = {other: _similarity(name, other) for other in sorted(candidates) if max(len(name), len(other)) <= 60}
+    return max((other for other in scores if scores[other] >= similarity), key=scores.__getitem__, default=None)
 
 
-def _likeness(one: str, other: str) -> float:
+def _similarity(one: str, other: str) -> float:
     """From 0 to 1. Names that differ in a whole word, as `min_tokens` and `max_tokens` do, are of different things."""
     if len(set(one.lower()) ^ set(other.lower())) > 5:  # Most pairs end here, at a fraction of the cost.
         return 0

@@ -38,8 +38,10 @@ def track_function(probes: Probes, function: tree.Fn, body: tree.Block, result: 
             absent = next((field for field in reversed(run.looked_up) if field.value is None), None)
             caller.returned = Origin(frame.reader_call, caller.visit, origin.field, origin.type_of, absent)
             for field in run.looked_up:
-                if field.gave is ... or type(field.gave) is bool:  # A default says more than a test does.
-                    field.site, field.gave = frame.reader_call, value
+                if (
+                    field.reader_result is ... or type(field.reader_result) is bool
+                ):  # A default says more than a test does.
+                    field.site, field.reader_result = frame.reader_call, value
             run.looked_up.clear()
 
     probes.on(body, enter)
@@ -49,7 +51,7 @@ def track_function(probes: Probes, function: tree.Fn, body: tree.Block, result: 
 def _visit(parent: Visit, function: tree.Fn, call: tree.Call | None) -> Visit:
     visit = parent.parts.get((function, call))
     if not isinstance(visit, Visit):
-        recursive = (earlier for earlier in parent.lineage() if earlier.function is function)
+        recursive = (earlier for earlier in parent.call_stack() if earlier.function is function)
         if (visit := next(recursive, None)) is None:
             visit = parent.parts[function, call] = Visit(function, call, parent)
     visit.count += 1
@@ -96,8 +98,8 @@ def _track_default(probes: Probes, method: tree.Method, subject: tree.Expr) -> N
         origin = frame.origins[method] = origin_in(frame)
         if (field := origin.field or origin.default_for) and field.value is None:
             frame.origins[method] = Origin(method, frame.visit, default_for=field)
-            if origin.field and field.gave is ... and not frame.reader_call:
-                field.site, field.gave = method, value
+            if origin.field and field.reader_result is ... and not frame.reader_call:
+                field.site, field.reader_result = method, value
 
     probes.on(method, unwrap)
 

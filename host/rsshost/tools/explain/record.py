@@ -34,7 +34,7 @@ class Visit:
     count: int = 0
     result: Any = ...  # Of the last call.
 
-    def lineage(self) -> "Iterator[Visit]":
+    def call_stack(self) -> "Iterator[Visit]":
         visit: Visit | None = self
         while visit:
             yield visit

@@ -28,7 +28,7 @@ def report(outcome: Any, run: Run, findings: Findings, *, everything: bool) -> I
     else:
         last = origin.visit
         yield f"{paint('decision', 'bold')}  {paint(brief(outcome, 3 * WIDTH - 10))}"
-        yield f"{paint('made at', 'bold')}   {paint(_maker(origin.node.span, last))}"
+        yield f"{paint('made at', 'bold')}   {paint(_made_at(origin.node.span, last))}"
 
     limit = None if everything else SHOWN_FINDINGS
     if findings.mistakes:
@@ -40,8 +40,8 @@ def report(outcome: Any, run: Run, findings: Findings, *, everything: bool) -> I
                 yield f"    {_lookup(finding)}"
         yield from _more(findings.mistakes, limit)
 
-    path = _Path(run.root, set(last.lineage()), math.inf if everything else 0)
-    while path.folded and len((deeper := _Path(run.root, path.spine, path.open_depth + 1)).rows) <= SHORT_PATH:
+    path = _Path(run.root, set(last.call_stack()), math.inf if everything else 0)
+    while path.folded and len((deeper := _Path(run.root, path.decision_stack, path.open_depth + 1)).rows) <= SHORT_PATH:
         path = deeper
     if rows := path.rows:
         yield "\n" + paint("Path", "bold")
@@ -65,7 +65,7 @@ def report(outcome: Any, run: Run, findings: Findings, *, everything: bool) -> I
         yield from _more(findings.unread, limit)
 
 
-def _maker(span: Span, visit: Visit) -> str:
+def _made_at(span: Span, visit: Visit) -> str:
     inside = f", in {visit.function.name.text}" if visit.function else ""
     return location(span) + inside + (f", called at {_place(visit.call.span)}" if visit.call else "")
 
@@ -77,8 +77,8 @@ def _place(span: Span) -> str:
 def _lookup(finding: Finding) -> str:
     field = finding.field
     assert field
-    gave = "" if field.gave is ... else f" gave {brief(field.gave, 30)}"
-    return paint(f"{_place(field.site.span)}: {one_line(field.site.span, 70)}{gave}", "dim")
+    reader_result = "" if field.reader_result is ... else f" gave {brief(field.reader_result, 30)}"
+    return paint(f"{_place(field.site.span)}: {one_line(field.site.span, 70)}{reader_result}", "dim")
 
 
 def _absent(finding: Finding) -> str:
@@ -108,8 +108,8 @@ class _Path:
     A call that a choice made opens one level sooner.
     """
 
-    def __init__(self, root: Visit, spine: set[Visit], open_depth: float) -> None:
-        self.spine = spine
+    def __init__(self, root: Visit, decision_stack: set[Visit], open_depth: float) -> None:
+        self.decision_stack = decision_stack
         self.open_depth = open_depth
         self.folded = 0
         entries = [entry for entry in root.parts.values() if isinstance(entry, Visit)]
@@ -120,7 +120,7 @@ class _Path:
         return list(self._parts(visit, indent, depth))
 
     def _parts(self, visit: Visit, indent: str, depth: int) -> Iterator[Row]:
-        """`depth` counts the calls between this one and the spine."""
+        """`depth` counts the calls between this one and the decision stack."""
         waiting: list[Visit] = []  # A call in a condition ends before the choice is made, but reads better after it.
         choices = [part for part in visit.parts.values() if isinstance(part, Choice)]
         for part in _in_order(visit):
@@ -143,13 +143,13 @@ class _Path:
         if visit.count > 1:
             note = f" ({visit.count:,} calls)"
         else:
-            note = "" if visit in self.spine or visit.result is ... else f" = {brief(visit.result, 30)}"
+            note = "" if visit in self.decision_stack or visit.result is ... else f" = {brief(visit.result, 30)}"
         yield span, indent + paint(one_line(span, 70) + note)
         yield from self._inside(visit, indent, depth, is_open=depth < self.open_depth)
 
     def _inside(self, visit: Visit, indent: str, depth: int, *, is_open: bool) -> Iterator[Row]:
-        if visit in self.spine or is_open:
-            yield from self._rows(visit, indent + "  ", 0 if visit in self.spine else depth + 1)
+        if visit in self.decision_stack or is_open:
+            yield from self._rows(visit, indent + "  ", 0 if visit in self.decision_stack else depth + 1)
         else:
             self.folded += 1
 

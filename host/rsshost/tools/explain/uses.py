@@ -32,13 +32,13 @@ def track_fields(probes: Probes, node: tree.Node) -> None:
                 for argument, parameter in zip(arguments, meaning.node.parameters, strict=False):
                     _track_declared(probes, argument, declared_shape(probes.program, parameter), parameter)
         case tree.Binary(operator="&&" | "||", left=left, right=right):
-            _track_need(probes, left, KINDS["bool"])
-            _track_need(probes, right, KINDS["bool"])
+            _track_operand(probes, left, KINDS["bool"])
+            _track_operand(probes, right, KINDS["bool"])
         case tree.Binary(operator="-" | "*" | "/" | "%" | "<" | "<=" | ">" | ">=", left=left, right=right):
-            _track_need(probes, left, KINDS["number"])
-            _track_need(probes, right, KINDS["number"])
+            _track_operand(probes, left, KINDS["number"])
+            _track_operand(probes, right, KINDS["number"])
         case tree.Unary(operator="!", operand=test) | tree.Branch(condition=test) | tree.While(condition=test):
-            _track_need(probes, test, KINDS["bool"])
+            _track_operand(probes, test, KINDS["bool"])
         case tree.Array(items=items):
             _note_names(probes, items)
         case tree.Binary(operator="==" | "!=", left=left, right=right):
@@ -69,7 +69,7 @@ def _track_merge(probes: Probes, key: tree.Expr, member: tree.Expr) -> None:
     def put(frame: Frame, value: Any) -> None:
         field = origin_in(frame).field
         if place := field.place if field else frame.looping_over:
-            frame.run.context.pass_on(place, key_in(frame), value)
+            frame.run.context.forward(place, key_in(frame), value)
 
     probes.on(member, put)
 
@@ -89,7 +89,7 @@ def _track_lookup(probes: Probes, node: tree.Expr, subject: tree.Expr, key: tree
             if holder.field and collection is not None:
                 holder.field.tested_for("map")
             elif (absent := holder.field or holder.default_for) and not collection:
-                absent.sought.setdefault(name, site)
+                absent.nested_lookups.setdefault(name, site)
         if field and frame.reader_call:
             frame.run.looked_up.append(field)
         if type(node) is tree.Index:
@@ -114,7 +114,7 @@ def _track_declared(probes: Probes, expr: tree.Expr, shape: Shape | None, declar
         probes.on(expr, lambda frame, value: frame.run.context.declare(value, origin(frame).field, shape, declaration))
 
 
-def _track_need(probes: Probes, expr: tree.Expr, kinds: frozenset[str]) -> None:
+def _track_operand(probes: Probes, expr: tree.Expr, kinds: frozenset[str]) -> None:
     """The run fails unless the value is of one of these kinds."""
     origin = probes.origin_of(expr)
 

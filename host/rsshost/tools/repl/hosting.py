@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial, update_wrapper
 
 from rsshost.embed.host import Host
-from rsshost.embed.recording import Results, as_it_is_now
+from rsshost.embed.recording import Results, snapshot
 
 
 class ReplayingHost:
@@ -34,5 +34,5 @@ class ReplayingHost:
             return self._earlier[name].pop()
         result = function(*arguments)
         if self._is_live:
-            self.answers.setdefault(name, []).append(as_it_is_now(result))
+            self.answers.setdefault(name, []).append(snapshot(result))
         return result

@@ -58,7 +58,7 @@ class Session:
         self._count = 0
         file = self._load(policy) if policy else None
         if context is not None:
-            self._record.append(self._saving("context", f"let context: {_context_type(file)}", context))
+            self._record.append(self._saved_variable("context", f"let context: {_context_type(file)}", context))
             self._known.add("context")
 
     def enter(self, text: str) -> Iterator[str]:
@@ -92,7 +92,7 @@ class Session:
             record = _without(record, step.binding.name.text)  # So that the name may take another type.
         pieces = _with_semicolon(step)
         if isinstance(step, tree.Evaluate):
-            pieces = [_made("__show("), step.value.span, _made(");")]
+            pieces = [_generated("__show("), step.value.span, _generated(");")]
         outcome = self._run(record, pieces, set(_written(step)) | shared)
 
         closures = {name for name, value in outcome.variables.items() if any(map(callable, values.parts(value)))}
@@ -119,8 +119,13 @@ class Session:
             "__keep": lambda name, value: outcome.variables.update({name: value}),
         }
         host = replay.host(functions)
-        pieces = [*(piece for item in record for piece in item.pieces), _made("__begin();"), *step, _made(_HOST)]
-        readings = {name: _made(f'__keep("{name}", {name});') for name in sorted(wanted)}
+        pieces = [
+            *(piece for item in record for piece in item.pieces),
+            _generated("__begin();"),
+            *step,
+            _generated(_HOST),
+        ]
+        readings = {name: _generated(f'__keep("{name}", {name});') for name in sorted(wanted)}
         script = Script(self._path, [*pieces, *readings.values()], host)
         blamed = {error.span.source for error in script.errors}
         refused = {name for name, reading in readings.items() if reading.source in blamed}
@@ -142,17 +147,17 @@ class Session:
         head = f"let {'mut ' * any(let.mutable for let in lets)}{name}"
         binding = lets[-1].binding
         if binding.type:
-            return self._saving(name, f"{head}: {binding.type.span.text}", value)
+            return self._saved_variable(name, f"{head}: {binding.type.span.text}", value)
         if (fact := program.facts.get(binding)) and fact.optional:
-            return self._saving(name, f"{head}: {fact.kind}?", value)
+            return self._saved_variable(name, f"{head}: {fact.kind}?", value)
         if text := values.literal(value):
             # A literal keeps the type of each member, which no annotation could say.
-            return _Item([_made(f"{head} = {text};")], (tree.Let, name))
-        return self._saving(name, f"{head}: {KIND_NAMES[type(value)]}", value)
+            return _Item([_generated(f"{head} = {text};")], (tree.Let, name))
+        return self._saved_variable(name, f"{head}: {KIND_NAMES[type(value)]}", value)
 
-    def _saving(self, name: str, head: str, value: Value) -> _Item:
+    def _saved_variable(self, name: str, head: str, value: Value) -> _Item:
         self._count += 1
-        return _Item([_made(f"{head} = __saved({self._count});")], (tree.Let, name), saved={self._count: value})
+        return _Item([_generated(f"{head} = __saved({self._count});")], (tree.Let, name), saved={self._count: value})
 
 
 def _context_type(policy: tree.File | None) -> str:
@@ -164,13 +169,13 @@ def _context_type(policy: tree.File | None) -> str:
     return "map"
 
 
-def _made(text: str) -> Span:
+def _generated(text: str) -> Span:
     return Span(Source("<input>", text), 0, len(text))
 
 
 def _with_semicolon(statement: tree.Statement) -> list[Span]:
     is_block = isinstance(statement, tree.If | tree.While | tree.ForRange | tree.ForMap | tree.Struct)
-    return [statement.span] if is_block or statement.span.text.endswith(";") else [statement.span, _made(";")]
+    return [statement.span] if is_block or statement.span.text.endswith(";") else [statement.span, _generated(";")]
 
 
 def _key(declaration: tree.Statement) -> tuple[type, str]:
