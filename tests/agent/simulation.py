@@ -10,7 +10,7 @@ import re
 from collections import Counter
 
 from tests.agent.provider import OVERFLOWS, check_rules, real_tokens, thinking
-from tests.agent.support import compactions, error, kill, open_runner, result, stored
+from tests.agent.support import compactions, error, kill, open_runner, result, rows, stored
 
 SETTINGS = {
     "context_window": 16_000,
@@ -68,12 +68,13 @@ class Simulation:
 
     def step(self, runner, outcome):
         """Answers the outcome, and gives the next."""
+        self.run_id = outcome.run_id
         if outcome.kind == "failed":
             self.failed(runner, outcome)
         if outcome.kind in ("turn.ended", "completed") or outcome.code == "message_too_long":
             return self.send(runner, begins_turn=True)
         if outcome.capability == "provider.call":
-            self.check_request(outcome.request, outcome.purpose)
+            self.check_request(runner, outcome.request, outcome.purpose)
         if outcome.kind == "blocked" and self.random.random() < 0.03:
             self.counts["late messages"] += 1
             assert self.send(runner, begins_turn=False) == outcome
@@ -86,13 +87,28 @@ class Simulation:
         results = [result(call["tool_call_id"], self.text(40, 35, 20, 5), is_error=False) for call in chosen]
         return self.taken(runner.resume(results), *([each | {"type": "tool_result"}] for each in results))
 
-    def check_request(self, request, purpose):
+    def check_request(self, runner, request, purpose):
         self.requests.append(hash(json.dumps(request)))
         assert len(request["messages"]) <= SETTINGS["max_context_messages"]
         check_rules(request)
         if purpose == "reply":
             sent = [message["content"] for message in request["messages"]]
-            assert all(content in sent for content in [*self.unanswered, self.instruction] if content)
+            missing = [content for content in [*self.unanswered, self.instruction] if content and content not in sent]
+            if missing:
+                self.forget_withdrawn(runner, missing)
+
+    def forget_withdrawn(self, runner, missing):
+        """Only messages that earlier runs left unanswered may be missing, if they did not fit and an event says so."""
+        assert real_tokens([self.instruction, self.unanswered]) > self.true_window / 2
+        events = rows(runner, "event.replay", run_id=self.run_id, after_seq=0, max_events=10**6, max_bytes=10**9)
+        ordinals = [ordinal for event in events for ordinal in json.loads(event["payload_json"]).get("ordinals", [])]
+        named = [
+            row["content"] for row in stored(runner) if row["ordinal"] in ordinals and row["run_id"] != self.run_id
+        ]
+        assert all(content in named for content in missing) and self.unanswered[-1] not in missing
+        self.unanswered = [content for content in self.unanswered if content not in missing]
+        self.instruction = None if self.instruction in missing else self.instruction
+        self.excused |= tags(missing)
 
     def failed(self, runner, outcome):
         assert outcome.code in EXPECTED_FAILURES, outcome
@@ -170,7 +186,7 @@ class Simulation:
         while pending:
             summarised.add(tag := pending.pop())
             pending |= self.covered_by.get(tag, set()) - summarised
-        for row, earlier in zip(rows := compactions(runner), [*rows[1:], {"source_end_ordinal": 0}], strict=False):
+        for row, earlier in zip(slots := compactions(runner), [*slots[1:], {"source_end_ordinal": 0}], strict=False):
             if "No summary could be made" in row["summary_json"] or "characters left out" in row["summary_json"]:
                 span = messages[earlier["source_end_ordinal"] : row["source_end_ordinal"]]
                 self.excused |= tags([message["content"] for message in span])

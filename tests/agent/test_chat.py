@@ -14,7 +14,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from tests.agent.support import call, calls, error, open_runner, result, says, texts, usage
+from tests.agent.support import call, calls, error, kill, open_runner, result, says, texts, usage
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def scripted(*answers):
 def test_it_waits_runs_tools_and_tells_the_model_what_went_wrong(chat):
     picture = [{"type": "image", "url": "https://example.org/a.png"}]
     tools = {"read": lambda path: path, "list": lambda: [{"type": "file"}], "look": lambda: picture}
-    tools |= {"divide": lambda: 1 / 0, "odd": lambda: "\ud800"}
+    tools |= {"divide": lambda: 1 / 0, "odd": lambda: "\ud800", "next": lambda: next(iter([]))}
     asked = [
         call("a"),
         call("b", "read", '{"file": 1}'),
@@ -52,7 +52,10 @@ def test_it_waits_runs_tools_and_tells_the_model_what_went_wrong(chat):
     results = [each["content"][0] for each in provider.requests[2]["messages"][2:]]
     assert [each["content"] for each in results if not each["is_error"]] == ["a.txt", '[{"type": "file"}]', picture]
     failures = [each["content"] for each in results if each["is_error"]]
-    assert all(word in why for word, why in zip(["'file'", "ZeroDivision", "refused", "'zap'"], failures, strict=True))
+    assert all(
+        word in why
+        for word, why in zip(["'file'", "ZeroDivision", "refused", "StopIteration", "'zap'"], failures, strict=True)
+    )
 
 
 def test_what_is_not_supplied_comes_back_blocked(chat, runner):
@@ -76,6 +79,24 @@ def test_a_providers_exception_leaves_its_call_open(chat, runner):
 def test_a_wrong_argument_is_named_and_changes_nothing(chat, runner, arguments, named):
     outcome = chat("go", **arguments)
     assert (outcome.code, runner.history()) == ("invalid_argument", []) and named in outcome.message
+
+
+@pytest.mark.parametrize("end", [kill, lambda runner: runner.suspend()], ids=["killed", "suspended"])
+def test_a_tool_that_was_started_is_not_run_again(tmp_path, end):
+    def read(path):
+        started.append(path)
+        raise KeyboardInterrupt
+
+    runner, started, provider = open_runner(tmp_path / "a.db"), [], scripted(calls("a"), says("Sorry."))
+    runner.chat("go", provider)
+    runner.suspend()
+    runner = open_runner(tmp_path / "a.db")
+    with pytest.raises(KeyboardInterrupt):
+        runner.chat(None, provider, {"read": read})
+    end(runner)
+    with open_runner(tmp_path / "a.db") as runner:
+        assert runner.chat(None, provider, {"read": read}).text == "Sorry."
+    assert started == ["a.txt"] and "interrupted" in texts(provider.requests[1])[-1]
 
 
 def test_chat_refuses_an_async_provider(runner):

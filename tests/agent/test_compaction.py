@@ -103,6 +103,11 @@ def test_a_model_that_cannot_summarise_fails_one_run_and_then_gets_excerpts(runn
     assert [runner.resume(bad).purpose for _ in range(2)] == ["summary", "reply"]
 
 
+def test_a_filtered_summary_request_counts_as_a_refusal(runner, summarising):
+    filtered = error(400, code="content_filter")
+    assert [runner.resume(filtered).code for _ in range(2)] == ["", "summary_refused"]
+
+
 def test_a_failed_summary_call_marks_no_message(runner, summarising):
     assert runner.resume(error(400)).code == "non_retryable"
     assert (compacted(runner), runner.resume().request) == ([], summarising.request)
@@ -194,13 +199,13 @@ def test_an_oversized_message_of_an_earlier_turn_is_summarised_in_slices(runner,
     assert texts(outcome.request)[1:] == ["go on"]
 
 
-def test_results_past_a_scripts_default_limits_are_still_compacted():
+def test_results_past_a_scripts_default_limits_are_still_sent():
     ids = [str(number) for number in range(33)]
     with rsshost.Runner(None, context_window=10_000_000) as runner:
         runner.send("go")
         runner.resume(calls(*ids))
-        outcome, _ = summarise(runner, runner.resume([result(each, "x" * 1_040_000) for each in ids]))
-        assert (outcome.purpose, texts(outcome.request)[1:]) == ("reply", ["go"])
+        outcome = runner.resume([result(each, "x" * 1_040_000) for each in ids])
+        assert (outcome.purpose, len(outcome.request["messages"])) == ("reply", 35)
 
 
 def test_a_new_run_goes_on_from_the_last_finished_piece(tmp_path):

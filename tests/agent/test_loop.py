@@ -135,6 +135,13 @@ def test_max_turns_counts_from_the_latest_message():
         assert run_row(runner, outcome.run_id)["turn_count"] == 10
 
 
+def test_a_reply_that_was_out_uses_no_turn_of_a_later_message():
+    with open_runner(max_turns=1) as runner:
+        runner.send("one")
+        runner.send("two")
+        assert [runner.resume(says("hi")).kind for _ in range(2)] == ["blocked", "completed"]
+
+
 def test_the_last_turn_keeps_its_answer():
     with open_runner(max_turns=1) as runner:
         runner.send("go")

@@ -134,6 +134,8 @@ def test_an_empty_reply_is_retried(empty):
         (error(400, message="This model's maximum context length is 4096 tokens."), "summary"),
         (error(400, message="max_tokens is too large: 9000"), "failed"),
         (error(429, message="Prompt tokens per minute exceeded"), "wait"),
+        (error(400, message="The maximum prompt length is 8, but the request has 9 tokens."), "summary"),
+        (error(200, type="api_error"), "wait"),
         (error(409), "wait"),
         (error(200, type="overloaded_error"), "wait"),
         (error(None, type="connection_error"), "wait"),

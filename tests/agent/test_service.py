@@ -9,7 +9,7 @@ import apsw
 import pytest
 
 import rsshost
-from tests.agent.support import calls, chat, error, events, kill, open_runner, result, rows, run_row, says, texts
+from tests.agent.support import call, calls, chat, error, events, kill, open_runner, result, rows, run_row, says, texts
 from tests.storage.support import check_file
 
 FIXTURES = Path(__file__).parents[2] / "fixtures/storage"
@@ -122,6 +122,21 @@ def test_extend_takes_all_or_nothing(wrong):
         with pytest.raises(rsshost.RunnerError, match=r"messages\[1\]"):
             runner.extend([{"role": "user", "content": "fine"}, wrong])
         assert runner.history() == []
+
+
+def test_a_call_without_a_result_can_be_added_between_turns():
+    with open_runner() as runner:
+        chat(runner, 1)
+        runner.extend([{"role": "assistant", "content": [call(type="tool_call")]}])
+        assert "interrupted" in texts(runner.send("go").request)[-2]
+
+
+def test_suspending_stores_no_second_copy_of_the_messages(database):
+    runner = open_runner(database)
+    outcome = runner.send([{"type": "image", "media_type": "image/png", "data": "AAAA" * 100_000}])
+    with reopened(runner) as runner:
+        assert runner.pending == outcome
+        assert len(rows(runner, "progress.get", session_id="default")[0]["progress_json"]) < 2000
 
 
 def files(folder):

@@ -5,7 +5,20 @@ import random
 
 import pytest
 
-from tests.agent.support import calls, chat, compacted, open_runner, overflow, result, says, stored, texts, usage
+from tests.agent.support import (
+    calls,
+    chat,
+    compacted,
+    error,
+    events,
+    open_runner,
+    overflow,
+    result,
+    says,
+    stored,
+    texts,
+    usage,
+)
 
 IMAGE = {"type": "image", "url": "https://example.org/a.png"}
 
@@ -121,3 +134,64 @@ def test_an_image_counts_as_1600_tokens():
             purposes.append(outcome.purpose)
             runner.resume(says("ok"))
         assert purposes == ["reply", "reply", "summary"]
+
+
+@pytest.mark.parametrize(("count", "size"), [(1, 50_000), (40, 3600), (100, 200)])
+@pytest.mark.parametrize("setting", [2048, None])
+def test_messages_of_failed_runs_give_way_to_a_new_one(tmp_path, count, size, setting):
+    with open_runner(tmp_path / "a.db") as runner:
+        for _ in range(count):
+            runner.send("x" * size)
+        runner.resume(error(401))
+    with open_runner(tmp_path / "a.db", context_window=setting) as runner:
+        outcome, refusals = drive(runner, runner.send("Hello."), 4000)
+        assert (outcome.kind, len(stored(runner))) == ("turn.ended", count + 2) and refusals <= 12
+        assert "message.withdrawn" in events(runner, outcome.run_id)
+
+
+def test_the_summary_gives_way_to_the_users_words():
+    with open_runner() as runner:
+        chat(runner, 2, size=2000)
+        assert drive(runner, runner.send("x" * 6900), 7500)[0].kind == "turn.ended"
+
+
+@pytest.mark.parametrize("from_a_tool", [False, True])
+def test_a_refused_file_does_not_shrink_later_requests(from_a_tool):
+    with open_runner() as runner:
+        outcome = runner.send("Look." if from_a_tool else [IMAGE])
+        if from_a_tool:
+            runner.resume(calls("a"))
+            outcome = runner.resume([result("a", [IMAGE])])
+        while outcome.kind == "blocked":
+            outcome = runner.resume(error(413) if IMAGE["url"] in json.dumps(outcome.request) else says("Fine."))
+        generation = len(compacted(runner))
+        chat(runner, 5, size=4000)
+        assert len(compacted(runner)) == generation
+
+
+def test_an_image_that_the_provider_cannot_take_fails_one_run():
+    with open_runner() as runner:
+        runner.send("Look.")
+        runner.resume(calls("a"))
+        runner.resume([result("a", [IMAGE])])
+        assert runner.resume(error(400, message="Could not process image")).kind == "failed"
+        sent = json.dumps(runner.send([IMAGE | {"url": "https://example.org/b.png"}]).request)
+        assert "a.png" not in sent and "left out" in sent and "b.png" in sent
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        ["FIRST " + "word " * 4400] * 3,
+        ["FIRST " + "word " * 40_000] * 6,
+        [[{"type": "text", "text": "FIRST"}, *[IMAGE] * 15]],
+        [[{"type": "search_result", "content": [{"type": "text", "text": "FIRST " + "word " * 40_000}]}]],
+    ],
+    ids=["parallel", "parallel and huge", "images", "another type"],
+)
+def test_results_are_shown_to_the_model_before_they_are_summarised(contents):
+    with open_runner(context_window=32_000) as runner:
+        runner.send("go")
+        runner.resume(calls(*(ids := [f"c{number}" for number in range(len(contents))])))
+        outcome = runner.resume([*map(result, ids, contents)])
+        assert (outcome.purpose, json.dumps(outcome.request).count("FIRST")) == ("reply", len(contents))

@@ -129,6 +129,15 @@ def test_the_manuals_streaming_provider_works(serve, runner, capsys):
     assert (capsys.readouterr().out, runner.usage) == ("Hi.", usage(9, 2))
 
 
+@every_format
+def test_a_message_that_a_format_cannot_send_leaves_a_note_or_nothing(name):
+    said, thought = [{"type": "hologram"}, {"type": name}], [{"type": "thinking", "thinking": "", "signature": ""}]
+    messages = [{"role": "user", "content": said}, {"role": "assistant", "content": thought}]
+    sent = getattr(formats, name).request({"model": "m", "messages": messages})
+    (only,) = sent.get("input") or sent["messages"]
+    assert "hologram that this model cannot read" in json.dumps(only)
+
+
 def test_formats_import_no_sdk():
     code = "import sys, rsshost.formats; sys.exit(bool({'openai', 'anthropic', 'apsw'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -98,6 +98,13 @@ def test_a_suspended_run_goes_on_in_another_process(agent):
     assert texts(history) == ["go", "<a>", "done", "hi"]
 
 
+def test_suspend_also_keeps_the_run_when_a_line_is_broken(agent):
+    status, (_, dispatch), _ = agent(
+        "--message", "go", "--suspend", raw=json.dumps(calls("a")).encode() + b"\n{oops}\n"
+    )
+    assert (status, agent()[1]) == (2, [dispatch])
+
+
 def test_a_format_is_written_and_read(agent):
     past = [{"role": "user", "content": "one"}, {"role": "assistant", "content": [{"type": "text", "text": "two"}]}]
     busy = {"reply": {"error": {"type": "rate_limit_error"}}, "status": 429, "headers": {"Retry-After": 7}}

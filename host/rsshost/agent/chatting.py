@@ -27,7 +27,13 @@ def check_arguments(provider: object, tools: object, can_await: bool) -> None:
             raise Rejection("invalid_argument", f"{name} is async: use `await runner.achat(...)`")
 
 
-def loop(start: Callable[[], AnyOutcome], answer: Answer, provider: Any, tools: Tools | None) -> Loop:
+def loop(
+    start: Callable[[], AnyOutcome],
+    answer: Answer,
+    start_tool: Callable[[str], bool],
+    provider: Any,
+    tools: Tools | None,
+) -> Loop:
     outcome = yield start
     while True:
         if isinstance(outcome, Wait):
@@ -39,7 +45,7 @@ def loop(start: Callable[[], AnyOutcome], answer: Answer, provider: Any, tools: 
         elif isinstance(outcome, ToolDispatch) and tools is not None:
             # One at a time, so that each result is stored before the next tool runs.
             asked, call = outcome, outcome.request["calls"][0]
-            outcome = yield partial(answer, asked, [(yield from _run_tool(call, tools))])
+            outcome = yield partial(answer, asked, [(yield from _run_tool(call, tools, start_tool))])
             if isinstance(outcome, Stop) and outcome.kind == "rejected":
                 outcome = yield partial(answer, asked, [_failure(call, f"Its result was refused: {outcome.message}")])
         else:
@@ -47,9 +53,11 @@ def loop(start: Callable[[], AnyOutcome], answer: Answer, provider: Any, tools: 
             return
 
 
-def _run_tool(call: ToolCall, tools: Tools) -> Generator[Callable[[], object], Any, Json]:
+def _run_tool(call: ToolCall, tools: Tools, start: Callable[[str], bool]) -> Generator[Callable[[], object], Any, Json]:
     if call["name"] not in tools:
         return _failure(call, f"There is no tool named {call['name']!r}. The tools are: {', '.join(map(str, tools))}.")
+    if not (yield partial(start, call["tool_call_id"])):
+        return _failure(call, "This call was interrupted, and its outcome is unknown. Check before repeating it.")
     try:
         value = yield partial(tools[call["name"]], **json.loads(call["arguments_json"]))
         is_content = isinstance(value, str) or (value and isinstance(value, list) and all(map(_is_content, value)))
@@ -106,5 +114,12 @@ async def _awaited(call: Callable[[], object]) -> object:
 
     if isinstance(call, partial) and call.func is time.sleep:
         call = partial(asyncio.sleep, *call.args)
-    value = call() if inspect.iscoroutinefunction(call) else await asyncio.to_thread(call)
+    value = call() if inspect.iscoroutinefunction(call) else await asyncio.to_thread(_without_stop_iteration, call)
     return await value if inspect.isawaitable(value) else value
+
+
+def _without_stop_iteration(call: Callable[[], object]) -> object:
+    try:
+        return call()
+    except StopIteration as error:  # A future cannot hold one, and would never finish.
+        raise RuntimeError("the function raised StopIteration") from error

@@ -82,8 +82,15 @@ def broken_arguments(parts: list[Json]) -> dict[str, str]:
     return broken
 
 
-def for_policy(ordinal: int, role: str, tool_call_id: str, content: list[Json], metadata: Json) -> Json:
-    shown = {"ordinal": ordinal, "role": role, "tool_call_id": tool_call_id, "content": content, "metadata": metadata}
+def for_policy(ordinal: int, role: str, run_id: str, call_id: str, content: list[Json], metadata: Json) -> Json:
+    shown = {
+        "ordinal": ordinal,
+        "role": role,
+        "run_id": run_id,
+        "tool_call_id": call_id,
+        "content": content,
+        "metadata": metadata,
+    }
     if role == "assistant" and (broken := broken_arguments(content)):
         shown["broken_arguments"] = broken
     return shown
@@ -94,8 +101,10 @@ def from_rows(rows: list[Any]) -> list[Json]:
     pairs = [f"[{content},{metadata}]" for *_, content, metadata, checked in rows if checked]
     sound = iter(json.loads(f"[{','.join(pairs)}]"))
     return [
-        for_policy(ordinal, role, call_id, *(next(sound) if checked else _unchecked(role, call_id, content, metadata)))
-        for ordinal, role, call_id, content, metadata, checked in rows
+        for_policy(
+            ordinal, role, run, call_id, *(next(sound) if checked else _unchecked(role, call_id, content, metadata))
+        )
+        for ordinal, role, run, call_id, content, metadata, checked in rows
     ]
 
 

@@ -70,14 +70,16 @@ class Policies:
 
 
 def _can_be_stored(decision: Json) -> bool:
-    kept: Any = [decision.get(key, {}) for key in ("state", "memory", "error")]
-    events = decision.get("events", [])
+    maps: list[Any] = [decision.get(key, {}) for key in ("state", "memory", "error")]
+    events, ordinals = decision.get("events", []), decision.get("withdraw", [])
+    if [*map(type, maps), type(events), type(ordinals)] != [dict, dict, dict, list, list]:
+        return False
     try:
         encode(events, "")
-        is_json = copied(kept, "") == kept
+        is_json: bool = copied(maps, "") == maps
     except Rejection:
         return False
-    return is_json and all(type(each) is dict for each in kept) and type(events) is list and all(map(_is_own, events))
+    return is_json and all(map(_is_own, events)) and all(type(ordinal) is int for ordinal in ordinals)
 
 
 def _is_own(event: object) -> bool:

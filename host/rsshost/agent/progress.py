@@ -1,13 +1,17 @@
 """All that a runner knows beyond the stored messages. Each step saves it, so any runner can take the next."""
 
 import json
-from typing import Self
+from collections.abc import Callable
+from typing import Any, Self
 
 import attrs
 
 from rsshost.agent.json_text import encode
 from rsshost.agent.outcome import AnyOutcome, Pending, ProviderCall, Stop, ToolDispatch, from_json
 from rsshost.formats.parts import Json
+
+Stored = Callable[[], list[Json]]  # Gives the messages that a policy is shown.
+_LOOK_AHEAD = 64  # A request holds the stored messages in much the same order.
 
 
 @attrs.define
@@ -23,6 +27,7 @@ class Progress:
     outcome: AnyOutcome | None = None
     outcome_at_ns: int = 0
     open_calls: list[Json] = attrs.Factory(list)
+    started_call: str = ""  # The open call whose tool `chat` has started.
     reply_to: int = 0  # The last message in the request that is out.
     answered: int = 0  # The last message that a reply has seen.
     text: str = ""  # Of the run's last reply.
@@ -32,21 +37,56 @@ class Progress:
     def awaited(self) -> Pending | None:
         return None if isinstance(self.outcome, Stop) else self.outcome
 
-    def encoded(self, with_request: bool) -> str:
-        """A provider's request is the whole conversation, and only a suspended run needs it again."""
+    def encoded(self, stored: Stored | None) -> str:
+        """A provider's request is the whole conversation. Only a suspended run needs it, and gives `stored`."""
         outcome = self.outcome.to_json() if self.outcome else {}
-        if not (with_request and isinstance(self.outcome, ProviderCall)):
-            outcome.pop("request", None)
+        request = outcome.pop("request", None)
+        if stored and isinstance(self.outcome, ProviderCall):
+            outcome["saved_request"] = _shortened(request, stored())
         return encode(attrs.asdict(self, recurse=False) | {"outcome": outcome}, "the run's progress")
 
     @classmethod
-    def decoded(cls, text: str) -> Self:
+    def decoded(cls, text: str, stored: Stored) -> Self:
         progress = cls(**(fields := json.loads(text)))
-        progress.outcome = from_json(fields["outcome"]) if fields["outcome"] else None
+        outcome = fields["outcome"]
+        if "saved_request" in outcome:
+            try:
+                outcome["request"] = _restored(stored(), *outcome.pop("saved_request"))
+            except KeyError:  # Someone else has compacted the session, so the request must be made anew.
+                outcome = {"kind": "wait", "run_id": outcome["run_id"]}
+        progress.outcome = from_json(outcome) if outcome else None
         if isinstance(progress.outcome, ToolDispatch):
             progress.outcome = progress.dispatch(progress.outcome.run_id)
         return progress
 
     def dispatch(self, run_id: str) -> ToolDispatch:
-        calls = json.loads(json.dumps(self.open_calls))
-        return ToolDispatch("blocked", run_id, "tool.dispatch", "tools", {"calls": calls})
+        return ToolDispatch("blocked", run_id, "tool.dispatch", "tools", {"calls": _copy(self.open_calls)})
+
+
+def _shortened(request: Any, stored: list[Json]) -> tuple[Json, list[tuple[int, int]]]:
+    """The request without the contents that storage has, and for each of those its index and its ordinal."""
+    messages, places, start = request.get("messages"), [], 0
+    if type(messages) is not list:
+        return request, []
+    messages = list(messages)
+    for index, message in enumerate(messages):
+        for at in range(start, min(start + _LOOK_AHEAD, len(stored)) if type(message) is dict else 0):
+            if message.get("content") == stored[at]["content"]:
+                messages[index], start = message | {"content": None}, at + 1
+                places.append((index, stored[at]["ordinal"]))
+                break
+    return request | {"messages": messages}, places
+
+
+def _restored(stored: list[Json], request: Json, places: list[tuple[int, int]]) -> Json:
+    contents = {message["ordinal"]: message["content"] for message in stored}
+    for index, ordinal in places:
+        request["messages"][index]["content"] = _copy(contents[ordinal])
+    return request
+
+
+def _copy(value: Any) -> Any:
+    """The embedder may change what it is given. Strings are shared, so an image costs nothing."""
+    if type(value) is dict:
+        return {key: member if type(member) is str else _copy(member) for key, member in value.items()}
+    return [*map(_copy, value)] if type(value) is list else value

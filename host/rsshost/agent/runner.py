@@ -10,7 +10,7 @@ from typing import Any, Self, cast
 from rsshost.agent import chatting, messages, settings
 from rsshost.agent.json_text import encode
 from rsshost.agent.log import DecisionLog
-from rsshost.agent.outcome import AnyOutcome, Pending, Rejection, RunnerError, Stop
+from rsshost.agent.outcome import AnyOutcome, Pending, Rejection, RunnerError, Stop, ToolDispatch
 from rsshost.agent.policies import BadDecision, Policies
 from rsshost.agent.session import Session, as_runner_errors, checked, now_ms
 from rsshost.agent.settings import Path
@@ -226,9 +226,13 @@ class Runner:
             return
         try:
             start = (lambda: self.pending or self.resume()) if content is None else partial(self.send, content, id=id)
-            yield from chatting.loop(start, self._answer, provider, tools)
+            yield from chatting.loop(start, self._answer, self._start_tool, provider, tools)
         finally:
             self._one_chat.release()
+
+    def _start_tool(self, call_id: str) -> bool:
+        with self._open(), self._session.step():
+            return isinstance(self.pending, ToolDispatch) and self._steps.start_tool(call_id)
 
     def _answer(self, asked: Pending, result: object) -> AnyOutcome:
         """As `resume`, unless another thread has cancelled or answered what was asked."""

@@ -92,7 +92,7 @@ class Session:
             with self._atomically():
                 yield
                 if changed := self._writes or self._db or before != (self.progress, self.run_id, self.suspended):
-                    saved = self.progress.encoded(with_request=self.suspended)
+                    saved = self.progress.encoded(self.sendable if self.suspended else None)
                     fields = {"run_id": self.run_id, "suspended": int(self.suspended), "progress_json": saved}
                     self._write("progress.save", session_id=self.id, revision=self._revision + 1, **fields)
             self._revision += bool(changed)
@@ -110,14 +110,17 @@ class Session:
         if is_new:
             if not (now.suspended and now.run_status in MOVES):
                 checked(self._storage.recover(now_ms(), session_id=self.id))
-            self.progress = Progress.decoded(saved["progress_json"]) if saved else Progress()
             self.run_id = saved["run_id"] if saved and now.suspended else ""
         if now.run_status not in MOVES:
             self.run_id = ""
         if is_new or now.generation != self._generation:
             self._history = {}
         self.suspended = bool(self.run_id and now.suspended)
-        self._generation, self.last_ordinal, self._revision = now.generation, now.last_ordinal, now.revision
+        self._generation, self.last_ordinal = now.generation, now.last_ordinal
+        if is_new:
+            with as_runner_errors():
+                self.progress = Progress.decoded(saved["progress_json"], self.sendable) if saved else Progress()
+        self._revision = now.revision
 
     def history(self) -> Json:
         """The generation, the checkpoint in force and the messages to send. Only what has changed is read again."""
@@ -157,14 +160,19 @@ class Session:
             fields |= {"id": message.id or uuid4().hex, "metadata_json": encode(message.metadata, "the metadata")}
             self._write("message.append", session_id=self.id, run_id=self.run_id, **fields)
             self._history_through = self.last_ordinal = self.last_ordinal + 1
-            shown = message.role, message.tool_call_id, message.content, message.metadata
+            shown = message.role, self.run_id, message.tool_call_id, message.content, message.metadata
             live.append(messages.for_policy(self.last_ordinal, *shown))
 
-    def withdraw(self, ordinals: Iterable[int]) -> None:
-        """The last thing that a step does with messages: the next reads them anew."""
-        for ordinal in ordinals:
+    def withdraw(self, ordinals: set[int]) -> None:
+        history = self.history()
+        for key in "pinned", "messages":
+            history[key] = [message for message in history[key] if message["ordinal"] not in ordinals]
+        for ordinal in sorted(ordinals):
             self._write("message.withdraw", session_id=self.id, ordinal=ordinal)
-            self._history = {}
+
+    def sendable(self) -> list[Json]:
+        history = self.history()
+        return history["pinned"] + history["messages"]  # type: ignore[no-any-return]
 
     def record(self, events: Iterable[Json]) -> None:
         for event in events:

@@ -21,6 +21,8 @@ from rsshost.agent.telemetry import Telemetry
 from rsshost.embed.policy import Policy
 from rsshost.formats.parts import Json
 
+MAX_PREPARATIONS = 1000  # For one call. It stops a policy that would say "continue" for ever.
+
 
 class Steps:
     def __init__(self, session: Session, policies: Policies, telemetry: Telemetry) -> None:
@@ -47,7 +49,8 @@ class Steps:
         if not self._session.run_id:
             self._begin()
         self._session.append([attrs.evolve(message, metadata={"interjected": True}) if awaited else message])
-        self._run.turn = 0
+        # A reply that is out has not seen this message, so it must not use one of its turns.
+        self._run.turn = -1 if awaited and awaited.purpose == "reply" else 0
         return awaited or self._advance()
 
     def resume(self, result: object) -> AnyOutcome:
@@ -73,9 +76,9 @@ class Steps:
         return self._complete()
 
     def cancel(self) -> Stop:
-        answered, history = self._session.answered(), self._session.history()
-        said = [each for each in history["pinned"] + history["messages"] if each["role"] in ("user", "system")]
-        unanswered = [each["ordinal"] for each in said if each["ordinal"] > answered]
+        answered = self._session.answered()
+        said = [each["ordinal"] for each in self._session.sendable() if each["role"] in ("user", "system")]
+        unanswered = {ordinal for ordinal in said if ordinal > answered}
         if not (self._session.run_id or unanswered or self._run.awaited):
             raise Rejection("no_run", "no run is under way")
         self._session.withdraw(unanswered)
@@ -83,6 +86,11 @@ class Steps:
         if self._session.run_id:
             self._session.end_run("cancelled", {})
         return outcome
+
+    def start_tool(self, call_id: str) -> bool:
+        """Notes that a tool is about to run, so that no crash can make it run twice. False if it was started before."""
+        is_first, self._run.started_call, self._session.suspended = self._run.started_call != call_id, call_id, False
+        return is_first
 
     def suspend(self) -> None:
         self._session.suspended = True
@@ -103,6 +111,8 @@ class Steps:
         added = intake.history(given)
         if self._session.run_id and self._run.awaited:
             raise Rejection("turn_not_ended", "messages cannot be added while a call or a wait is out")
+        if self._session.run_id and any(part["type"] == "tool_call" for each in added for part in each.content):
+            self._complete()  # Only a new run asks the policy to close calls that have no result.
         self._session.append(added)
         self._run.answered = self._session.answered()
         self._run.outcome, self._run.text, self._run.finish_reason = None, "", ""
@@ -132,6 +142,7 @@ class Steps:
 
     def _advance(self) -> AnyOutcome:
         session, run = self._session, self._run
+        run.turn = max(run.turn, 0)
         if run.settings_hash != self._settings_hash:
             run.settings_hash = self._settings_hash
             session.record([{"type": "run.reconfigured", "script_hash": self._policies.script_hash, **self._settings}])
@@ -139,8 +150,10 @@ class Steps:
         if (start.get("kind"), start.get("capability")) != ("blocked", "provider.call"):
             session.record(start.get("events", []))
             return self._end(self._policies.loop, start)
-        while True:
-            match self._ask_session("prepare"):
+        for _ in range(MAX_PREPARATIONS):
+            match decision := self._ask_session("prepare"):
+                case {"kind": "continue"}:
+                    pass
                 case {"kind": "blocked", "purpose": str(purpose), "request": dict(request)}:
                     run.reply_to = session.last_ordinal
                     session.record(start["events"] if purpose == "reply" else [])
@@ -151,8 +164,9 @@ class Steps:
                 case {"kind": "compact.plan"} as plan:
                     if failure := self._compact(plan):
                         return failure
-                case decision:
+                case _:
                     return self._end(self._policies.session, decision)
+        raise BadDecision(self._policies.session, decision)
 
     def _take_results(self, given: object) -> AnyOutcome:
         results = intake.tool_results(given, self._run.open_calls)
@@ -162,6 +176,7 @@ class Steps:
     def _with_results(self, results: list[Message]) -> AnyOutcome:
         self._session.append(results)
         answered = {result.tool_call_id for result in results}
+        self._run.started_call = "" if self._run.started_call in answered else self._run.started_call
         self._run.open_calls = [call for call in self._run.open_calls if call["tool_call_id"] not in answered]
         return self._run.dispatch(self._session.run_id) if self._run.open_calls else self._advance()
 
@@ -218,29 +233,24 @@ class Steps:
 
     def _compact(self, plan: Json) -> Stop | None:
         """Gives an outcome only if the compaction fails the run."""
-        before = self._count_sendable()
+        before = len(self._session.sendable())
         outcome = self._session.compact(plan)
         self._telemetry.compaction(outcome.code)
         if not outcome.ok:
             return self.fail(outcome.code, {"message": outcome.message})
         # A plan that frees nothing would be asked for again without end.
-        if self._count_sendable() >= before:
+        if len(self._session.sendable()) >= before:
             raise BadDecision(self._policies.session, plan)
         self._run.state, self._run.retry_count = plan.get("state", {}), 0
         return None
 
-    def _count_sendable(self) -> int:
-        history = self._session.history()
-        return len(history["pinned"]) + len(history["messages"])
-
     def _end(self, policy: Policy, decision: Json, finish_reason: str = "") -> Stop:
-        match decision, decision.get("withdraw", []):
-            case {"kind": "run.completed"}, _:
+        match decision:
+            case {"kind": "run.completed"}:
                 return self._complete()
-            case {"kind": "run.failed", "reason": str(reason), "error": dict(error)}, list(ordinals):
-                self._session.withdraw(ordinal for ordinal in ordinals if type(ordinal) is int)
+            case {"kind": "run.failed", "reason": str(reason), "error": dict(error)}:
                 return self.fail(reason, error, finish_reason)
-            case {"kind": "rejected", "code": str(code), "message": str(message)}, _:
+            case {"kind": "rejected", "code": str(code), "message": str(message)}:
                 return self.fail(code, {"message": message})
         raise BadDecision(policy, decision)
 
@@ -258,4 +268,6 @@ class Steps:
         self._run.state = decision.get("state", self._run.state)
         self._run.memory = decision.get("memory", self._run.memory)
         self._session.record(decision.get("events", []))
+        if ordinals := decision.get("withdraw"):
+            self._session.withdraw(set(ordinals))
         return decision

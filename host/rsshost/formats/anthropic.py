@@ -20,10 +20,12 @@ def request(request: Mapping[str, Any]) -> Json:
     sent: list[Json] = []
     for role, parts in requests.conversation(request, _NATIVES):
         role, blocks = "assistant" if role == "assistant" else "user", _blocks(parts)
+        if all(block.get("type") in ("thinking", "redacted_thinking") for block in blocks):
+            continue  # It would say nothing.
         if sent and sent[-1]["role"] == role:
             sent[-1]["content"] += blocks
             sent[-1]["content"].sort(key=lambda block: block["type"] != "tool_result")
-        elif blocks:
+        else:
             sent.append({"role": role, "content": blocks})
     return requests.arguments(request, _tool, max_tokens=MAX_TOKENS, system=request.get("system"), messages=sent)
 

@@ -107,7 +107,7 @@ def _call(call: Json) -> Json:
 
 
 def _read_reply(reply: Json) -> Json:
-    choice, usage = reply["choices"][0], reply.get("usage") or {}
+    choice, usage = (reply["choices"] or [{"message": {}}])[0], reply.get("usage") or {}
     if choice.get("error") or choice.get("finish_reason") == "error":
         return replies.failure(choice.get("error") or {"type": "server_error", "message": "The reply broke off."})
     message = choice["message"] | {"role": "assistant"}

@@ -29,7 +29,10 @@ class Natives:
     def understood(self, content: Any) -> list[Json]:
         """A text, or a list of parts, as the parts that this format can send."""
         parts = [{"type": "text", "text": content}] if isinstance(content, str) else content
-        return [part for part in parts if part["type"] in (*KNOWN_PARTS, self.name, *self.types)]
+        return [part for part in parts if part["type"] in (*KNOWN_PARTS, *self.types) or self._wraps(part)]
+
+    def _wraps(self, part: Json) -> bool:
+        return part["type"] == self.name and isinstance(part.get("native"), dict)
 
 
 def conversation(request: Mapping[str, Any], natives: Natives) -> list[tuple[str, list[Json]]]:
@@ -38,6 +41,8 @@ def conversation(request: Mapping[str, Any], natives: Natives) -> list[tuple[str
     ids = _CallIds({tool.get("name") for tool in request.get("tools", ())})
     for message in request["messages"]:
         parts = [ids.accepted(part) for part in natives.understood(message["content"])]
+        if message["content"] and not parts and message["role"] == "user":  # The model must still be asked something.
+            parts = [{"type": "text", "text": f"[A {message['content'][0]['type']} that this model cannot read.]"}]
         results = [part for part in parts if part["type"] == "tool_result"]
         rest = [part for part in parts if part["type"] != "tool_result"]
         for role, some in ("tool", results), ("user" if message["role"] == "tool" else message["role"], rest):

@@ -111,7 +111,7 @@ class Live(List):
 
 def sendable(db: Connection, session_id: str, after_ordinal: int, pinned: list[int]) -> list[Any]:
     """What the runner may send: the compacted messages that are `pinned`, and the live ones after an ordinal."""
-    columns = "SELECT ordinal, role, tool_call_id, content_json, metadata_json, checked FROM messages"
+    columns = "SELECT ordinal, role, run_id, tool_call_id, content_json, metadata_json, checked FROM messages"
     old = f"{columns} WHERE session_id = ? AND ordinal = ? AND compacted = 1 AND withdrawn = 0"
     live = f"""{columns} INDEXED BY live_messages
         WHERE session_id = ? AND ordinal > ? AND compacted = 0 AND withdrawn = 0 ORDER BY ordinal"""

@@ -19,6 +19,7 @@ import argparse
 import json
 import sys
 from collections.abc import Iterator
+from contextlib import ExitStack
 from io import BufferedReader
 from types import ModuleType
 from typing import Any, cast
@@ -84,7 +85,9 @@ def main(args: argparse.Namespace) -> int:
     api = args.format and getattr(formats, args.format)
     shown: Json = {}
     try:
-        with grants.Granted(args) as granted, _open(args, settings, granted) as runner:
+        with grants.Granted(args) as granted, _open(args, settings, granted) as runner, ExitStack() as at_end:
+            if args.suspend:  # Also when a broken line or pipe ends it.
+                at_end.callback(runner.suspend)
             if args.message is not None:
                 shown = _show(runner.send(args.message, id=args.id), api)
             elif not args.no_resume:
@@ -95,8 +98,6 @@ def main(args: argparse.Namespace) -> int:
                     _show({"kind": "suspended"}, api)
                     return 0
                 shown = _show(_answer(runner, line, api), api)
-            if args.suspend:
-                runner.suspend()
     except RunnerError as error:
         raise UsageError(error) from None
     return int(shown.get("kind") in ("failed", "rejected"))
