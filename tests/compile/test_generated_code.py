@@ -1,12 +1,16 @@
 import ast
 import re
+from random import Random
 
 import pytest
 
 import rsshost
 from rsshost.compile.compiler import translate
+from rsshost.compile.verifier import verify
 from rsshost.embed.loading import checked
 from rsshost.runtime.namespace import NAMESPACE
+from tests.differential.aliases import aliasing
+from tests.differential.outcomes import save
 from tests.test_conformance import CASES
 
 NODES = {
@@ -24,7 +28,8 @@ ATTRIBUTES = {
 
 
 def python_of(path, passes=None):
-    return translate(checked(str(path)), rsshost.Limits(), passes)[0]
+    """Also verifies the statements after every stage."""
+    return translate(checked(str(path)), rsshost.Limits(), passes, observe=verify)[0]
 
 
 def assert_confined(module):
@@ -37,7 +42,7 @@ def assert_confined(module):
 
 
 @pytest.mark.parametrize("passes", [None, ()], ids=["optimised", "plain"])
-def test_code_holds_only_allowed_nodes_and_names(passes, tmp_path):
+def test_every_stage_is_valid_and_code_holds_only_allowed_nodes_and_names(passes, tmp_path):
     for (case,), *_ in CASES:
         if case["status"] != "compile_error" and "files" not in case:
             (tmp_path / "main.rss").write_bytes(case["source"].encode())
@@ -51,9 +56,10 @@ def test_code_has_no_builtins_of_pythons():
     assert not {"eval", "exec", "open", "getattr", "__import__"} & set(NAMESPACE)
 
 
-def test_code_is_the_same_each_time():
-    path = rsshost.bundled("agent/compact.rss")
-    assert ast.dump(python_of(path)) == ast.dump(python_of(path))
+def test_code_is_the_same_each_time(tmp_path):
+    for seed in (None, 33, 44, 48):
+        path = save(aliasing(Random(seed)), tmp_path) if seed else rsshost.bundled("agent/compact.rss")
+        assert ast.dump(python_of(path)) == ast.dump(python_of(path))
 
 
 READER = """

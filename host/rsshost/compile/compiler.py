@@ -7,12 +7,16 @@ from rsshost.checker.program import Program
 from rsshost.compile import metering, ownership
 from rsshost.compile.descent import add_twins
 from rsshost.compile.emit import Emitter
+from rsshost.compile.ir import Function, Observer
 from rsshost.compile.lower.program import Linker
-from rsshost.compile.optimise import PASSES, optimise
+from rsshost.compile.optimise import PASSES, STEPS, optimise
 from rsshost.runtime.compiled import Compiled
 from rsshost.runtime.limits import Limits
 from rsshost.runtime.stack import roomy
 from rsshost.syntax import tree
+
+# What an observer may be told. "optimise" is the end of all the passes.
+STAGES = ("lower", "meter", "inline", *STEPS, "optimise", "copy_on_write", "trampoline")
 
 
 @roomy
@@ -25,15 +29,32 @@ def compile_program(
 
 
 def translate(
-    program: Program, limits: Limits, passes: Collection[str] | None = None, probed: Sequence[tree.Node] = ()
+    program: Program,
+    limits: Limits,
+    passes: Collection[str] | None = None,
+    probed: Sequence[tree.Node] = (),
+    observe: Observer = lambda stage, function: None,
 ) -> tuple[ast.Module, Compiled]:
+    """The module starts with the functions that `observe` sees at the last stage, in that order."""
+
+    def after(stage: str, functions: list[Function]) -> None:
+        for function in functions:
+            observe(stage, function)
+
     linker = Linker(program, limits, probed)
     roots = [linker.top_level, *linker.entries.values()]
-    metering.meter(metering.callees_first(roots), limits)
-    functions = optimise(roots, PASSES if passes is None else passes)
+    functions = metering.callees_first(roots)
+    after("lower", functions)
+    metering.meter(functions, limits)
+    after("meter", functions)
+    functions = optimise(roots, PASSES if passes is None else passes, observe)
+    after("optimise", functions)
     ownership.own(functions)
+    after("copy_on_write", functions)
+    functions = add_twins(functions)
+    after("trampoline", functions)
     emitter = Emitter()
-    module = emitter.module(add_twins(functions))
+    module = emitter.module(functions)
     sources = {each.source: index for index, each in enumerate(program.modules)}
     return module, Compiled(
         code=None,

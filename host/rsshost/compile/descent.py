@@ -25,7 +25,7 @@ def add_twins(functions: list[Function]) -> list[Function]:
 
     twins = []
     for function in functions:
-        calls = {let: height(let) for let in lets(function.body) if let.op in _SUSPENDING}
+        calls = {let: height(let) for let in lets(function.body) if let.op.calls}
         heights[function] = max(calls.values(), default=0)
         if heights[function] <= SHORT:
             continue
@@ -34,7 +34,8 @@ def add_twins(functions: list[Function]) -> list[Function]:
             function.body.insert(start + 1, Let(None, ops.PLAN_CALLS, (), ()))
             continue
         tall = {call for call in calls if calls[call] > SHORT}
-        twins.append(Function(function.parameters, rewrite(function.body, partial(_suspended, tall)), function.result))
+        body = rewrite(function.body, partial(_suspended, tall))
+        twins.append(Function(function.parameters, body, function.result, f"{function.name} (generator)"))
         function.body.insert(0, Let(None, ops.HAND_OVER, (Const(twins[-1]), *function.parameters), ()))
     return twins + functions
 

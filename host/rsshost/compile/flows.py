@@ -12,15 +12,6 @@ Flows = dict[Atom, list[Var]]
 # Stands for the list of all cells, as if it were a variable.
 CELLS = Var()
 
-# The result is one of the operands.
-PASSING = {ops.MOVE, ops.IDENTITY, ops.ADMIT, ops.ADMIT_UNUSUAL, ops.NARROW, ops.OR_ELSE, ops.NUMBER_TEXT, ops.SETTLE}
-EXTRACTING = {ops.INDEX, ops.INDEX_BELOW, ops.PEEK, ops.GET, ops.AT, ops.AT_OR_NULL}
-LOADING = {ops.LOAD, ops.BORROW, ops.WITHDRAW}
-SLICING = {ops.SLICE, ops.CUT}
-PUTTING = {ops.PUT, ops.PUT_WITHIN_SIZE, ops.SET_KEY}
-STORING = {ops.STORE, ops.RESTORE}
-RECORDS = {ops.RECORD, ops.SPARSE_RECORD, ops.BUILD_MAP}
-
 
 def is_join(let: Let) -> bool:
     """Whether it surely or probably joins two sequences."""
@@ -32,29 +23,25 @@ def is_join(let: Let) -> bool:
 
 def remade(let: Let) -> tuple[Atom, ...]:
     """The operands of a join or a slice that could be changed into its result."""
-    return let.args[:1] if let.op in SLICING else let.args if is_join(let) else ()
+    return let.args[:1] if let.op.aliases == "slice" else let.args if is_join(let) else ()
 
 
 def sources(let: Let) -> tuple[Atom, ...]:
     """The operands that the result is, or is a member of."""
-    if let.op in LOADING:
+    if let.op.reads == "cell":
         return (CELLS,)
     if let.fact and not let.fact.kinds & SIZED:
         return ()
-    return let.args if let.op in PASSING else let.args[:1] if let.op in EXTRACTING else ()
+    return let.args if let.op.aliases == "operand" else let.args[:1] if let.op.aliases == "member" else ()
 
 
 def stored(let: Let) -> range:
     """The positions of the operands that become members of `holder(let)`."""
-    if let.op in PUTTING:
-        return range(2, 3)
-    if let.op in STORING or let.op is ops.APPEND:
-        return range(1, 2)
-    return range(1, len(let.args), 2) if let.op in RECORDS else range(len(let.args) * (let.op is ops.BUILD_ARRAY))
+    return range(len(let.args))[let.op.stores] if let.op.stores else range(0)
 
 
 def holder(let: Let) -> Var | None:
-    return CELLS if let.op in STORING else let.target
+    return CELLS if let.op.replaces == "cell" else let.target
 
 
 def flows_of(statements: Iterable[Let]) -> Flows:
@@ -62,7 +49,7 @@ def flows_of(statements: Iterable[Let]) -> Flows:
     for let in statements:
         if target := holder(let):
             for arg in remade(let) or sources(let) or [let.args[position] for position in stored(let)]:
-                if type(arg) is Var and (arg is not target or let.op not in PASSING):
+                if type(arg) is Var and (arg is not target or let.op.aliases != "operand"):
                     flows[arg].append(target)
     return flows
 
@@ -79,8 +66,8 @@ def downstream(starts: Iterable[Var], flows: Flows) -> set[Var]:
 
 def from_collections(statements: list[Let]) -> set[Var]:
     """The variables that may hold a member of a collection, or the value of a cell."""
-    members = [let.target for let in statements if let.target and (let.op in EXTRACTING or let.op is ops.LOAD)]
-    return downstream(members, flows_of(let for let in statements if let.op in PASSING))
+    members = [let.target for let in statements if let.target and (let.op.aliases == "member" or let.op is ops.LOAD)]
+    return downstream(members, flows_of(let for let in statements if let.op.aliases == "operand"))
 
 
 def circulating(statements: list[Let]) -> set[Atom]:
@@ -112,7 +99,7 @@ def growing(block: Block) -> set[Var]:
         if let.op.in_place or (let.target in again and not again.isdisjoint(remade(let))):
             found.append(let.target)
         for position, arg in enumerate(let.args if let.op is ops.MOVE else remade(let)):
-            if isinstance(arg, Var) and ({arg, let.target} <= again or (position == 0 and let.op not in SLICING)):
+            if isinstance(arg, Var) and ({arg, let.target} <= again or (position == 0 and let.op.aliases != "slice")):
                 linked[let.target].append(arg)
                 linked[arg].append(let.target)
     return downstream(found, linked)

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 from attrs import Factory, define, field
 
 from rsshost.compile.facts import UNKNOWN, Fact, fact_of
+from rsshost.compile.op import Op
 from rsshost.runtime.errors import Frame
 from rsshost.runtime.stack import deep
-from rsshost.runtime.values import ANY, Kinds
 
 # A place in the source, then the places of the calls that were inlined to bring it here.
 Site = tuple[Frame, ...]
@@ -22,9 +22,10 @@ Site = tuple[Frame, ...]
 
 @define(eq=False)
 class Var:
-    """`guess` is the kind that the source declares for it. It only picks which test comes first."""
+    """`name` is the source's, and serves only the printer."""
 
     guess: type | None = None
+    name: str = ""
 
 
 @define(eq=False)
@@ -38,26 +39,6 @@ Atom = Var | Const
 # For each live variable, the keys that are read from it, or None for all of it.
 Live = dict[Var, frozenset[object] | None]
 NULL, TRUE, FALSE, ZERO, ONE = Const(None), Const(True), Const(False), Const(0), Const(1)
-
-
-@define(eq=False)
-class Op:
-    """An operation. `template` is its Python, with `t` for the target, `a` to `d` for operands, then `*rest`.
-
-    `operand_7` names one of the rest.
-    """
-
-    template: "str | Callable[[Let], str]"
-    cost: int = 0
-    result: Kinds = ANY
-    # It neither fails nor acts, so it may be dropped, shared or put off. Meeting a foreign value does not count.
-    pure: bool = False
-    # The first operand from which on its result, or the program's state, may hold on to them.
-    keeps: int | None = None
-    # Its result is a collection that nothing else holds.
-    fresh: bool = False
-    # Its target is also its first operand.
-    in_place: bool = False
 
 
 @define(eq=False)
@@ -101,12 +82,16 @@ class Summary(NamedTuple):
 
 @define(eq=False)
 class If:
-    """`test` is a bool. `needs` are the variables that `prune` found live at the start of each branch."""
+    """`test` counts as it does in Python. `site` is that of the condition, and is empty if the source has none."""
 
     test: Atom
     then: "Block"
     otherwise: "Block"
+    site: Site = ()
     needs: tuple[Iterable[Var], Iterable[Var]] | None = None
+
+    def with_branches(self, then: "Block", otherwise: "Block") -> "If":
+        return If(self.test, then, otherwise, self.site)
 
     @cached_property
     @deep
@@ -146,6 +131,7 @@ class Function:
     parameters: dict[Var, Fact] = Factory(dict)
     body: Block = field(factory=list, repr=False)
     result: Var = Factory(Var)
+    name: str = ""
     fact: Fact = UNKNOWN
     # The host calls it, so it makes the meter rather than taking one.
     is_root: bool = False
@@ -168,6 +154,10 @@ class Static:
 
     index: int
     fact: Fact = UNKNOWN
+
+
+# Is told the name of each stage that has just run on a function.
+Observer = Callable[[str, Function], None]
 
 
 def summarise(block: Block) -> Summary:
@@ -215,7 +205,7 @@ def rewrite(block: Block, change: Callable[[Block], Block]) -> Block:
     rebuilt: Block = []
     for each in block:
         if isinstance(each, If):
-            each = If(each.test, rewrite(each.then, change), rewrite(each.otherwise, change), each.needs)
+            each = If(each.test, rewrite(each.then, change), rewrite(each.otherwise, change), each.site, each.needs)
         elif isinstance(each, Loop):
             each = Loop(rewrite(each.body, change), each.each, each.needs)
         rebuilt.append(each)

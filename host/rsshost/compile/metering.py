@@ -112,7 +112,7 @@ def _metered(block: Block, absorbed: dict[Function, int], checks_depth: bool, pa
         elif isinstance(statement, If):
             then, then_cost = _metered(statement.then, absorbed, checks_depth, tested)
             otherwise, otherwise_cost = _metered(statement.otherwise, absorbed, checks_depth, tested)
-            statement = If(statement.test, then, otherwise)
+            statement = statement.with_branches(then, otherwise)
             cost += max(then_cost, otherwise_cost)
         elif isinstance(statement, Loop):
             body, pass_cost = _metered(statement.body, absorbed, checks_depth, None)

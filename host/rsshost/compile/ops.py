@@ -1,14 +1,15 @@
-"""Every operation, with its Python. Templates name only what `runtime.namespace` holds, and never any script text.
+"""Every operation, with its Python. `op.py` says what each part of a declaration means.
 
-Lowering uses the general ops, which take operands of any kind; their costs are in steps. `prove` swaps in the special
-ones where it can, and those count on what it proved.
+Lowering uses the general ops, which take operands of any kind. `prove` swaps in the special ones where it can, and
+those count on what it proved. Templates name only what `runtime.namespace` holds, and never any script text.
 """
 
 from functools import partial
 
 from rsshost.compile import templates
-from rsshost.compile.facts import ARRAY, BOOL, FLOAT, INT, MAP, RAW, STRING
-from rsshost.compile.ir import Let, Op, constant
+from rsshost.compile.facts import ARRAY, BOOL, FLOAT, INT, MAP, RAW, SEQUENCE, STRING
+from rsshost.compile.ir import Let, constant
+from rsshost.compile.op import CALLEES, Op
 from rsshost.compile.templates import (
     arithmetic,
     by_key,
@@ -23,166 +24,232 @@ from rsshost.compile.templates import (
 )
 from rsshost.runtime.values import ANY, NUMBER, Callable
 
-MOVE = Op("t = a", pure=True, keeps=0)
+_MISMATCH = "type_mismatch"
+_BAD_KEY = f"{_MISMATCH} invalid_key"
+_BAD_PLACE = f"{_BAD_KEY} index_out_of_bounds"
+
+# Families of ops that are declared alike.
+_test = partial(Op, result=BOOL, pure=True)
+_passing = partial(Op, aliases="operand")
+_inspecting = partial(Op, aliases="nothing")
+_numeric = partial(Op, result=NUMBER, raises=_MISMATCH)
+_dividing = partial(_numeric, raises=f"{_MISMATCH} division_by_zero integer_overflow")
+_ordering = partial(Op, cost=1, result=BOOL, raises=_MISMATCH)
+_reading = partial(Op, result=RAW, reads="member", aliases="member")
+_making_map = partial(Op, result=MAP, stores=slice(1, None, 2), keeps=0, fresh=True)
+_putting = partial(Op, replaces="member", stores=slice(2, 3), keeps=1, in_place=True)
+_calling = partial(Op, raises=CALLEES, calls=True)
+_loading = partial(Op, reads="cell", aliases="cell")
+_storing = partial(Op, cost=6, replaces="cell", stores=slice(1, 2), keeps=1)
+
+MOVE = _passing("move value", "t = a", pure=True, keeps=0)
 # A move that is not put off or merged.
-IDENTITY = Op("t = a")
+IDENTITY = _passing("identity value", "t = a")
 
-# Kinds. `b` is a set of them, and a check's `c` says what was expected.
-CHECK = Op(lambda let: f"if not ({is_one_of(let)}): mismatch(a, c)")
+# Kinds
+CHECK = _inspecting(
+    "check value KINDS EXPECTED", lambda let: f"if not ({is_one_of(let)}): mismatch(a, c)", raises=_MISMATCH
+)
 # An int as a float, and any other value as it is.
-WIDEN = Op("t = a + 0.0 if type(a) is int else a", pure=True, keeps=0)
-IS = Op(lambda let: f"t = {is_one_of(let)}", 1, BOOL, pure=True)
-SAME_KIND = Op("t = type(a) is type(b)", 0, BOOL, pure=True)
-NOT_NULL = Op("t = a is not None", 0, BOOL, pure=True)
-KIND_NAME = Op("t = KIND_NAMES[type(a)]", 0, STRING, pure=True)
-ADMIT = Op(templates.admit, pure=True)
-# The raw `a` as a plain value if it is of the one kind `b`; else null, or `c` if there is one.
-NARROW = Op(templates.narrow, pure=True, keeps=2)
-# Whether the raw `a` is anything but a plain value of the one kind `b`.
-UNUSUAL = Op(lambda let: f"t = {is_unusual('a', constant(let.args[1]))}", 0, BOOL, pure=True)
-ADMIT_UNUSUAL = Op("t = admit(meter, a)")
-OR_ELSE = Op("t = b if a is None else a", pure=True, keeps=0)
+WIDEN = _passing("widen value", "t = a + 0.0 if type(a) is int else a", pure=True, keeps=0)
+IS = _test("is value KINDS", lambda let: f"t = {is_one_of(let)}", 1)
+SAME_KIND = _test("same_kind left right", "t = type(a) is type(b)")
+NOT_NULL = _test("not_null value", "t = a is not None")
+KIND_NAME = _inspecting("kind_name value", "t = KIND_NAMES[type(a)]", 0, STRING, pure=True)
+# A member as it lay in a collection, as a plain value.
+ADMIT = _passing("admit raw", templates.admit, pure=True)
+# As ADMIT if the member is of the kind. Otherwise it gives the default, or null.
+NARROW = _passing("narrow raw KIND default?", templates.narrow, pure=True, keeps=2)
+# Whether the member is anything but a plain value of the kind.
+NOT_PLAIN = _test("not_plain raw KIND", lambda let: f"t = {is_unusual('a', constant(let.args[1]))}")
+ADMIT_SLOWLY = _passing("admit_slowly raw", "t = admit(meter, a)")
+OR_ELSE = _passing("or_else value default", "t = b if a is None else a", pure=True, keeps=0)
 
-# Operators
-NOT = Op("t = not a", 0, BOOL, pure=True)
-EQUAL = Op(guarded(templates.SAME_TEXT, "equal(meter, a, b)", str, str), 1, BOOL)
-SAME = Op("t = a == b", 0, BOOL, pure=True)
-SAME_TEXT = Op(f"t = {templates.SAME_TEXT}", 0, BOOL, pure=True)
-SAME_SCALAR = Op("t = type(a) is type(b) and a == b", 0, BOOL, pure=True)
-ADD = Op(arithmetic("+", "add"), 2, NUMBER | {str, bytes, list}, fresh=True)
-SUBTRACT = Op(arithmetic("-", "subtract"), 2, NUMBER)
-MULTIPLY = Op(arithmetic("*", "multiply"), 4, NUMBER)
-DIVIDE = Op(division("//", "divide"), 4, NUMBER)
-REMAINDER = Op(division("%", "remainder"), 4, NUMBER)
-NEGATE = Op("t = negate(a)", 6, NUMBER)
-LESS = Op(guarded("a < b", "less(meter, a, b)", int, int), 1, BOOL)
-AT_MOST = Op(guarded("a <= b", "at_most(meter, a, b)", int, int), 1, BOOL)
-GREATER = Op(guarded("a > b", "greater(meter, a, b)", int, int), 1, BOOL)
-AT_LEAST = Op(guarded("a >= b", "at_least(meter, a, b)", int, int), 1, BOOL)
-NUMBER_TEXT = Op("t = number_text(meter, a)", 10, ANY - NUMBER, pure=True, keeps=0)
-INT_TEXT = Op("t = str(a)", 0, STRING, pure=True)
-# On ints these are exact, so the result may need WRAP.
-PLUS = Op("t = a + b", pure=True)
-MINUS = Op("t = a - b", pure=True)
-TIMES = Op("t = a * b", pure=True)
-WRAP = Op(templates.wrap, 0, INT, pure=True)
-# `b` is positive.
-QUOTIENT = Op(truncating("//"), 0, INT, pure=True)
-MODULO = Op(truncating("%"), 0, INT, pure=True)
-RATIO = Op("t = a / b if b else divide(meter, a, b)", 0, FLOAT, pure=True)
-BELOW = Op("t = a < b", 0, BOOL, pure=True)
-NOT_ABOVE = Op("t = a <= b", 0, BOOL, pure=True)
+# Operators on values of any kind
+NOT = _test("not test", "t = not a")
+EQUAL = Op("equal left right", guarded(templates.SAME_TEXT, "equal(meter, a, b)", str, str), 1, BOOL)
+ADD = Op("add left right", arithmetic("+", "add"), 2, NUMBER | SEQUENCE, raises=_MISMATCH, fresh=True)
+SUBTRACT = _numeric("subtract left right", arithmetic("-", "subtract"), 2)
+MULTIPLY = _numeric("multiply left right", arithmetic("*", "multiply"), 4)
+DIVIDE = _dividing("divide left right", division("//", "divide"), 4)
+REMAINDER = _dividing("remainder left right", division("%", "remainder"), 4)
+NEGATE = _numeric("negate value", "t = negate(a)", 6)
+LESS = _ordering("less left right", guarded("a < b", "less(meter, a, b)", int, int))
+AT_MOST = _ordering("at_most left right", guarded("a <= b", "at_most(meter, a, b)", int, int))
+GREATER = _ordering("greater left right", guarded("a > b", "greater(meter, a, b)", int, int))
+AT_LEAST = _ordering("at_least left right", guarded("a >= b", "at_least(meter, a, b)", int, int))
+# A number as text, and any other value as it is.
+NUMBER_TEXT = _passing("number_text value", "t = number_text(meter, a)", 10, ANY - NUMBER, pure=True, keeps=0)
+
+# Operators on values whose kinds are proved
+SAME = _test("same left right", "t = a == b")
+SAME_TEXT = _test("same_text left right", f"t = {templates.SAME_TEXT}")
+SAME_SCALAR = _test("same_scalar left right", "t = type(a) is type(b) and a == b")
+BELOW = _test("below left right", "t = a < b")
+NOT_ABOVE = _test("not_above left right", "t = a <= b")
+INT_TEXT = Op("int_text int", "t = str(a)", 0, STRING, pure=True)
+# On ints these three are exact, so the result may need WRAP.
+PLUS = Op("plus left right", "t = a + b", pure=True)
+MINUS = Op("minus left right", "t = a - b", pure=True)
+TIMES = Op("times left right", "t = a * b", pure=True)
+WRAP = Op("wrap exact", templates.wrap, 0, INT, pure=True)
+QUOTIENT = Op("quotient int positive", truncating("//"), 0, INT, pure=True)
+MODULO = Op("modulo int positive", truncating("%"), 0, INT, pure=True)
+# At least one of the two is a float.
+RATIO = Op("ratio left right", "t = a / b if b else divide(meter, a, b)", 0, FLOAT, pure=True)
 # Fails as `+` does, unless the two are of one kind.
-JOINABLE = Op("if type(a) is not type(b): add(meter, a, b)")
-CONCAT = Op(paid("a + b"), pure=True, fresh=True)
-EXTEND = Op(templates.extend, in_place=True)
-PREPEND = Op("t = prepend(meter, t, b)", in_place=True)
+JOINABLE = _inspecting("joinable left right", "if type(a) is not type(b): add(meter, a, b)", raises=_MISMATCH)
+CONCAT = Op("concat left right", paid("a + b"), pure=True, fresh=True)
+# ADD or CONCAT in place, on the left operand and on the right.
+EXTEND = Op("extend left right", templates.extend, raises=_MISMATCH, in_place=True)
+PREPEND = Op("prepend right left", "t = prepend(meter, t, b)", in_place=True)
 
-# Reading collections. INDEX, GET and the two AT give a raw member.
-LENGTH = Op("t = len(a)", 1, INT, pure=True)
-HAS = Op(by_key("b in a", "has(meter, a, b)"), 1, BOOL)
-HAS_KEY = Op(keyed("t = {key} in a"), 0, BOOL, pure=True)
-HAS_POSITION = Op(lambda let: f"t = {' and '.join(within(let))}", 0, BOOL, pure=True)
-INDEX = Op(templates.index, 3, RAW)
-# `b` is below the length of `a`, whose kind is not known.
-INDEX_BELOW = Op(partial(templates.index, bounded=True), 0, RAW)
-PEEK = Op(by_key("a.get(b)", "None if a is None else peek(meter, a, b)"), 4, RAW)
-GET = Op(keyed("t = a.get({key})"), 0, RAW, pure=True)
-AT = Op("t = a[b]", 0, RAW, pure=True)
-AT_OR_NULL = Op(lambda let: f"t = a[b] if {' and '.join(within(let))} else None", 0, RAW, pure=True)
-KEYS = Op("t = keys(meter, a)", 40, ARRAY, fresh=True)
-LOOP_KEYS = Op("t = loop_keys(meter, a)", 60, ARRAY)
-SLICE = Op("t = cut(meter, a, b, c)", 15, STRING | ARRAY | {bytes}, fresh=True)
-# `b` is not negative.
-CUT = Op(templates.cut, fresh=True)
-TRIM = Op("t = trim(meter, t, b, c)", in_place=True)
-REST = Op("t = a[b:]", pure=True)
-RANGE = Op("t = range(a, b)", pure=True)
+# Reading collections. `prove` adds a `length` so that several ops can share it.
+LENGTH = Op("length collection", "t = len(a)", 1, INT, pure=True)
+HAS = Op("has collection key", by_key("b in a", "has(meter, a, b)"), 1, BOOL, raises=_BAD_KEY, reads="member")
+HAS_KEY = _test("has_key map key", keyed("t = {key} in a"), reads="member")
+HAS_POSITION = _test("has_position sequence position", lambda let: f"t = {' and '.join(within(let))}", reads="member")
+INDEX = _reading("index collection key length?", templates.index, 3, raises=f"{_BAD_PLACE} key_not_found")
+# The position is below the length of the collection, whose kind is not known.
+INDEX_BELOW = _reading(
+    "index_below collection position length?", partial(templates.index, bounded=True), raises="key_not_found"
+)
+# `collection?.[key]`
+PEEK = _reading(
+    "peek collection key", by_key("a.get(b)", "None if a is None else peek(meter, a, b)"), 4, raises="invalid_key"
+)
+# Gives null for an absent key.
+GET = _reading("get map key", keyed("t = a.get({key})"), pure=True)
+AT = _reading("at sequence position", "t = a[b]", pure=True)
+AT_OR_NULL = _reading(
+    "at_or_null sequence position", lambda let: f"t = a[b] if {' and '.join(within(let))} else None", pure=True
+)
+KEYS = _inspecting("keys collection", "t = keys(meter, a)", 40, ARRAY, raises=_MISMATCH, fresh=True)
+LOOP_KEYS = _inspecting("loop_keys map", "t = loop_keys(meter, a)", 60, ARRAY, raises="invalid_key")
+SLICE = Op(
+    "slice sequence start end", "t = cut(meter, a, b, c)", 15, SEQUENCE, raises=_MISMATCH, aliases="slice", fresh=True
+)
+# A SLICE whose kinds are proved, and whose start is not negative.
+CUT = Op("cut sequence start end", templates.cut, aliases="slice", fresh=True)
+# A SLICE in place.
+TRIM = Op("trim sequence start end", "t = trim(meter, t, b, c)", raises=_MISMATCH, in_place=True)
+# These two give the items of a counted loop.
+REST = Op("rest sequence start", "t = a[b:]", pure=True)
+RANGE = Op("range start end", "t = range(a, b)", pure=True)
 
-# Windows. The first `b` members of `a` are gone; these say whether an op with `c` can do without cutting them off.
-WINDOW_HAS = Op("t = type(c) is int and 0 <= c < len(a) - b", 0, BOOL, pure=True)
-WINDOW_TAKES = Op("t = type(a) is list and type(c) is int and 0 <= c <= len(a) - b", 0, BOOL, pure=True)
-WINDOW_SPANS = Op("t = type(c) is type(d) is int and c >= 0 and d >= 0", 0, BOOL, pure=True)
-WINDOW_JOINS = Op("t = type(a) is type(c) and len(a) + len(c) <= size", 0, BOOL, pure=True)
-WINDOW_DIFFERS = Op("t = len(a) - b > length_hint(c)", 0, BOOL, pure=True)
-SHIFT = Op("t = a + b if b else a", pure=True)
-# Whether `a[b:c]` runs to the end, and is the larger part. A smaller one is cut, so that room is given back.
+# For the `windows` pass. The first members of a sequence are `gone`, and each test says whether an op can do without
+# cutting them off.
+WINDOW_HAS = _test("window_has sequence gone key", "t = type(c) is int and 0 <= c < len(a) - b")
+WINDOW_TAKES = _test(
+    "window_takes sequence gone key", "t = type(a) is list and type(c) is int and 0 <= c <= len(a) - b"
+)
+WINDOW_SPANS = _test("window_spans sequence gone start end", "t = type(c) is type(d) is int and c >= 0 and d >= 0")
+WINDOW_JOINS = _test("window_joins sequence gone other", "t = type(a) is type(c) and len(a) + len(c) <= size")
+WINDOW_DIFFERS = _test("window_differs sequence gone other", "t = len(a) - b > length_hint(c)")
+SHIFT = Op("shift position gone", "t = a + b if b else a", pure=True)
+# Whether the slice runs to the end, and is the larger part. A smaller one is cut, so that room is given back.
 _ARE_BOUNDS = "type(a) in (list, str, bytes) and type(b) is type(c) is int"
-IS_REST = Op(f"t = {_ARE_BOUNDS} and 0 <= 2 * b <= len(a) <= c", 0, BOOL, pure=True)
+IS_REST = _test("is_rest sequence start end", f"t = {_ARE_BOUNDS} and 0 <= 2 * b <= len(a) <= c")
 
-# Making and writing collections. Maps take keys and values in turn; a RECORD's keys are distinct strings.
-BUILD_ARRAY = Op("t = [*rest]", 4, ARRAY, pure=True, keeps=0, fresh=True)
-BUILD_MAP = Op("t = build_map(meter, *rest)", 4, MAP, keeps=0, fresh=True)
-RECORD = Op("t = {**rest}", 0, MAP, pure=True, keeps=0, fresh=True)
-SPARSE_RECORD = Op(templates.sparse_record, 0, MAP, pure=True, keeps=0, fresh=True)
-PUT = Op(templates.put, 12, ARRAY | MAP, keeps=1, in_place=True)
+# Making and writing collections. A null member leaves its key out of a map.
+BUILD_ARRAY = Op("build_array *members", "t = [*rest]", 4, ARRAY, pure=True, stores=slice(None), keeps=0, fresh=True)
+BUILD_MAP = _making_map("build_map *keys_and_members", "t = build_map(meter, *rest)", 4, raises="invalid_key")
+# In these two the keys are distinct strings. In a RECORD no member is null.
+RECORD = _making_map("record *keys_and_members", "t = {**rest}", pure=True)
+SPARSE_RECORD = _making_map("sparse_record *keys_and_members", templates.sparse_record, pure=True)
+PUT = _putting("put collection key member length?", templates.put, 12, ARRAY | MAP, raises=_BAD_PLACE)
 # Like PUT, but also holds the collection to the size limit.
-PUT_WITHIN_SIZE = Op("put(meter, t, b, c)", 12, ARRAY | MAP, keeps=1, in_place=True)
-SET_KEY = Op(keyed("t[{key}] = c"), 0, MAP, pure=True, keeps=1, in_place=True)
-APPEND = Op("t.append(b)", 0, ARRAY, pure=True, keeps=1, in_place=True)
-TAKE = Op(templates.take, 1, pure=True, in_place=True)
-OWN = Op("t = own(meter, a)", fresh=True)
+PUT_WITHIN_SIZE = _putting(
+    "put_within_size collection key member", "put(meter, t, b, c)", 12, ARRAY | MAP, raises=_BAD_PLACE
+)
+SET_KEY = _putting("set_key map key member", keyed("t[{key}] = c"), 0, MAP, pure=True)
+APPEND = Op("append array member", "t.append(b)", 0, ARRAY, pure=True, stores=slice(1, 2), keeps=1, in_place=True)
+# Writes null where a member was just read.
+TAKE = _inspecting("take collection key", templates.take, 1, pure=True, in_place=True)
+# A shallow copy, which may be changed in place.
+OWN = Op("own value", "t = own(meter, a)", fresh=True)
 
-# The ledger, which is `a`. See `tracking`.
-SHARED_LEDGER = Op("t = meter.ledger")
-MAY_LODGE = Op("t = a or (b and length_hint(c) > d)", pure=True)
-LODGE = Op("lodge(meter, a, *rest)")
-RECLAIM = Op("t = reclaim(meter, a, *rest)")
-FORGET = Op("forget(a, b)")
-# Before a WITHDRAW from the cell `b`, which may copy it.
-FORGET_SHARED = Op("if b not in meter.owned: forget(a, meter.cells[b])")
-WATCHER = Op("t = a, b, (*rest,)", pure=True)
+# The ledger. See `tracking`.
+SHARED_LEDGER = Op("shared_ledger", "t = meter.ledger")
+MAY_LODGE = Op("may_lodge table is_unique member SHORT", "t = a or (b and length_hint(c) > d)", pure=True)
+LODGE = Op("lodge table member is_unique holder key *references", "lodge(meter, a, *rest)")
+RECLAIM = Op("reclaim table value *references", "t = reclaim(meter, a, *rest)")
+FORGET = Op("forget table value", "forget(a, b)")
+# Before a WITHDRAW from the cell, which may copy its value.
+FORGET_SHARED = Op("forget_shared table cell", "if b not in meter.owned: forget(a, meter.cells[b])")
+WATCHER = Op("watcher value READ_KEYS *unread_keys", "t = a, b, (*rest,)", pure=True)
 
-# Calls. After the callee come the depth and the arguments.
-CALL = Op("t = a(meter, *rest)", 4, keeps=2)
-# `b` is the variable's name and `c` the count of arguments.
+# Calls
+CALL = _calling("call FUNCTION depth *arguments", "t = a(meter, *rest)", 4, keeps=2)
 _CHECK_CALLEE = "if type(a) is not Callable or a.arity != c: miscalled(a, b, c)"
-CALL_VALUE = Op(f"{_CHECK_CALLEE}\nt = a.code(meter, d, a, *rest)", 6, keeps=4)
-CALL_BUILTIN = Op(lambda let: f"t = a({'meter, ' * constant(let.args[0]).metered}*rest)", keeps=1)
-CALL_ON_SIMPLE = Op("t = a(meter, b, is_simple=True)")
-CALL_HOST = Op("t = call_host(meter, a, *host[a], *rest)")
-CLOSURE = Op("t = Callable(*rest)", 30, frozenset({Callable}), pure=True, keeps=3, fresh=True)
-CAPTURE = Op("t = a.captures[b]", 2, pure=True)
-DEFINED = Op("if a is None: undefined(b)", 1)
-EXPORT = Op("t = export(meter, a)")
+CALL_VALUE = _calling(
+    "call_value callee NAME COUNT depth *arguments", f"{_CHECK_CALLEE}\nt = a.code(meter, d, a, *rest)", 6, keeps=4
+)
+CALL_BUILTIN = Op(
+    "call_builtin BUILTIN *arguments",
+    lambda let: f"t = a({'meter, ' * constant(let.args[0]).metered}*rest)",
+    raises=CALLEES,
+    keeps=1,
+)
+# See the `encodings` pass.
+CALL_ON_SIMPLE = _inspecting("call_on_simple BUILTIN argument", "t = a(meter, b, is_simple=True)", raises=CALLEES)
+CALL_HOST = _inspecting("call_host NAME *arguments", "t = call_host(meter, a, *host[a], *rest)", raises=CALLEES)
+CLOSURE = Op(
+    "closure NAME FUNCTION ARITY *captures",
+    "t = Callable(*rest)",
+    30,
+    frozenset({Callable}),
+    pure=True,
+    keeps=3,
+    fresh=True,
+)
+CAPTURE = Op("capture closure POSITION", "t = a.captures[b]", 2, pure=True)
+DEFINED = Op("defined closure NAME", "if a is None: undefined(b)", 1, raises="undefined_function")
+# A copy for the host, which shares nothing with the script.
+EXPORT = _inspecting("export value", "t = export(meter, a)", raises="invalid_value")
 
-# Deep calls. HAND_OVER takes a function's twin and its parameters; the two SUSPEND are a twin's calls.
-PLAN_CALLS = Op("plan_calls(meter)")
-HAND_OVER = Op("if b > meter.shallow: return descend(meter, b, a(meter, b, *rest))")
-SUSPEND = Op("t = yield a(meter, *rest)")
-SUSPEND_VALUE = Op(f"{_CHECK_CALLEE}\nt = yield a.code(meter, d, a, *rest)")
+# Deep calls. See `descent`.
+PLAN_CALLS = Op("plan_calls", "plan_calls(meter)")
+HAND_OVER = _calling(
+    "hand_over GENERATOR depth *arguments", "if b > meter.shallow: return descend(meter, b, a(meter, b, *rest))"
+)
+SUSPEND = _calling("suspend FUNCTION depth *arguments", "t = yield a(meter, *rest)")
+SUSPEND_VALUE = _calling(
+    "suspend_value callee NAME COUNT depth *arguments", f"{_CHECK_CALLEE}\nt = yield a.code(meter, d, a, *rest)"
+)
 
 # State beyond one function: statics, and the cells of shared variables.
-GET_STATIC = Op("t = statics[a]", 1, pure=True)
+GET_STATIC = Op("get_static STATIC", "t = statics[a]", 1, pure=True)
 # For a static that may not be set yet.
-POLL_STATIC = Op("t = statics[a]", 1)
-SET_STATIC = Op("statics[a] = b", keeps=1)
-NEW_CELL = Op("t = len(meter.cells)\nmeter.cells.append(a)", 100, INT, keeps=0)
-LOAD = Op("t = meter.cells[a]\nmeter.owned.discard(a)", 6)
-# The cell may go on writing in place, so all reading of the result must end in a SETTLE before anything else runs.
-BORROW = Op("t = meter.cells[a]", 3)
-SETTLE = Op("t = a", keeps=0)
-WITHDRAW = Op("t = meter.cells[a]\nif a not in meter.owned: t = own(meter, t)", 6, fresh=True)
-RESTORE = Op("meter.cells[a] = b\nmeter.owned.add(a)", 6, keeps=1)
-STORE = Op("meter.cells[a] = b\nmeter.owned.discard(a)", 6, keeps=1)
-ALL_CELLS = Op("t = meter.cells")
+POLL_STATIC = Op("poll_static STATIC", "t = statics[a]", 1)
+SET_STATIC = Op("set_static STATIC value", "statics[a] = b", replaces="static", keeps=1)
+NEW_CELL = Op("new_cell value", "t = len(meter.cells)\nmeter.cells.append(a)", 100, INT, keeps=0)
+LOAD = _loading("load cell", "t = meter.cells[a]\nmeter.owned.discard(a)", 6)
+STORE = _storing("store cell value", "meter.cells[a] = b\nmeter.owned.discard(a)")
+# The cell may go on writing in place, so all reading of the result must reach SETTLE before anything else runs.
+BORROW = _loading("borrow cell", "t = meter.cells[a]", 3)
+SETTLE = _passing("settle value", "t = a", keeps=0)
+# These two stand around a write in place to the value of a cell.
+WITHDRAW = _loading("withdraw cell", "t = meter.cells[a]\nif a not in meter.owned: t = own(meter, t)", 6, fresh=True)
+RESTORE = _storing("restore cell value", "meter.cells[a] = b\nmeter.owned.add(a)")
+ALL_CELLS = Op("all_cells", "t = meter.cells")
 
 # Limits
-START = Op("meter = Meter()\nmeter.steps = a")
-START_CELLS = Op("meter.cells = [*a]\nmeter.owned = set()\nmeter.ledger = {}")
-# Adds to the fixed cost of the block that it stands in, and is then dropped.
-COST = Op("pass")
-CHARGE = Op("_ = meter.steps - a\nmeter.steps = _\nif _ < 0: meter.exhausted()")
-# For a loop from `a` up to `b`.
-CHARGE_PASSES = Op(templates.charge_passes)
-# Fails if the depth `a` leaves no room for a call.
-DESCEND = Op("if a >= b: too_deep(b)", 1)
+START = Op("start STEPS", "meter = Meter()\nmeter.steps = a")
+START_CELLS = Op("start_cells values", "meter.cells = [*a]\nmeter.owned = set()\nmeter.ledger = {}")
+# Adds to the fixed cost of the block that it stands in. Metering drops it.
+COST = Op("cost STEPS", "pass")
+CHARGE = Op("charge STEPS", "_ = meter.steps - a\nmeter.steps = _\nif _ < 0: meter.exhausted()")
+# For all the passes of a counted loop.
+CHARGE_PASSES = Op("charge_passes start end STEPS", templates.charge_passes)
+# Fails if the depth leaves no room for a call.
+DESCEND = Op("descend depth LIMIT", "if a >= b: too_deep(b)", 1)
 
-# Probes. `a` is the index of a node.
-PROBE = Op("observe(nodes[a], b)")
-PROBE_COPY = Op("if b is not c: observe(nodes[a], Copied(b, c))")
+# Probes. A NODE is an index into the list of those that are probed.
+PROBE = _inspecting("probe NODE value", "observe(nodes[a], b)")
+PROBE_COPY = _inspecting("probe_copy NODE before after", "if b is not c: observe(nodes[a], Copied(b, c))")
 # Names a collection for PROBE_COPY, without holding it.
-PROBE_ORIGINAL = Op("t = a")
+PROBE_ORIGINAL = _inspecting("probe_original value", "t = a")
 
 
 def is_fresh(let: Let) -> bool:

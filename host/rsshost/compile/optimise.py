@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection
 
 from rsshost.compile import ops
-from rsshost.compile.ir import Function
+from rsshost.compile.ir import Function, Observer
 from rsshost.compile.metering import callees_first, references
 from rsshost.compile.passes.charges import merge_charges
 from rsshost.compile.passes.count import count
@@ -19,21 +19,8 @@ from rsshost.compile.passes.sink import sink
 from rsshost.compile.passes.tails import hold_tails
 from rsshost.compile.passes.windows import open_windows
 
-PASSES = (
-    "inline",
-    "prove",
-    "prune",
-    "fuse",
-    "charges",
-    "tails",
-    "windows",
-    "hoist",
-    "count",
-    "sink",
-    "encodings",
-    "exports",
-)
-_STEPS: dict[str, Callable[[Function], bool | None]] = {
+# By name, as `pass` or `pass:step`. A step changes the body of a function, and may say whether it changed anything.
+STEPS: dict[str, Callable[[Function], bool | None]] = {
     "prove": prove,
     "prune": prune,
     "fuse": fuse,
@@ -48,12 +35,13 @@ _STEPS: dict[str, Callable[[Function], bool | None]] = {
     "encodings": spare_encodings,
     "exports": spare_exports,
 }
+PASSES = ("inline", *(name for name in STEPS if ":" not in name))
 
 # Inlining shows which closure a call means, and that call can be inlined in the next round.
 ROUNDS = 3
 
 
-def optimise(roots: list[Function], passes: Collection[str]) -> list[Function]:
+def optimise(roots: list[Function], passes: Collection[str], observe: Observer) -> list[Function]:
     """Returns the functions that are still needed, callees first. The first root is the top level."""
     if unknown := set(passes) - set(PASSES):
         raise ValueError(f"there is no pass named {min(unknown)!r}; the passes are {', '.join(PASSES)}")
@@ -62,7 +50,15 @@ def optimise(roots: list[Function], passes: Collection[str]) -> list[Function]:
         """Says whether the last pass changed anything."""
         changed = False
         for name in names:
-            changed = name.partition(":")[0] in passes and bool(_STEPS[name](function))
+            changed = False
+            if name.partition(":")[0] in passes:
+                changed = bool(STEPS[name](function))
+                observe(name, function)
+        return changed
+
+    def run_inline(function: Function, ready: set[Function], calls: Counter[Function]) -> bool:
+        if changed := "inline" in passes and inline(function, ready, calls):
+            observe("inline", function)
         return changed
 
     def simplify(function: Function) -> None:
@@ -72,17 +68,18 @@ def optimise(roots: list[Function], passes: Collection[str]) -> list[Function]:
     functions = callees_first(roots)
     calls = Counter(callee for caller in functions for callee, let in references(caller) if let.op is ops.CALL)
     ready: set[Function] = set()
-    # The functions learn from this what the top level gives them to capture.
-    run(Function(body=roots[0].body), "prove")
+    if "prove" in passes:
+        # The functions learn from this what the top level gives them to capture.
+        prove(Function(body=roots[0].body))
 
     for function in functions:
         for round in range(ROUNDS):
-            if not ("inline" in passes and inline(function, ready, calls)) and round:
+            if not run_inline(function, ready, calls) and round:
                 break
             simplify(function)
         if all(callee is not function for callee, _ in references(function)):
             ready.add(function)
-        elif "inline" in passes and inline(function, {function}, Counter()):
+        elif run_inline(function, {function}, Counter()):
             # Once unrolled, a small recursive function makes half as many calls.
             simplify(function)
 

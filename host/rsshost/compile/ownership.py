@@ -8,7 +8,7 @@ from collections import defaultdict
 
 from rsshost.compile import ops
 from rsshost.compile.facts import SCALAR
-from rsshost.compile.flows import SLICING, Flows, circulating, downstream, growing, remade
+from rsshost.compile.flows import Flows, circulating, downstream, growing, remade
 from rsshost.compile.ir import FALSE, NULL, TRUE, Atom, Block, Function, If, Let, Loop, Var, constant, lets, rewrite
 from rsshost.compile.tracking import Tracker, trackers
 
@@ -104,7 +104,7 @@ def _owned(let: Let, source: Var | None, held: list[Atom], flags: Flags, tracker
         handed_over *= source is not target
         if let.op is ops.MOVE:
             return block + handed_over
-        if let.op in SLICING:
+        if let.op.aliases == "slice":
             trim = Let(target, ops.TRIM, (target, *let.args[1:]), let.site)
             choice = If(flags[source], [*handed_over, trim], [let, move(flags[target], TRUE)])
             return [*block, *tracker.forget(source), choice]

@@ -14,11 +14,6 @@ from rsshost.compile import ops
 from rsshost.compile.facts import SCALAR, SIZED, STRING
 from rsshost.compile.flows import (
     CELLS,
-    EXTRACTING,
-    LOADING,
-    PASSING,
-    PUTTING,
-    STORING,
     Flows,
     circulating,
     downstream,
@@ -56,11 +51,6 @@ MAX_REPLACED = 8
 # A collection and a key, or CELLS and a cell.
 Slot = tuple[Atom, Atom]
 
-_OPENING = {ops.START, ops.START_CELLS}
-_KEYED = {*EXTRACTING, *PUTTING, ops.HAS, ops.HAS_KEY}
-_LOOKING = {ops.CHECK, ops.JOINABLE, ops.KEYS, ops.LOOP_KEYS, ops.KIND_NAME, ops.EXPORT, ops.CALL_HOST}
-_LOOKING |= {ops.CALL_ON_SIMPLE, ops.PROBE, ops.PROBE_COPY, ops.PROBE_ORIGINAL}
-
 
 class Tracker:
     def __init__(self, function: Function, reaching_cells: set[Function]) -> None:
@@ -88,7 +78,7 @@ class Tracker:
     def start(self, *, with_cells: bool) -> None:
         """`with_cells` says that some function of the program enters the values of cells in the ledger."""
         again = self.round_trips
-        starts = [CELLS] * (with_cells and any(let.op in LOADING | STORING for let in self.statements))
+        starts = [CELLS] * (with_cells and any(_uses_cell(let) for let in self.statements))
         for let in self.statements if again else ():
             members = [arg for at in stored(let) if (arg := let.args[at]) in again and isinstance(arg, Var)]
             if members and (target := holder(let)) in again and let.live is not None:
@@ -128,8 +118,8 @@ class Tracker:
                 self._survey(statement.otherwise, replaced, scanned)
             elif isinstance(statement, Loop):
                 self._survey(statement.body, replaced, scanned + [*(statement.each or ())][1:])
-            elif isinstance(statement, Let) and (statement.op in PUTTING or statement.op is ops.STORE):
-                var, key, value = statement.args[:3] if statement.op in PUTTING else (CELLS, *statement.args)
+            elif isinstance(statement, Let) and (statement.op.replaces == "member" or statement.op is ops.STORE):
+                var, key, value = statement.args[:3] if statement.op.replaces == "member" else (CELLS, *statement.args)
                 if var in self.tracked and var is not value:
                     replaced = [(var, key), *replaced[: MAX_REPLACED - 1]]
 
@@ -139,7 +129,7 @@ class Tracker:
         if shape.jumps or key in shape.writes:
             return False
         if var is CELLS:
-            return not any(let.op in LOADING or self._reaches_cells(let) for let in lets([statement]))
+            return not any(let.op.reads == "cell" or self._reaches_cells(let) for let in lets([statement]))
         if var not in shape.reads and var not in shape.writes:
             return True
         return not shape.loops and all(_avoids(let, var, key) for let in lets([statement]))
@@ -152,7 +142,8 @@ class Tracker:
     def around(self, body: Block) -> Block:
         if not self.tracked:
             return body
-        start = max((at for at, each in enumerate(body, 1) if isinstance(each, Let) and each.op in _OPENING), default=0)
+        starts = ops.START, ops.START_CELLS
+        start = max((at for at, each in enumerate(body, 1) if isinstance(each, Let) and each.op in starts), default=0)
         opening = [Let(var, ops.MOVE, (NULL,), ()) for var in self._watched if var not in self.function.parameters]
         if CELLS not in self.tracked:
             return [*body[:start], *opening, Let(self.ledger, ops.RECORD, (), ()), *body[start:]]
@@ -180,7 +171,7 @@ class Tracker:
 
     def _escaping(self, let: Let) -> list[Atom]:
         op, args = let.op, list(let.args)
-        if op in PASSING or op in EXTRACTING or op in _LOOKING or op is ops.TAKE:
+        if op.aliases in ("nothing", "operand", "member"):
             return []
         if op is ops.CALL and not self._reaches_cells(let) and not _may_return_arguments(constant(args[0])):
             return []
@@ -262,7 +253,7 @@ def trackers(functions: list[Function]) -> list[Tracker]:
         for let in tracker.statements:
             if let.op is ops.CALL:
                 callers[constant(let.args[0])].append(tracker.function)
-            elif let.op in LOADING or let.op in STORING or let.op in (ops.CALL_VALUE, ops.NEW_CELL):
+            elif _uses_cell(let) or let.op in (ops.CALL_VALUE, ops.NEW_CELL):
                 pending.append(tracker.function)
     while pending:
         if (function := pending.pop()) not in reaching:
@@ -274,11 +265,16 @@ def trackers(functions: list[Function]) -> list[Tracker]:
     return found
 
 
+def _uses_cell(let: Let) -> bool:
+    return let.op.reads == "cell" or let.op.replaces == "cell"
+
+
 def _avoids(let: Let, var: Atom, key: Atom) -> bool:
     """Whether the statement leaves alone that member of the variable's collection."""
     if var not in let.args:
         return let.target is not var
-    if let.op not in _KEYED or var in let.args[1:] or (let.target is var and not let.op.in_place):
+    is_keyed = "member" in (let.op.reads, let.op.replaces)
+    if not is_keyed or var in let.args[1:] or (let.target is var and not let.op.in_place):
         return let.op in (ops.CHECK, ops.IS, ops.PROBE_ORIGINAL)
     keys = [each.value for each in (key, let.args[1]) if isinstance(each, Const) and type(each.value) is str]
     return len(set(keys)) == 2

@@ -20,6 +20,7 @@ COMMANDS = {
     "test": "compare a policy's decisions with its cases, and measure coverage",
     "explain": "show why a policy makes a decision",
     "diff": "replay cases on two versions of a policy",
+    "dump": "show the Python that a policy compiles to, or any stage on the way",
     "storage": "send commands to a database, or show a session",
     "agent": "drive a session over stdio, for runners in other languages",
 }

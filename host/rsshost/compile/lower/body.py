@@ -13,7 +13,8 @@ from rsshost.checker.forms import variable_of
 from rsshost.checker.shapes import Shape, required
 from rsshost.compile import ops
 from rsshost.compile.facts import NULL
-from rsshost.compile.ir import Atom, Block, Const, If, Jump, Let, Op, Site, Var
+from rsshost.compile.ir import Atom, Block, Const, If, Jump, Let, Site, Var
+from rsshost.compile.op import Op
 from rsshost.runtime.errors import Frame
 from rsshost.runtime.stack import deep
 from rsshost.runtime.values import ANY, Kinds, name_kinds
@@ -168,7 +169,7 @@ class Body:
     def local(self, variable: checked.Variable) -> Var:
         """The variable itself or, if closures share it, its cell."""
         if variable not in self.locals:
-            self.locals[variable] = Var()
+            self.locals[variable] = Var(name=variable.name)
             if variable in self.linker.cells:
                 with self.inside(self.prologue):
                     self.emit_into(self.locals[variable], ops.NEW_CELL, variable.declaration, Const(None))

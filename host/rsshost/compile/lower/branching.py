@@ -34,7 +34,7 @@ def branch(body: Body, condition: tree.Expr, then: Block, otherwise: Block, spli
             blocks = (rest, otherwise) if inner.operator == "&&" else (then, rest)
             branch(body, inner.left, *blocks, splits - 1)
             return
-    body.block.append(If(_condition(body, condition), then, otherwise))
+    body.block.append(If(_condition(body, condition), then, otherwise, body.site(condition)))
 
 
 def _condition(body: Body, expr: tree.Expr) -> Atom:
@@ -61,7 +61,8 @@ def logical(body: Body, expr: tree.Binary) -> Var:
             lower(later[0], later[1:])
         with body.inside([]) as settled:
             body.move(result, Const(expr.operator == "||"), expr)
-        body.block.append(If(test, undecided, settled) if expr.operator == "&&" else If(test, settled, undecided))
+        then, otherwise = (undecided, settled) if expr.operator == "&&" else (settled, undecided)
+        body.block.append(If(test, then, otherwise, body.site(part)))
 
     lower(first, rest)
     return result
@@ -133,7 +134,7 @@ def _match(expr: tree.Match, body: Body) -> Atom:
         else:
             kinds = NULL if isinstance(pattern, tree.NonePattern) else ANY - NULL
             test = body.emit(ops.IS, pattern, subject, Const(kinds))
-        body.block.append(If(test, then, otherwise))
+        body.block.append(If(test, then, otherwise, body.site(pattern)))
 
     def give(arm: tree.Arm) -> None:
         body.probe(arm)

@@ -154,5 +154,5 @@ def _method(expr: tree.Method, body: Body) -> Atom:
         body.move(result, body.value(expr.argument), expr)
     with body.inside([]) as present:
         body.move(result, subject, expr)
-    body.block.append(If(body.emit(ops.IS, expr, subject, Const(NULL)), absent, present))
+    body.block.append(If(body.emit(ops.IS, expr, subject, Const(NULL)), absent, present, body.site(expr)))
     return result

@@ -99,7 +99,7 @@ class Linker:
         key = callee.name if isinstance(callee, checked.HostFunction) else callee, type_arguments
         if key in self._values:
             return self._values[key]
-        depth, itself = Var(), Var()
+        depth, itself = Var(name="depth"), Var(name="itself")
         if isinstance(callee, checked.Function):
             declaration = _declaration(callee)
             body = Body(self, declaration.name.text, depth)
@@ -116,6 +116,7 @@ class Linker:
         assert isinstance(result, Var)
         function = Function(dict.fromkeys(parameters, UNKNOWN) | {depth: self._depth}, body.block, result)
         name = _declaration(callee).name.text if isinstance(callee, checked.Function) else callee.name
+        function.name = f"{name} (value)"
         self._values[key] = FunctionValue(f"fn {name}", function, len(arguments))
         return self._values[key]
 
@@ -132,7 +133,7 @@ class Linker:
         return found
 
     def _lower_top_level(self) -> Function:
-        function, root = Function(is_root=True), self.program.modules[-1].file
+        function, root = Function(name=TOP_LEVEL, is_root=True), self.program.modules[-1].file
         body = Body(self, TOP_LEVEL, ZERO, program_value=(value := Var()))
         body.move(value, NULL, root)
         with body.inside(body.prologue):
@@ -147,14 +148,15 @@ class Linker:
         return function
 
     def _lower_entry(self, source: checked.Function) -> Function:
-        function, declaration = Function(is_root=True), _declaration(source)
+        declaration = _declaration(source)
+        function = Function(name=f"{declaration.name.text} (entry)", is_root=True)
         body = Body(self, declaration.name.text, ZERO, source)
         if "cells" in self.statics:
             cells = body.emit(ops.GET_STATIC, declaration.name, self.static("cells"))
             body.emit_into(None, ops.START_CELLS, declaration.name, cells)
         arguments = []
         for parameter in declaration.parameters:
-            function.parameters[raw := Var()] = Fact(RAW)
+            function.parameters[raw := Var(name=parameter.name.text)] = Fact(RAW)
             arguments.append((body.emit(ops.ADMIT, parameter, raw), parameter))
         leading = [calls.deeper(body, declaration.name)]
         if self.has_environment(source):
@@ -167,11 +169,11 @@ class Linker:
 
     def _lower_function(self, source: checked.Function, function: Function) -> None:
         node = source.node
-        name = node.name.text if isinstance(node, tree.Fn) else "<closure>"
-        body = Body(self, name, depth := Var(), source)
+        name = function.name = node.name.text if isinstance(node, tree.Fn) else "<closure>"
+        body = Body(self, name, depth := Var(name="depth"), source)
         function.parameters[depth] = self._depth
         if isinstance(node, tree.Closure) or self.has_environment(source):
-            body.itself = Var()
+            body.itself = Var(name="itself")
             function.parameters[body.itself] = UNKNOWN
         elif source.captures and node in self._called_early:
             defined = body.emit(ops.POLL_STATIC, node.name, self.static(source))
@@ -204,10 +206,10 @@ class Linker:
             if body.itself and capture.itself and not capture.shared:
                 body.assign(capture, body.itself, source.node)
             elif body.itself:
-                body.locals[capture] = Var()
+                body.locals[capture] = Var(name=capture.name)
                 body.emit_into(body.locals[capture], ops.CAPTURE, source.node, body.itself, Const(position))
             else:
-                body.locals[capture] = Var()
+                body.locals[capture] = Var(name=capture.name)
                 body.emit_into(body.locals[capture], ops.GET_STATIC, source.node, self.static(capture))
 
 

@@ -109,7 +109,7 @@ def _for_range(statement: tree.ForRange, body: Body) -> None:
     def head() -> None:
         position, end = body.values([statement.end], body.read(counter, binding))
         test = operate(body, statement, "<=" if statement.inclusive else "<", (position, binding), (end, statement.end))
-        body.block.append(If(test, [], [BREAK]))
+        body.block.append(If(test, [], [BREAK], body.site(statement.end)))
 
     def step() -> None:
         body.assign(counter, body.emit(ops.ADD, binding, body.read(counter, binding), ONE), binding)
@@ -126,7 +126,9 @@ def _for_map(statement: tree.ForMap, body: Body) -> None:
     count = body.emit(ops.LENGTH, statement, keys)
 
     def head() -> None:
-        body.block.append(If(body.emit(ops.LESS, statement, position, count), [], [BREAK]))
+        body.block.append(
+            If(body.emit(ops.LESS, statement, position, count), [], [BREAK], body.site(statement.subject))
+        )
         key = body.emit(ops.AT, statement.key, keys, position)
         member = body.emit(ops.GET, statement.value, entries, key)
         body.bind(statement.value, body.emit(ops.ADMIT, statement.value, member))

@@ -110,7 +110,7 @@ def _without_steps(block: Block, position: Var) -> Block | None:
             then, otherwise = _without_steps(statement.then, position), _without_steps(statement.otherwise, position)
             if then is None or otherwise is None:
                 return None
-            statement = If(statement.test, then, otherwise)
+            statement = statement.with_branches(then, otherwise)
         result.append(statement)
     return result
 

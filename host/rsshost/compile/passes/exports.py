@@ -7,7 +7,7 @@ built over time needs no walk if it is fresh.
 from rsshost.compile import ops
 from rsshost.compile.facts import SCALAR, Fact
 from rsshost.compile.ir import Atom, Block, Function, If, Let, Site, Var, lets, summarise
-from rsshost.compile.passes.freshness import LITERALS, branches, fresh_variables, is_given_up
+from rsshost.compile.passes.freshness import branches, fresh_variables, is_given_up, is_literal
 from rsshost.runtime.stack import deep
 
 MAX_FRESH_DEPTH = 16
@@ -31,12 +31,8 @@ def _exported(block: Block, var: Var, site: Site, fresh: set[Atom]) -> Block:
         shape = summarise([statement])
         if var in shape.writes and isinstance(statement, If):
             then, otherwise = (_exported(branch, var, site, fresh) for branch in (statement.then, statement.otherwise))
-            return [*head, If(statement.test, then, otherwise), *tail]
-        if (
-            var in shape.writes
-            and isinstance(statement, Let)
-            and (statement.op in LITERALS or statement.op is ops.MOVE)
-        ):
+            return [*head, statement.with_branches(then, otherwise), *tail]
+        if var in shape.writes and isinstance(statement, Let) and (is_literal(statement) or statement.op is ops.MOVE):
             args = list(statement.args)
             for index, member in branches(statement, _is_scalar):
                 if isinstance(member, Var) and is_given_up(statement, member):

@@ -10,8 +10,6 @@ from rsshost.compile import ops
 from rsshost.compile.facts import ARRAY, STRING, Fact
 from rsshost.compile.ir import Atom, Function, Let, Loop, flatten
 
-LITERALS = (ops.BUILD_ARRAY, ops.RECORD, ops.SPARSE_RECORD)
-
 IsLeaf = Callable[[Fact], bool]
 
 
@@ -49,6 +47,11 @@ def branches(let: Let, is_leaf: IsLeaf) -> list[tuple[int, Atom]]:
     ]
 
 
+def is_literal(let: Let) -> bool:
+    """Whether it makes a collection of its operands, and cannot fail."""
+    return bool(let.op.stores) and let.op.fresh and let.op.pure
+
+
 def is_given_up(let: Let, member: Atom) -> bool:
     return member in let.dying and let.args.count(member) == 1
 
@@ -60,8 +63,10 @@ def _members(let: Let, is_leaf: IsLeaf) -> list[Atom] | None:
     if let.op is ops.PUT or let.op is ops.SET_KEY:
         is_plain = let.operand(0).kinds == ARRAY or let.operand(1).kinds == STRING
     else:
-        is_plain = let.op in (*LITERALS, ops.MOVE, ops.APPEND, ops.TAKE) or (
-            let.op is ops.CONCAT and let.operand(0).kinds == ARRAY
+        is_plain = (
+            is_literal(let)
+            or let.op in (ops.MOVE, ops.APPEND, ops.TAKE)
+            or (let.op is ops.CONCAT and let.operand(0).kinds == ARRAY)
         )
     if is_plain:
         return [member for _, member in branches(let, is_leaf)]

@@ -140,8 +140,8 @@ def fold_checks(function: Function) -> None:
                 ] is value and value.guess in constant(check.args[1]):
                     result[-1:] = [
                         Let(value, ops.IDENTITY, admit.args, admit.site),
-                        Let(test := Var(), ops.UNUSUAL, (value, Const(value.guess)), admit.site),
-                        If(test, [Let(value, ops.ADMIT_UNUSUAL, (value,), admit.site), check], []),
+                        Let(test := Var(), ops.NOT_PLAIN, (value, Const(value.guess)), admit.site),
+                        If(test, [Let(value, ops.ADMIT_SLOWLY, (value,), admit.site), check], []),
                     ]
                 case Let(op=ops.WIDEN, target=Var() as wide, args=(Var() as value,)) as widen, Let(op=ops.CHECK) if (
                     isinstance(each, Let) and each.args[0] is wide
@@ -150,8 +150,8 @@ def fold_checks(function: Function) -> None:
                     result.pop()
                     if result and isinstance(last := result[-1], Let) and last.op is ops.ADMIT and last.target is value:
                         result[-1] = Let(value, ops.IDENTITY, last.args, last.site)
-                        slow.insert(0, Let(value, ops.ADMIT_UNUSUAL, (value,), last.site))
-                    unusual = Let(test := Var(), ops.UNUSUAL, (value, Const(float)), widen.site)
+                        slow.insert(0, Let(value, ops.ADMIT_SLOWLY, (value,), last.site))
+                    unusual = Let(test := Var(), ops.NOT_PLAIN, (value, Const(float)), widen.site)
                     result += [unusual, If(test, slow, [Let(wide, ops.MOVE, (value,), widen.site)])]
                 case _:
                     result.append(each)

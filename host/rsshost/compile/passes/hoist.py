@@ -5,6 +5,7 @@ from collections import Counter
 from rsshost.compile import ops
 from rsshost.compile.ir import Atom, Block, Function, If, Let, Loop, Var, count_uses, rewrite
 
+# The ops that may fail, and are worth moving all the same.
 _TESTS = {ops.CHECK, ops.DESCEND, ops.INDEX}
 
 

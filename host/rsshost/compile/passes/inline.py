@@ -28,8 +28,8 @@ def inline(caller: Function, ready: Container[Function], calls: Counter[Function
         result: Block = []
         for each in block:
             if isinstance(each, If):
-                each = If(
-                    each.test, expanded(each.then, nesting + 1, loops), expanded(each.otherwise, nesting + 1, loops)
+                each = each.with_branches(
+                    expanded(each.then, nesting + 1, loops), expanded(each.otherwise, nesting + 1, loops)
                 )
             elif isinstance(each, Loop):
                 each = Loop(expanded(each.body, nesting + 1, loops + 1))
@@ -76,7 +76,7 @@ def _body_for(call: Let, callee: Function, written: set[Var]) -> Block:
 
     def rename(atom: Atom | None) -> Any:
         if atom not in renamed:
-            renamed[atom] = Var(atom.guess) if isinstance(atom, Var) else atom
+            renamed[atom] = Var(atom.guess, atom.name) if isinstance(atom, Var) else atom
         return renamed[atom]
 
     @deep
@@ -87,7 +87,7 @@ def _body_for(call: Let, callee: Function, written: set[Var]) -> Block:
                 args = tuple([rename(arg) for arg in each.args])
                 each = Let(rename(each.target), each.op, args, each.site + call.site, each.proved, each.fact)
             elif isinstance(each, If):
-                each = If(rename(each.test), copy(each.then), copy(each.otherwise))
+                each = If(rename(each.test), copy(each.then), copy(each.otherwise), each.site and each.site + call.site)
             elif isinstance(each, Loop):
                 each = Loop(copy(each.body))
             copied.append(each)

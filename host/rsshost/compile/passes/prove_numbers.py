@@ -6,7 +6,8 @@ from functools import partial
 
 from rsshost.compile import ops
 from rsshost.compile.facts import ARRAY, FLOAT, INT, STRING, Fact
-from rsshost.compile.ir import Const, Op, constant
+from rsshost.compile.ir import Const, constant
+from rsshost.compile.op import Op
 from rsshost.compile.passes.prover import LESSONS, RULES, Prover, Value, registered
 from rsshost.runtime.namespace import SMALL
 from rsshost.runtime.values import MAX_INT, MIN_INT, NUMBER, Kinds, wrap

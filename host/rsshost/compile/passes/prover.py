@@ -23,11 +23,11 @@ from rsshost.compile.ir import (
     Jump,
     Let,
     Loop,
-    Op,
     Site,
     Var,
     identity,
 )
+from rsshost.compile.op import Op
 from rsshost.runtime.stack import deep
 from rsshost.runtime.values import Kinds
 
@@ -220,13 +220,13 @@ class Prover:
             if block and isinstance(block[-1], Jump):
                 # What the other branch learns holds from here on.
                 leaving, _ = self._branch(test, truth, block, set())
-                self.out.append(If(home, leaving, []) if truth else If(home, [], leaving))
+                self.out.append(If(home, *((leaving, []) if truth else ([], leaving)), statement.site))
                 self.assume(test, not truth)
                 return self.block(blocks[not truth])
         written = statement.summary.writes
         then, first = self._branch(test, True, blocks[True], written)
         otherwise, second = self._branch(test, False, blocks[False], written)
-        self.out.append(If(home, then, otherwise))
+        self.out.append(If(home, then, otherwise, statement.site))
         return self._join([end for end in (first, second) if end is not None])
 
     def _branch(self, test: Value, truth: bool, block: Block, written: set[Var]) -> tuple[Block, Facts | None]:

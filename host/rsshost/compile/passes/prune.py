@@ -8,9 +8,6 @@ from rsshost.compile.flows import remade, stored
 from rsshost.compile.ir import BREAK, Atom, Block, Const, Function, If, Let, Live, Loop, Var
 from rsshost.runtime.stack import deep
 
-_CALLS = {ops.CALL, ops.CALL_VALUE}
-_FIELD_READS = {ops.INDEX, ops.PEEK, ops.GET, ops.HAS, ops.HAS_KEY}
-
 
 def prune(function: Function) -> None:
     function.body = _Pruner().block(function.body, {function.result: None})
@@ -33,7 +30,7 @@ class _Pruner:
                 other = live.copy()
                 then, otherwise = self.block(statement.then, live), self.block(statement.otherwise, other)
                 if then or otherwise:
-                    kept.append(If(statement.test, then, otherwise, (live.copy(), other)))
+                    kept.append(If(statement.test, then, otherwise, statement.site, (live.copy(), other)))
                     _merge(live, other)
                     _need(live, statement.test, None)
             elif isinstance(statement, Loop):
@@ -73,13 +70,13 @@ def _let(let: Let, live: Live) -> list[Let]:
     writes = op.in_place or bool(remade(let))
     if writes or op.keeps is not None:
         dying = tuple([arg for arg in args if type(arg) is Var and arg not in live])
-        needs_all = writes or op in _CALLS or any(type(args[position]) is Var for position in stored(let))
+        needs_all = writes or op.calls or any(type(args[position]) is Var for position in stored(let))
         let = Let(target, op, args, let.site, let.proved, let.fact, dying, live.copy() if needs_all else None)
     key = args[1].value if len(args) == 2 and type(args[1]) is Const else None
     if op is ops.MOVE or op is ops.TAKE:
         _need(live, args[0], keys)
         return [] if op is ops.TAKE and keys is not None and key not in keys else [let]
-    if op in _FIELD_READS and type(key) is str:
+    if op.reads == "member" and type(key) is str:
         _need(live, args[0], frozenset({key}))
     else:
         for arg in args:
@@ -95,5 +92,6 @@ def _need(live: Live, atom: Atom, keys: frozenset[object] | None) -> None:
 
 
 def _merge(live: Live, other: Live) -> None:
-    for var, keys in other.items() - live.items():
-        _need(live, var, keys)
+    for var, keys in other.items():
+        if live.get(var, ()) is not keys:
+            _need(live, var, keys)

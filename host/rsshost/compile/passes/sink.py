@@ -4,7 +4,7 @@ So a field that the branch taken never uses is never read, and a default that it
 """
 
 from rsshost.compile import ops
-from rsshost.compile.flows import PUTTING, growing, remade
+from rsshost.compile.flows import growing, remade
 from rsshost.compile.ir import Atom, Block, Function, If, Jump, Let, Loop, Statement, Var, lets, summarise
 from rsshost.runtime.stack import deep
 
@@ -14,7 +14,7 @@ MAX_WAITING = 80
 
 def sink(function: Function) -> None:
     # A write to a nested collection can be in place only if the key under which it will go back is known by then.
-    keys = {let.args[1] for let in lets(function.body) if let.op in PUTTING}
+    keys = {let.args[1] for let in lets(function.body) if let.op.replaces == "member"}
     function.body = _sunk(function.body, growing(function.body), keys)
 
 
@@ -31,8 +31,7 @@ def _sunk(block: Block, changing: set[Var], keys: set[Atom]) -> Block:
             continue
         now, waiting, into = _sort(waiting, statement, given)
         if isinstance(statement, If):
-            statement = If(
-                statement.test,
+            statement = statement.with_branches(
                 _sunk(into[0] + statement.then, changing, keys),
                 _sunk(into[1] + statement.otherwise, changing, keys),
             )

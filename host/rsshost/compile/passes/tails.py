@@ -79,7 +79,7 @@ class _Tails:
                 before = self.marked.copy()
                 then = self._block(each.then)
                 after, self.marked = self.marked, before
-                each = If(each.test, then, self._block(each.otherwise))
+                each = each.with_branches(then, self._block(each.otherwise))
                 self.marked |= after
             elif isinstance(each, Loop):
                 around = self.marked | (each.summary.writes & self.marks.keys())

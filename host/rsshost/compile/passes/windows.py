@@ -6,7 +6,7 @@ off. Lengths, positions and appends allow for the count. Any other use makes the
 
 from rsshost.compile import ops
 from rsshost.compile.facts import LENGTH, SEQUENCE
-from rsshost.compile.flows import SLICING, circulating, is_join
+from rsshost.compile.flows import circulating, is_join
 from rsshost.compile.ir import (
     ZERO,
     Atom,
@@ -16,16 +16,17 @@ from rsshost.compile.ir import (
     If,
     Let,
     Loop,
-    Op,
     Var,
     constant,
     flatten,
     lets,
     rewrite,
 )
+from rsshost.compile.op import Op
 from rsshost.runtime.stack import deep
 from rsshost.runtime.values import MAX_INT
 
+# The ops for which this pass has a form that allows for the count.
 _COMPARING = {ops.EQUAL, ops.SAME, ops.SAME_TEXT}
 _READING = {ops.INDEX, ops.INDEX_BELOW, ops.AT, ops.AT_OR_NULL, ops.PEEK, ops.HAS_POSITION}
 
@@ -38,7 +39,7 @@ def open_windows(function: Function) -> bool:
 
 
 def _drops_front(let: Let) -> bool:
-    return let.op in SLICING and let.operand(1).high > 0
+    return let.op.aliases == "slice" and let.operand(1).high > 0
 
 
 @deep
@@ -46,7 +47,7 @@ def _opened(block: Block) -> Block:
     result: Block = []
     for each in block:
         if isinstance(each, If):
-            each = If(each.test, _opened(each.then), _opened(each.otherwise), each.needs)
+            each = If(each.test, _opened(each.then), _opened(each.otherwise), each.site, each.needs)
         if isinstance(each, Loop) and each.needs is not None and (windows := _Windows(each)).counts:
             result += [Let(count, ops.MOVE, (ZERO,), ()) for count in windows.counts.values()]
             result.append(Loop(rewrite(each.body, windows.change), each.each, each.needs))
@@ -59,7 +60,9 @@ def _opened(block: Block) -> Block:
 class _Windows:
     def __init__(self, loop: Loop) -> None:
         statements = lets(loop.body)
-        again = circulating([let for let in statements if let.op is ops.MOVE or let.op in SLICING or is_join(let)])
+        again = circulating(
+            [let for let in statements if let.op is ops.MOVE or let.op.aliases == "slice" or is_join(let)]
+        )
         cuts = [let for let in statements if _drops_front(let) and {let.target, let.args[0]} <= again]
         # Python's `for` would go over the members that are gone, and sets its item without a statement.
         scanned = {var for each in flatten([loop]) if isinstance(each, Loop) for var in each.each or ()}
@@ -113,7 +116,7 @@ class _Windows:
             args = var, position, *others[1:2] * (op is ops.PUT)
             moved = Let(let.target, op, args, let.site, let.proved, let.fact)
             return [checked, shift, moved, *(_carry(count, ZERO) if op is not ops.PUT else ())]
-        if op in SLICING:
+        if op.aliases == "slice":
             return self._slice(let, var, count)
         return None
 
