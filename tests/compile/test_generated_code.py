@@ -22,7 +22,7 @@ NODES = {
 MARKERS = (ast.expr_context, ast.operator, ast.boolop, ast.unaryop, ast.cmpop)
 NAMES = {*NAMESPACE, "Meter", "meter", "host", "statics", "small", "size", "_", "is_simple"} - {"__builtins__"}
 ATTRIBUTES = {
-    *("steps", "exhausted", "cells", "owned", "arity", "code", "captures", "shallow", "ledger"),
+    *("steps", "exhausted", "cells", "owned", "arity", "code", "captures", "shallow", "aliases"),
     *("get", "pop", "append", "values", "add", "discard", "bit_length", "isascii"),
 }
 

@@ -7,9 +7,9 @@ import pytest
 
 import rsshost
 from rsshost.compile import ops
+from rsshost.compile.domain import UNKNOWN
 from rsshost.compile.emit import Emitter
-from rsshost.compile.facts import UNKNOWN
-from rsshost.compile.ir import Function, Let, Var
+from rsshost.compile.ir import IRFunction, Let, Var
 from rsshost.compile.op import Op
 from rsshost.runtime.limits import meter_class
 from rsshost.runtime.namespace import NAMESPACE
@@ -19,7 +19,7 @@ OPS = {name: op for name, op in vars(ops).items() if isinstance(op, Op)}
 # Those that count on no proof, and need no constant.
 GENERAL = """move identity same_kind not_null kind_name admit admit_slowly or_else equal add subtract multiply divide
     remainder negate less at_most greater at_least number_text widen joinable has index peek keys slice trim put
-    put_within_size own build_array build_map"""
+    put_within_size unshare build_array build_map"""
 VALUES = [None, True, 0, -1, MIN_INT, 0.5, "k", b"b", [[1]], {"k": [2]}]
 
 
@@ -35,7 +35,7 @@ def compiled(op, count):
     operands = [Var() for _ in range(count)]
     target = operands[0] if op.in_place else Var()
     body = [Let(target, ops.MOVE, (operands[0],), ()), Let(target, op, tuple(operands), ())]
-    module = Emitter().module([Function(dict.fromkeys(operands, UNKNOWN), body, target)])
+    module = Emitter().module([IRFunction(dict.fromkeys(operands, UNKNOWN), body, target)])
     exec(compile(module, "<rss>", "exec"), names := dict(NAMESPACE))
     return names["function_0"]
 

@@ -7,8 +7,8 @@ import pytest
 import rsshost
 from rsshost.compile import ops, optimise
 from rsshost.compile.compiler import translate
-from rsshost.compile.facts import UNKNOWN
-from rsshost.compile.ir import BREAK, ONE, Const, Function, If, Let, Loop, Var, flatten, rewrite
+from rsshost.compile.domain import UNKNOWN
+from rsshost.compile.ir import BREAK, ONE, Const, If, IRFunction, Let, Loop, Var, flatten, rewrite
 from rsshost.compile.verifier import InvalidIR, verify
 from rsshost.embed.loading import checked
 from rsshost.runtime.errors import Frame
@@ -30,7 +30,7 @@ def nested_loops(count):
 
 
 END = let(RESULT, ops.MOVE, GIVEN)
-GIVE_UP = let(X, ops.MOVE, GIVEN, dying=(GIVEN,))
+GIVE_UP = let(X, ops.MOVE, GIVEN, last_uses=(GIVEN,))
 BROKEN = [
     ("do not fit `add left right`", [let(X, ops.ADD, GIVEN), END]),
     ("do not fit `not test`", [let(X, ops.NOT, GIVEN, GIVEN), END]),
@@ -38,7 +38,7 @@ BROKEN = [
     ("in place", [let(X, ops.APPEND, GIVEN, ONE), END]),
     ("leaves out an operand", [let(X, ops.ADD, GIVEN, ONE, proved=(UNKNOWN,)), END]),
     ("a cost is left", [let(None, ops.COST, ONE), END]),
-    ("do not fit the function", [let(X, ops.CALL, Const(Function({Var(): UNKNOWN})), ONE, GIVEN), END]),
+    ("do not fit the function", [let(X, ops.CALL, Const(IRFunction({Var(): UNKNOWN})), ONE, GIVEN), END]),
     ("has no site", [let(X, ops.INDEX, GIVEN, ONE, site=()), END]),
     ("outside any loop", [END, If(GIVEN, [BREAK], [])]),
     ("nested more than 20", [*nested_loops(21), END]),
@@ -55,7 +55,7 @@ BROKEN = [
 @pytest.mark.parametrize(("rule", "body"), BROKEN, ids=[rule for rule, _ in BROKEN])
 def test_a_broken_rule_is_named(rule, body):
     with pytest.raises(InvalidIR, match=f"^after prune, .*{rule}"):
-        verify("prune", Function({GIVEN: UNKNOWN}, body, RESULT))
+        verify("prune", IRFunction({GIVEN: UNKNOWN}, body, RESULT))
 
 
 def test_a_faulty_pass_is_caught_where_it_runs(monkeypatch):

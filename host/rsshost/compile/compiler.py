@@ -1,15 +1,16 @@
-"""The pipeline from a checked program to code."""
+"""The pipeline from a checked program to code. docs/internals.md follows one function through it."""
 
 import ast
 from collections.abc import Collection, Sequence
 
 from rsshost.checker.program import Program
-from rsshost.compile import metering, ownership
-from rsshost.compile.descent import add_twins
+from rsshost.compile import metering
+from rsshost.compile.copy_on_write import copy_on_write
 from rsshost.compile.emit import Emitter
-from rsshost.compile.ir import Function, Observer
-from rsshost.compile.lower.program import Linker
+from rsshost.compile.ir import IRFunction, Observer
+from rsshost.compile.lower.program import lower
 from rsshost.compile.optimise import PASSES, STEPS, optimise
+from rsshost.compile.trampoline import add_generators
 from rsshost.runtime.compiled import Compiled
 from rsshost.runtime.limits import Limits
 from rsshost.runtime.stack import roomy
@@ -37,31 +38,31 @@ def translate(
 ) -> tuple[ast.Module, Compiled]:
     """The module starts with the functions that `observe` sees at the last stage, in that order."""
 
-    def after(stage: str, functions: list[Function]) -> None:
+    def after(stage: str, functions: list[IRFunction]) -> None:
         for function in functions:
             observe(stage, function)
 
-    linker = Linker(program, limits, probed)
-    roots = [linker.top_level, *linker.entries.values()]
+    lowered = lower(program, limits, probed)
+    roots = [lowered.top_level, *lowered.entries.values()]
     functions = metering.callees_first(roots)
     after("lower", functions)
     metering.meter(functions, limits)
     after("meter", functions)
     functions = optimise(roots, PASSES if passes is None else passes, observe)
     after("optimise", functions)
-    ownership.own(functions)
+    copy_on_write(functions)
     after("copy_on_write", functions)
-    functions = add_twins(functions)
+    functions = add_generators(functions)
     after("trampoline", functions)
     emitter = Emitter()
     module = emitter.module(functions)
     sources = {each.source: index for index, each in enumerate(program.modules)}
     return module, Compiled(
         code=None,
-        top_level=emitter.name_of(linker.top_level),
-        entries={name: (emitter.name_of(entry), len(entry.parameters)) for name, entry in linker.entries.items()},
+        top_level=emitter.name_of(lowered.top_level),
+        entries={name: (emitter.name_of(entry), len(entry.parameters)) for name, entry in lowered.entries.items()},
         builtins={name: builtin.name for builtin, name in emitter.builtins.items()},
-        statics=len(linker.statics),
+        statics=lowered.statics,
         sites=[[(name, sources[span.source], span.start, span.end) for name, span in site] for site in emitter.sites],
         sources=[(source.path, source.text) for source in sources],
         files=program.files,

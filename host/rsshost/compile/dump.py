@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rsshost.checker.program import Program
 from rsshost.compile.compiler import STAGES, translate
-from rsshost.compile.ir import Function
+from rsshost.compile.ir import IRFunction
 from rsshost.compile.printer import Printer
 from rsshost.compile.verifier import verify
 from rsshost.runtime.limits import Limits
@@ -16,7 +16,7 @@ from rsshost.runtime.stack import roomy
 
 class Listing(NamedTuple):
     stage: str
-    function: Function
+    function: IRFunction
     text: str
 
 
@@ -26,10 +26,10 @@ def listings(
 ) -> list[Listing]:
     """Each function after each run of these stages, in order, and then as "python". Every stage is verified."""
     found: list[Listing] = []
-    emitted: list[Function] = []
-    printers: dict[Function, Printer] = defaultdict(Printer)
+    emitted: list[IRFunction] = []
+    printers: dict[IRFunction, Printer] = defaultdict(Printer)
 
-    def observe(stage: str, function: Function) -> None:
+    def observe(stage: str, function: IRFunction) -> None:
         verify(stage, function)
         if stage in stages:
             found.append(Listing(stage, function, printers[function].function(function)))

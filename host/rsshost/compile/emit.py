@@ -18,9 +18,9 @@ from rsshost.compile.ir import (
     Atom,
     Block,
     Const,
-    Function,
     FunctionValue,
     If,
+    IRFunction,
     Jump,
     Let,
     Loop,
@@ -39,13 +39,13 @@ MAX_MERGED = 24
 LOAD, STORE = ast.Load(), ast.Store()
 Place = dict[str, Any]
 # Makes one node of a template from the target's name, the operands and the place.
-Builder = Callable[[str, list[ast.expr], Place], Any]
+NodeMaker = Callable[[str, list[ast.expr], Place], Any]
 
 
 class Template(NamedTuple):
-    statements: list[Builder]
+    statements: list[NodeMaker]
     # If the whole template is `t = expression`.
-    expression: Builder | None
+    expression: NodeMaker | None
     # The operands that it names more or less than once.
     repeated: set[int]
     # The operands that must be variables, since Python warns of a literal beside `is` or before `[`.
@@ -77,15 +77,15 @@ def _template(text: str) -> Template:
     first = module.body[0]
     is_expression = len(module.body) == names["t"] == 1 and text.startswith("t = ")
     return Template(
-        [_builder(statement, fixed) for statement in module.body],
-        _builder(first.value, fixed) if is_expression and isinstance(first, ast.Assign) else None,
+        [_maker(statement, fixed) for statement in module.body],
+        _maker(first.value, fixed) if is_expression and isinstance(first, ast.Assign) else None,
         {position for position in range(fixed if names["rest"] else len(HOLES)) if holes[position] != 1},
         {position for position in map(_position, suspect) if position is not None},
         any(isinstance(node, ast.Name) and node.lineno > 1 and _position(node) is not None for node in nodes),
     )
 
 
-def _builder(node: Any, fixed: int) -> Builder:
+def _maker(node: Any, fixed: int) -> NodeMaker:
     match node:
         case ast.Name(id="t"):
             return lambda target, operands, place: ast.Name(target, node.ctx, **place)
@@ -94,13 +94,13 @@ def _builder(node: Any, fixed: int) -> Builder:
         case ast.Dict(keys=[None]):
             return lambda target, operands, place: ast.Dict(list(operands[::2]), operands[1::2], **place)
         case [*first, ast.Starred(value=ast.Name(id="rest"))]:
-            leading = _builder(first, fixed)
+            leading = _maker(first, fixed)
             return lambda target, operands, place: leading(target, operands, place) + operands[fixed:]
         case list():
-            items = [_builder(item, fixed) for item in node]
+            items = [_maker(item, fixed) for item in node]
             return lambda target, operands, place: [item(target, operands, place) for item in items]
         case ast.expr() | ast.stmt():
-            kind, parts = type(node), _builder([getattr(node, name) for name in node._fields], fixed)
+            kind, parts = type(node), _maker([getattr(node, name) for name in node._fields], fixed)
             return lambda target, operands, place: kind(*parts(target, operands, place), **place)
     return lambda target, operands, place: node
 
@@ -117,24 +117,24 @@ class Pending(NamedTuple):
 class Emitter:
     sites: dict[Site, int] = Factory(lambda: {(): 1})
     builtins: dict[Builtin, str] = Factory(dict)
-    _functions: dict[Function, str] = Factory(dict)
+    _functions: dict[IRFunction, str] = Factory(dict)
     _values: dict[FunctionValue, str] = Factory(dict)
     _locals: dict[Atom, str] = Factory(dict)
     _single: set[Atom | None] = Factory(set)
     _pending: dict[Atom, Pending] = Factory(dict)
     _place: Place = Factory(dict)
 
-    def module(self, functions: list[Function]) -> ast.Module:
+    def module(self, functions: list[IRFunction]) -> ast.Module:
         body: list[ast.stmt] = [self._function(function) for function in functions]
         for value in self._values:
             header = Const(value.name), Const(value.function), Const(value.arity)
             body += self._fill(_template(str(ops.CLOSURE.template)), self._values[value], [*map(self._operand, header)])
         return ast.Module(body, [])
 
-    def name_of(self, function: Function) -> str:
+    def name_of(self, function: IRFunction) -> str:
         return self._functions.setdefault(function, f"function_{len(self._functions)}")
 
-    def _function(self, function: Function) -> ast.stmt:
+    def _function(self, function: IRFunction) -> ast.stmt:
         reads, writes = count_uses(function)
         self._locals, self._single = {}, {var for var, count in reads.items() if count == writes[var] == 1}
         self._move_to(())
@@ -209,7 +209,7 @@ class Emitter:
         body += self._fill(template, target, operands)
 
     def _fill(self, template: Template, target: str, operands: list[ast.expr]) -> list[ast.stmt]:
-        return [build(target, operands, self._place) for build in template.statements]
+        return [make(target, operands, self._place) for make in template.statements]
 
     def _consume(self, atom: Atom, body: list[ast.stmt]) -> ast.expr:
         node = self._pending.pop(atom).node if atom in self._pending else self._operand(atom)
@@ -233,7 +233,7 @@ class Emitter:
         if isinstance(atom, Var):
             return ast.Name(self._local(atom), LOAD, **self._place)
         match value := atom.value:
-            case Function():
+            case IRFunction():
                 name = self.name_of(value)
             case FunctionValue():
                 name = self._values.setdefault(value, f"value_{len(self._values)}")

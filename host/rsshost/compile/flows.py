@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from rsshost.compile import ops
-from rsshost.compile.facts import SEQUENCE, SIZED
+from rsshost.compile.domain import SEQUENCE, SIZED
 from rsshost.compile.ir import Atom, Block, Let, Var, lets
 
 Flows = dict[Atom, list[Var]]
@@ -21,7 +21,7 @@ def is_join(let: Let) -> bool:
     return not guesses.isdisjoint(SEQUENCE)
 
 
-def remade(let: Let) -> tuple[Atom, ...]:
+def reusable(let: Let) -> tuple[Atom, ...]:
     """The operands of a join or a slice that could be changed into its result."""
     return let.args[:1] if let.op.aliases == "slice" else let.args if is_join(let) else ()
 
@@ -30,7 +30,7 @@ def sources(let: Let) -> tuple[Atom, ...]:
     """The operands that the result is, or is a member of."""
     if let.op.reads == "cell":
         return (CELLS,)
-    if let.fact and not let.fact.kinds & SIZED:
+    if let.domain and not let.domain.kinds & SIZED:
         return ()
     return let.args if let.op.aliases == "operand" else let.args[:1] if let.op.aliases == "member" else ()
 
@@ -48,7 +48,7 @@ def flows_of(statements: Iterable[Let]) -> Flows:
     flows: Flows = defaultdict(list)
     for let in statements:
         if target := holder(let):
-            for arg in remade(let) or sources(let) or [let.args[position] for position in stored(let)]:
+            for arg in reusable(let) or sources(let) or [let.args[position] for position in stored(let)]:
                 if type(arg) is Var and (arg is not target or let.op.aliases != "operand"):
                     flows[arg].append(target)
     return flows
@@ -70,7 +70,7 @@ def from_collections(statements: list[Let]) -> set[Var]:
     return downstream(members, flows_of(let for let in statements if let.op.aliases == "operand"))
 
 
-def circulating(statements: list[Let]) -> set[Atom]:
+def on_cycles(statements: list[Let]) -> set[Atom]:
     """The variables whose values can come back to them, and those that lie between two such."""
     edges: list[tuple[Atom, Atom]] = [(var, to) for var, targets in flows_of(statements).items() for to in targets]
     for _ in ("peel off the sources", "then the sinks"):
@@ -88,18 +88,18 @@ def circulating(statements: list[Let]) -> set[Atom]:
 
 
 def growing(block: Block) -> set[Var]:
-    """The variables that are written or remade over and over, and those that pass values to or from them."""
+    """The variables that are written, joined or sliced over and over, and those that pass values to or from them."""
     statements = lets(block)
-    again = circulating(statements) if any(map(remade, statements)) else set()
+    cyclic = on_cycles(statements) if any(map(reusable, statements)) else set()
     found: list[Var] = []
     linked: Flows = defaultdict(list)
     for let in statements:
         if not let.target:
             continue
-        if let.op.in_place or (let.target in again and not again.isdisjoint(remade(let))):
+        if let.op.in_place or (let.target in cyclic and not cyclic.isdisjoint(reusable(let))):
             found.append(let.target)
-        for position, arg in enumerate(let.args if let.op is ops.MOVE else remade(let)):
-            if isinstance(arg, Var) and ({arg, let.target} <= again or (position == 0 and let.op.aliases != "slice")):
+        for position, arg in enumerate(let.args if let.op is ops.MOVE else reusable(let)):
+            if isinstance(arg, Var) and ({arg, let.target} <= cyclic or (position == 0 and let.op.aliases != "slice")):
                 linked[let.target].append(arg)
                 linked[arg].append(let.target)
     return downstream(found, linked)

@@ -1,7 +1,22 @@
 """The intermediate form: structured statements whose operands are variables and constants.
 
-Collections are still values here. Only `ownership`, the last step, turns writes into changes in place. Statements are
-never changed once made, so passes may share them.
+Collections are still values here. Only `copy_on_write`, after all passes, turns writes into changes in place.
+Statements are never changed once made, so passes may share them.
+
+Stages leave their findings for one another in the fields below, and in no other way. A statement may lack any of them,
+and its reader must then assume the worst. So a pass may drop them, but must not keep one that it has made untrue. The
+exception is liveness, which a pass may leave out of date if `prune` runs next.
+
+    field      written by     read by
+    guess      lower, prove   flows, fuse, templates
+    proved     prove          flows, count, tails, windows, freshness, copy_on_write, alias_tracking, templates
+    domain     lower, prove   flows, freshness, alias_tracking
+    last_uses  prune          sink, tails, freshness, copy_on_write, alias_tracking
+    live_in    prune          fuse, sink
+    live_out   prune          count, windows, alias_tracking
+    kept       copy_on_write  copy_on_write
+
+`prove` also reads what its earlier runs wrote. A pass that rebuilds a statement may copy a field, or fill it in.
 """
 
 from collections import Counter
@@ -11,7 +26,7 @@ from typing import Any, NamedTuple
 
 from attrs import Factory, define, field
 
-from rsshost.compile.facts import UNKNOWN, Fact, fact_of
+from rsshost.compile.domain import UNKNOWN, Domain, domain_of
 from rsshost.compile.op import Op
 from rsshost.runtime.errors import Frame
 from rsshost.runtime.stack import deep
@@ -22,15 +37,15 @@ Site = tuple[Frame, ...]
 
 @define(eq=False)
 class Var:
-    """`name` is the source's, and serves only the printer."""
-
+    # Its likely kind, from a declared type or from its use. That proves nothing, and only picks which test comes first.
     guess: type | None = None
+    # The source's, for the printer.
     name: str = ""
 
 
 @define(eq=False)
 class Const:
-    """A scalar; or for the ops that say so, kinds, a Function, a FunctionValue, a Builtin or a Static."""
+    """A scalar; or for the ops that say so, kinds, an IRFunction, a FunctionValue, a Builtin or a Static."""
 
     value: Any
 
@@ -47,18 +62,18 @@ class Let:
     op: Op
     args: tuple[Atom, ...]
     site: Site
-    # What `prove` found out about the operands and the result.
-    proved: tuple[Fact, ...] = ()
-    fact: Fact | None = None
-    # The operands that `prune` found to be dead afterwards.
-    dying: tuple[Var, ...] = ()
-    # For a statement that may write, store or call, all that `prune` found to be live afterwards.
-    live: "Live | None" = None
+    # What is proved of each operand, which `operand` gives, and of the result.
+    proved: tuple[Domain, ...] = ()
+    domain: Domain | None = None
+    # The operands that are dead afterwards.
+    last_uses: tuple[Var, ...] = ()
+    # For a statement that may write, store or call, all that is live afterwards.
+    live_out: Live | None = None
 
-    def operand(self, position: int) -> Fact:
+    def operand(self, position: int) -> Domain:
         if self.proved:
             return self.proved[position]
-        return fact_of(arg.value) if isinstance(arg := self.args[position], Const) else UNKNOWN
+        return domain_of(arg.value) if isinstance(arg := self.args[position], Const) else UNKNOWN
 
 
 @define(eq=False)
@@ -88,7 +103,8 @@ class If:
     then: "Block"
     otherwise: "Block"
     site: Site = ()
-    needs: tuple[Iterable[Var], Iterable[Var]] | None = None
+    # The variables that are live at the start of each branch.
+    live_in: tuple[Iterable[Var], Iterable[Var]] | None = None
 
     def with_branches(self, then: "Block", otherwise: "Block") -> "If":
         return If(self.test, then, otherwise, self.site)
@@ -104,11 +120,12 @@ class If:
 
 @define(eq=False)
 class Loop:
-    """Runs until a break or, with `each`, once for each item of a range or list. `needs` are live after it."""
+    """Runs until a break or, with `each`, once for each item of a range or list."""
 
     body: "Block"
     each: tuple[Var, Var] | None = None
-    needs: Iterable[Var] | None = None
+    # The variables that are live after it.
+    live_out: Iterable[Var] | None = None
 
     @cached_property
     @deep
@@ -125,17 +142,17 @@ Block = list[Statement]
 
 
 @define(eq=False)
-class Function:
+class IRFunction:
     """Its result is in `result` when the body ends. Callers have checked that the arguments fit `parameters`."""
 
-    parameters: dict[Var, Fact] = Factory(dict)
+    parameters: dict[Var, Domain] = Factory(dict)
     body: Block = field(factory=list, repr=False)
     result: Var = Factory(Var)
     name: str = ""
-    fact: Fact = UNKNOWN
+    domain: Domain = UNKNOWN
     # The host calls it, so it makes the meter rather than taking one.
     is_root: bool = False
-    # The positions of the arguments that it may hold on to, once `ownership` has looked.
+    # The positions of the arguments that it may hold on to, once `copy_on_write` has looked.
     kept: set[int] | None = None
 
 
@@ -144,7 +161,7 @@ class FunctionValue:
     """A callable that captures nothing, and so is made once."""
 
     name: str
-    function: Function
+    function: IRFunction
     arity: int
 
 
@@ -153,11 +170,11 @@ class Static:
     """A value that the top level sets once, for functions to read."""
 
     index: int
-    fact: Fact = UNKNOWN
+    domain: Domain = UNKNOWN
 
 
 # Is told the name of each stage that has just run on a function.
-Observer = Callable[[str, Function], None]
+Observer = Callable[[str, IRFunction], None]
 
 
 def summarise(block: Block) -> Summary:
@@ -205,14 +222,14 @@ def rewrite(block: Block, change: Callable[[Block], Block]) -> Block:
     rebuilt: Block = []
     for each in block:
         if isinstance(each, If):
-            each = If(each.test, rewrite(each.then, change), rewrite(each.otherwise, change), each.site, each.needs)
+            each = If(each.test, rewrite(each.then, change), rewrite(each.otherwise, change), each.site, each.live_in)
         elif isinstance(each, Loop):
-            each = Loop(rewrite(each.body, change), each.each, each.needs)
+            each = Loop(rewrite(each.body, change), each.each, each.live_out)
         rebuilt.append(each)
     return change(rebuilt)
 
 
-def count_uses(function: Function) -> tuple[Counter[Atom | None], Counter[Atom | None]]:
+def count_uses(function: IRFunction) -> tuple[Counter[Atom | None], Counter[Atom | None]]:
     """How many places read each variable, and how many write it."""
     reads: list[Atom | None] = [function.result]
     writes: list[Atom | None] = [*function.parameters]

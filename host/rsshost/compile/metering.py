@@ -12,9 +12,9 @@ from rsshost.compile.ir import (
     ZERO,
     Block,
     Const,
-    Function,
     FunctionValue,
     If,
+    IRFunction,
     Let,
     Loop,
     Site,
@@ -29,15 +29,15 @@ CALL_COST = 14
 ABSORBED_COST = 400
 
 
-def references(function: Function) -> Iterator[tuple[Function, Let]]:
+def references(function: IRFunction) -> Iterator[tuple[IRFunction, Let]]:
     """The functions that it calls or makes values of, each with the statement that does so."""
     for let in lets(function.body):
         for arg in let.args:
-            if type(arg) is Const and isinstance(arg.value, Function | FunctionValue):
-                yield arg.value if isinstance(arg.value, Function) else arg.value.function, let
+            if type(arg) is Const and isinstance(arg.value, IRFunction | FunctionValue):
+                yield arg.value if isinstance(arg.value, IRFunction) else arg.value.function, let
 
 
-def callees_first(roots: list[Function]) -> list[Function]:
+def callees_first(roots: list[IRFunction]) -> list[IRFunction]:
     """All that the roots can reach. A function comes after those that it refers to, except around a cycle."""
     ordered, seen = [], set(roots)
     path = [(root, references(root)) for root in reversed(roots)]
@@ -51,7 +51,7 @@ def callees_first(roots: list[Function]) -> list[Function]:
     return ordered
 
 
-def meter(functions: list[Function], limits: Limits) -> None:
+def meter(functions: list[IRFunction], limits: Limits) -> None:
     """`functions` are in the order of `callees_first`."""
     referred = {function: list(references(function)) for function in functions}
     rank = {function: position for position, function in enumerate(functions)}
@@ -66,7 +66,7 @@ def meter(functions: list[Function], limits: Limits) -> None:
         for callee, _ in referred[caller]:
             depths[callee] = max(depths[callee], depths[caller] + 1)
 
-    absorbed: dict[Function, int] = {}
+    absorbed: dict[IRFunction, int] = {}
     for function in functions:
         site = next((let.site for let in lets(function.body) if let.site), ())
         body, cost = _metered(function.body, absorbed, depths[function] >= limits.depth, None)
@@ -87,12 +87,12 @@ def _opening(cost: int, limits: Limits, site: Site) -> Block:
     return opening
 
 
-def _calls(let: Let, function: Function) -> bool:
+def _calls(let: Let, function: IRFunction) -> bool:
     return let.op is ops.CALL and constant(let.args[0]) is function
 
 
 @deep
-def _metered(block: Block, absorbed: dict[Function, int], checks_depth: bool, paid: object) -> tuple[Block, int]:
+def _metered(block: Block, absorbed: dict[IRFunction, int], checks_depth: bool, paid: object) -> tuple[Block, int]:
     """`paid` is the last read before the block. A test of a member and the read that it guards count as one."""
     tested = paid
     metered: Block = []
@@ -103,7 +103,7 @@ def _metered(block: Block, absorbed: dict[Function, int], checks_depth: bool, pa
             if op is ops.COST:
                 cost += constant(statement.args[0])
                 continue
-            if op is ops.DESCEND and not checks_depth:
+            if op is ops.CHECK_DEPTH and not checks_depth:
                 continue
             if op is ops.INDEX:
                 tested = tuple(map(identity, statement.args))

@@ -7,7 +7,7 @@ those count on what it proved. Templates name only what `runtime.namespace` hold
 from functools import partial
 
 from rsshost.compile import templates
-from rsshost.compile.facts import ARRAY, BOOL, FLOAT, INT, MAP, RAW, SEQUENCE, STRING
+from rsshost.compile.domain import ARRAY, BOOL, FLOAT, INT, MAP, RAW, SEQUENCE, STRING
 from rsshost.compile.ir import Let, constant
 from rsshost.compile.op import CALLEES, Op
 from rsshost.compile.templates import (
@@ -167,17 +167,17 @@ APPEND = Op("append array member", "t.append(b)", 0, ARRAY, pure=True, stores=sl
 # Writes null where a member was just read.
 TAKE = _inspecting("take collection key", templates.take, 1, pure=True, in_place=True)
 # A shallow copy, which may be changed in place.
-OWN = Op("own value", "t = own(meter, a)", fresh=True)
+UNSHARE = Op("unshare value", "t = unshare(meter, a)", fresh=True)
 
-# The ledger. See `tracking`.
-SHARED_LEDGER = Op("shared_ledger", "t = meter.ledger")
-MAY_LODGE = Op("may_lodge table is_unique member SHORT", "t = a or (b and length_hint(c) > d)", pure=True)
-LODGE = Op("lodge table member is_unique holder key *references", "lodge(meter, a, *rest)")
-RECLAIM = Op("reclaim table value *references", "t = reclaim(meter, a, *rest)")
-FORGET = Op("forget table value", "forget(a, b)")
-# Before a WITHDRAW from the cell, which may copy its value.
-FORGET_SHARED = Op("forget_shared table cell", "if b not in meter.owned: forget(a, meter.cells[b])")
-WATCHER = Op("watcher value READ_KEYS *unread_keys", "t = a, b, (*rest,)", pure=True)
+# The alias table. See `alias_tracking`.
+SHARED_ALIASES = Op("shared_aliases", "t = meter.aliases")
+WORTH_TRACKING = Op("worth_tracking table is_owned member SHORT", "t = a or (b and length_hint(c) > d)", pure=True)
+TRACK = Op("track table member is_owned holder key *references", "track(meter, a, *rest)")
+CLAIM_UNIQUE = Op("claim_unique table value *references", "t = claim_unique(meter, a, *rest)")
+ESCAPE = Op("escape table value", "escape(a, b)")
+# Before a BORROW_MUT from the cell, which may copy its value.
+ESCAPE_SHARED = Op("escape_shared table cell", "if b not in meter.owned: escape(a, meter.cells[b])")
+LIVE_REFERENCE = Op("live_reference value READ_KEYS *unread_keys", "t = a, b, (*rest,)", pure=True)
 
 # Calls
 CALL = _calling("call FUNCTION depth *arguments", "t = a(meter, *rest)", 4, keeps=2)
@@ -208,10 +208,10 @@ DEFINED = Op("defined closure NAME", "if a is None: undefined(b)", 1, raises="un
 # A copy for the host, which shares nothing with the script.
 EXPORT = _inspecting("export value", "t = export(meter, a)", raises="invalid_value")
 
-# Deep calls. See `descent`.
+# Deep calls. See `trampoline`.
 PLAN_CALLS = Op("plan_calls", "plan_calls(meter)")
-HAND_OVER = _calling(
-    "hand_over GENERATOR depth *arguments", "if b > meter.shallow: return descend(meter, b, a(meter, b, *rest))"
+TRAMPOLINE = _calling(
+    "trampoline GENERATOR depth *arguments", "if b > meter.shallow: return trampoline(meter, b, a(meter, b, *rest))"
 )
 SUSPEND = _calling("suspend FUNCTION depth *arguments", "t = yield a(meter, *rest)")
 SUSPEND_VALUE = _calling(
@@ -226,24 +226,26 @@ SET_STATIC = Op("set_static STATIC value", "statics[a] = b", replaces="static", 
 NEW_CELL = Op("new_cell value", "t = len(meter.cells)\nmeter.cells.append(a)", 100, INT, keeps=0)
 LOAD = _loading("load cell", "t = meter.cells[a]\nmeter.owned.discard(a)", 6)
 STORE = _storing("store cell value", "meter.cells[a] = b\nmeter.owned.discard(a)")
-# The cell may go on writing in place, so all reading of the result must reach SETTLE before anything else runs.
+# The cell may go on writing in place, so all reading of the result must reach END_BORROW before anything else runs.
 BORROW = _loading("borrow cell", "t = meter.cells[a]", 3)
-SETTLE = _passing("settle value", "t = a", keeps=0)
+END_BORROW = _passing("end_borrow value", "t = a", keeps=0)
 # These two stand around a write in place to the value of a cell.
-WITHDRAW = _loading("withdraw cell", "t = meter.cells[a]\nif a not in meter.owned: t = own(meter, t)", 6, fresh=True)
-RESTORE = _storing("restore cell value", "meter.cells[a] = b\nmeter.owned.add(a)")
+BORROW_MUT = _loading(
+    "borrow_mut cell", "t = meter.cells[a]\nif a not in meter.owned: t = unshare(meter, t)", 6, fresh=True
+)
+END_BORROW_MUT = _storing("end_borrow_mut cell value", "meter.cells[a] = b\nmeter.owned.add(a)")
 ALL_CELLS = Op("all_cells", "t = meter.cells")
 
 # Limits
 START = Op("start STEPS", "meter = Meter()\nmeter.steps = a")
-START_CELLS = Op("start_cells values", "meter.cells = [*a]\nmeter.owned = set()\nmeter.ledger = {}")
+START_CELLS = Op("start_cells values", "meter.cells = [*a]\nmeter.owned = set()\nmeter.aliases = {}")
 # Adds to the fixed cost of the block that it stands in. Metering drops it.
 COST = Op("cost STEPS", "pass")
 CHARGE = Op("charge STEPS", "_ = meter.steps - a\nmeter.steps = _\nif _ < 0: meter.exhausted()")
 # For all the passes of a counted loop.
 CHARGE_PASSES = Op("charge_passes start end STEPS", templates.charge_passes)
 # Fails if the depth leaves no room for a call.
-DESCEND = Op("descend depth LIMIT", "if a >= b: too_deep(b)", 1)
+CHECK_DEPTH = Op("check_depth depth LIMIT", "if a >= b: too_deep(b)", 1)
 
 # Probes. A NODE is an index into the list of those that are probed.
 PROBE = _inspecting("probe NODE value", "observe(nodes[a], b)")

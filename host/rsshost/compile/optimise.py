@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection
 
 from rsshost.compile import ops
-from rsshost.compile.ir import Function, Observer
+from rsshost.compile.ir import IRFunction, Observer
 from rsshost.compile.metering import callees_first, references
 from rsshost.compile.passes.charges import merge_charges
 from rsshost.compile.passes.count import count
@@ -20,7 +20,7 @@ from rsshost.compile.passes.tails import hold_tails
 from rsshost.compile.passes.windows import open_windows
 
 # By name, as `pass` or `pass:step`. A step changes the body of a function, and may say whether it changed anything.
-STEPS: dict[str, Callable[[Function], bool | None]] = {
+STEPS: dict[str, Callable[[IRFunction], bool | None]] = {
     "prove": prove,
     "prune": prune,
     "fuse": fuse,
@@ -41,12 +41,12 @@ PASSES = ("inline", *(name for name in STEPS if ":" not in name))
 ROUNDS = 3
 
 
-def optimise(roots: list[Function], passes: Collection[str], observe: Observer) -> list[Function]:
+def optimise(roots: list[IRFunction], passes: Collection[str], observe: Observer) -> list[IRFunction]:
     """Returns the functions that are still needed, callees first. The first root is the top level."""
     if unknown := set(passes) - set(PASSES):
         raise ValueError(f"there is no pass named {min(unknown)!r}; the passes are {', '.join(PASSES)}")
 
-    def run(function: Function, *names: str) -> bool:
+    def run(function: IRFunction, *names: str) -> bool:
         """Says whether the last pass changed anything."""
         changed = False
         for name in names:
@@ -56,21 +56,21 @@ def optimise(roots: list[Function], passes: Collection[str], observe: Observer) 
                 observe(name, function)
         return changed
 
-    def run_inline(function: Function, ready: set[Function], calls: Counter[Function]) -> bool:
+    def run_inline(function: IRFunction, ready: set[IRFunction], calls: Counter[IRFunction]) -> bool:
         if changed := "inline" in passes and inline(function, ready, calls):
             observe("inline", function)
         return changed
 
-    def simplify(function: Function) -> None:
+    def simplify(function: IRFunction) -> None:
         if run(function, "prove", "prune", "fuse"):
             run(function, "prove", "prune")
 
     functions = callees_first(roots)
     calls = Counter(callee for caller in functions for callee, let in references(caller) if let.op is ops.CALL)
-    ready: set[Function] = set()
+    ready: set[IRFunction] = set()
     if "prove" in passes:
         # The functions learn from this what the top level gives them to capture.
-        prove(Function(body=roots[0].body))
+        prove(IRFunction(body=roots[0].body))
 
     for function in functions:
         for round in range(ROUNDS):

@@ -8,8 +8,8 @@ last use. The comment is what `prove` found out about the result.
 
 from collections import Counter
 
-from rsshost.compile.facts import RAW, Fact
-from rsshost.compile.ir import Atom, Block, Function, FunctionValue, If, Let, Loop, Site, Static, Var, summarise
+from rsshost.compile.domain import RAW, Domain
+from rsshost.compile.ir import Atom, Block, FunctionValue, If, IRFunction, Let, Loop, Site, Static, Var, summarise
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.stack import deep
 from rsshost.runtime.values import ANY, KIND_NAMES, MAX_INT, MIN_INT, Kinds
@@ -23,19 +23,19 @@ class Printer:
         self._counts: Counter[str] = Counter()
         self._read: set[Var] = set()
 
-    def function(self, function: Function) -> str:
+    def function(self, function: IRFunction) -> str:
         self._read = {function.result, *summarise(function.body).reads}
-        parameters = ", ".join(f"{self._atom(var)}: {_fact(fact)}" for var, fact in function.parameters.items())
+        parameters = ", ".join(f"{self._atom(var)}: {_domain(domain)}" for var, domain in function.parameters.items())
         lines = [f"fn {function.name}({parameters})", *self._block(function.body, 0)]
         return "\n".join([*lines, _line((), 0, f"return {self._atom(function.result)}")])
 
     def let(self, let: Let) -> str:
-        operands = ", ".join("last " * (arg in let.dying) + self._atom(arg) for arg in let.args)
+        operands = ", ".join("last " * (arg in let.last_uses) + self._atom(arg) for arg in let.args)
         # `prove` gives a target even to an op that has no result.
         is_shown = let.op.pure or let.target in self._read
         target = f"{self._atom(let.target)} = " if let.target and is_shown else ""
-        is_news = target and let.fact and let.fact != Fact(let.op.result)
-        comment = f"    # {_fact(let.fact)}" if let.fact and is_news else ""
+        is_news = target and let.domain and let.domain != Domain(let.op.result)
+        comment = f"    # {_domain(let.domain)}" if let.domain and is_news else ""
         return f"{target}{let.op.name} {operands}".rstrip() + comment
 
     @deep
@@ -72,7 +72,7 @@ def _line(site: Site, depth: int, text: str) -> str:
 
 def _constant(value: object) -> str:
     match value:
-        case Function() | Builtin():
+        case IRFunction() | Builtin():
             return f"<{value.name}>"
         case FunctionValue():
             return f"<{value.function.name}>"
@@ -93,10 +93,10 @@ def _kinds(kinds: Kinds) -> str:
     return "|".join(name for kind, name in KIND_NAMES.items() if kind in kinds) or "never"
 
 
-def _fact(fact: Fact) -> str:
-    if fact.known:
-        return _constant(fact.known[0])
-    low, high = "" if fact.low == MIN_INT else fact.low, "" if fact.high == MAX_INT else fact.high
-    bounds = f" {low}..{high}" if int in fact.kinds and (low, high) != ("", "") else ""
-    members = f" of {_kinds(fact.members)}" if fact.kinds & {list, dict} and fact.members != RAW else ""
-    return _kinds(fact.kinds) + bounds + members
+def _domain(domain: Domain) -> str:
+    if domain.known:
+        return _constant(domain.known[0])
+    low, high = "" if domain.low == MIN_INT else domain.low, "" if domain.high == MAX_INT else domain.high
+    bounds = f" {low}..{high}" if int in domain.kinds and (low, high) != ("", "") else ""
+    members = f" of {_kinds(domain.members)}" if domain.kinds & {list, dict} and domain.members != RAW else ""
+    return _kinds(domain.kinds) + bounds + members

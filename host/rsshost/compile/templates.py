@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from rsshost.compile.facts import ARRAY, INT, MAP, NULL, STRING, Fact
+from rsshost.compile.domain import ARRAY, INT, MAP, NULL, STRING, Domain
 from rsshost.compile.ir import Let, constant
 from rsshost.runtime.collections import LONG_KEY
 from rsshost.runtime.namespace import SMALL
@@ -10,7 +10,7 @@ from rsshost.runtime.values import KIND_NAMES, MAX_INT, MIN_INT, Kinds
 
 Template = Callable[[Let], str]
 
-SAME_TEXT = "(len(a) < 256 or scanned(meter, a, b)) and a == b"
+SAME_TEXT = "(len(a) < 256 or pay_to_compare(meter, a, b)) and a == b"
 
 
 def _guess(let: Let, position: int) -> type | None:
@@ -109,7 +109,7 @@ def _by_position(let: Let) -> bool:
     return kind is not dict and (kind is not None or _guess(let, 1) is int)
 
 
-def _may_be_long(key: Fact) -> bool:
+def _may_be_long(key: Domain) -> bool:
     return str in key.kinds and not (key.known and len(key.known[0]) < LONG_KEY)
 
 
@@ -155,7 +155,7 @@ def paid(making: str) -> Template:
         # A character that is not ASCII takes up to four bytes, and a member of an array eight.
         kinds = let.operand(0).kinds
         is_large = "4 * len(t) > small" if kinds == ARRAY else "len(t) > small"
-        return f"t = {making}\nif {is_large}{' or not t.isascii()' * (kinds == STRING)}: made(meter, t)"
+        return f"t = {making}\nif {is_large}{' or not t.isascii()' * (kinds == STRING)}: pay_for(meter, t)"
 
     return template
 
@@ -169,15 +169,15 @@ def extend(let: Let) -> str:
     """The fixed cost of a join covers a few members, or a few characters if all are ASCII."""
     kinds, known = let.operand(0).kinds & let.operand(1).kinds, let.operand(1).known
     if not let.operand(0).kinds == let.operand(1).kinds == kinds or len(kinds) > 1:
-        in_place = "if type(t) is type(b) and type(t) in (str, list):\n grow(meter, t, b)\n t += b"
+        in_place = "if type(t) is type(b) and type(t) in (str, list):\n pay_to_append(meter, t, b)\n t += b"
         return f"{in_place}\nelse: t = add(meter, t, b)"
     if kinds == {bytes}:
-        return "t = BytesIO(t)\nt = written(meter, t, b)"
+        return "t = BytesIO(t)\nt = append_bytes(meter, t, b)"
     if kinds == ARRAY:
-        return f"if len(b) > {SMALL // 8} or len(t) + len(b) > size: grow(meter, t, b)\nt += b"
+        return f"if len(b) > {SMALL // 8} or len(t) + len(b) > size: pay_to_append(meter, t, b)\nt += b"
     is_short = known and len(known[0]) <= SMALL and known[0].isascii()
     is_dear = "not t.isascii()" if is_short else "len(b) > small or not (t.isascii() and b.isascii())"
-    return f"if {is_dear}: grow(meter, t, b)\nt += b\nif len(t) > size: made(meter, t)"
+    return f"if {is_dear}: pay_to_append(meter, t, b)\nt += b\nif len(t) > size: pay_for(meter, t)"
 
 
 def sparse_record(let: Let) -> str:

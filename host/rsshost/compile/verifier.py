@@ -10,8 +10,8 @@ from rsshost.compile.ir import (
     Atom,
     Block,
     Const,
-    Function,
     If,
+    IRFunction,
     Jump,
     Let,
     Loop,
@@ -35,7 +35,7 @@ class _Fault(Exception):
         self.rule, self.let = rule, let
 
 
-def verify(stage: str, function: Function) -> None:
+def verify(stage: str, function: IRFunction) -> None:
     """Fits `translate`'s `observe`."""
     try:
         summary = summarise(function.body)
@@ -118,7 +118,7 @@ def _live_before(
     for each in reversed(block):
         if isinstance(each, Let):
             live -= {each.target}
-            if not live.isdisjoint(each.dying):
+            if not live.isdisjoint(each.last_uses):
                 raise _Fault("a variable is read after its last use", each)
             live.update([arg for arg in each.args if isinstance(arg, Var)])
         elif isinstance(each, If):

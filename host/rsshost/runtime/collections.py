@@ -7,8 +7,8 @@ from rsshost.runtime.limits import BYTES_PER_STEP, SCANNED_PER_STEP, Meter
 from rsshost.runtime.values import Value, admit, describe, plain_key, to_key
 
 # Steps for coming here rather than staying in compiled code.
-DETOUR = 15
-NUMERIC_KEY_DETOUR = 50
+SLOW_PATH_STEPS = 15
+NUMERIC_KEY_STEPS = 50
 # Resizing a block beyond this size may take calls to the operating system.
 MAPPED_BYTES = 100_000
 REMAP_STEPS = 550
@@ -29,7 +29,7 @@ def length(collection: Value) -> int:
 
 
 def has(meter: Meter, collection: Value, key: Value) -> bool:
-    meter.charge(DETOUR)
+    meter.charge(SLOW_PATH_STEPS)
     if type(collection) is dict:
         return paid_key(meter, key) in collection
     if type(collection) not in (list, bytes):
@@ -38,7 +38,7 @@ def has(meter: Meter, collection: Value, key: Value) -> bool:
 
 
 def index(meter: Meter, collection: Value, key: Value) -> Value:
-    meter.charge(DETOUR)
+    meter.charge(SLOW_PATH_STEPS)
     if type(collection) is dict:
         try:
             return admit(meter, collection[paid_key(meter, key)])
@@ -53,7 +53,7 @@ def index(meter: Meter, collection: Value, key: Value) -> Value:
 
 def peek(meter: Meter, collection: Value, key: Value) -> Value:
     """`collection?.[key]`"""
-    meter.charge(DETOUR)
+    meter.charge(SLOW_PATH_STEPS)
     if type(collection) is dict:
         return admit(meter, collection.get(paid_key(meter, key)))
     if type(collection) in (list, str) and type(key) is int and 0 <= key < len(collection):
@@ -64,14 +64,14 @@ def peek(meter: Meter, collection: Value, key: Value) -> Value:
 def keys(meter: Meter, collection: Value) -> list[Value]:
     if type(collection) not in (dict, list):
         raise ScriptError("type_mismatch", f"`.keys` needs a map or an array, not {describe(collection)}")
-    meter.charge(DETOUR)
+    meter.charge(SLOW_PATH_STEPS)
     if type(collection) is list:
         meter.allocate(len(collection), ENTRY_BYTES)
         return list(range(len(collection)))
     meter.allocate(len(collection), SLOT_BYTES)
     if set(map(type, collection)) <= {str}:
         return list(collection)
-    meter.charge(len(collection) * NUMERIC_KEY_DETOUR)
+    meter.charge(len(collection) * NUMERIC_KEY_STEPS)
     return [plain_key(meter, key) for key in collection]
 
 
@@ -92,9 +92,9 @@ def _loop_key(key: Value) -> str:
 
 def cut(meter: Meter, collection: Value, start: Value, end: Value) -> Value:
     """`collection[start:end]`"""
-    meter.charge(DETOUR)
+    meter.charge(SLOW_PATH_STEPS)
     start, end = _bounds(collection, start, end)
-    return made(meter, collection[start:end])
+    return pay_for(meter, collection[start:end])
 
 
 def _bounds(sequence: Value, start: Value, end: Value) -> tuple[int, int]:
@@ -104,32 +104,32 @@ def _bounds(sequence: Value, start: Value, end: Value) -> tuple[int, int]:
     return (start, end) if start >= 0 else (0, 0)
 
 
-def made(meter: Meter, collection: Value) -> Value:
+def pay_for(meter: Meter, collection: Value) -> Value:
     """Pay for a new string, bytes, array or map."""
     meter.allocate(len(collection), _width(collection))
     return collection
 
 
-def grow(meter: Meter, sequence: Value, addition: Value) -> None:
+def pay_to_append(meter: Meter, sequence: Value, addition: Value) -> None:
     """Pay for appending to a string or an array in place."""
     meter.allocate(len(sequence) + len(addition), 0)
     is_wide = type(sequence) is str and not sequence.isascii()
     width = 4 if is_wide else _width(addition)
     widened = len(sequence) if width == 4 and not is_wide else 0
-    meter.charge(DETOUR + (widened + len(addition)) * width // BYTES_PER_STEP)
+    meter.charge(SLOW_PATH_STEPS + (widened + len(addition)) * width // BYTES_PER_STEP)
 
 
-def written(meter: Meter, stream: BytesIO, addition: bytes) -> bytes:
+def append_bytes(meter: Meter, stream: BytesIO, addition: bytes) -> bytes:
     """Appends to bytes. A stream that is their only holder grows them in place, and gives them back without a copy."""
     meter.allocate(length := stream.seek(0, SEEK_END) + len(addition), 0)
-    meter.charge((REMAP_STEPS if length > MAPPED_BYTES else 4 * DETOUR) + len(addition) // BYTES_PER_STEP)
+    meter.charge((REMAP_STEPS if length > MAPPED_BYTES else 4 * SLOW_PATH_STEPS) + len(addition) // BYTES_PER_STEP)
     stream.write(addition)
     return stream.getvalue()
 
 
 def prepend(meter: Meter, sequence: Value, addition: Value) -> Value:
     """`addition + sequence`, where nothing else holds the sequence."""
-    grow(meter, sequence, addition)
+    pay_to_append(meter, sequence, addition)
     _pay_to_move(meter, sequence)
     if type(sequence) is not list:
         return addition + sequence
@@ -139,7 +139,7 @@ def prepend(meter: Meter, sequence: Value, addition: Value) -> Value:
 
 def trim(meter: Meter, sequence: Value, start: Value, end: Value) -> Value:
     """As `cut`, where nothing else holds the sequence. So it takes no new memory."""
-    meter.charge(3 * DETOUR)
+    meter.charge(3 * SLOW_PATH_STEPS)
     start, end = _bounds(sequence, start, end)
     if type(sequence) is list:
         del sequence[end:]
@@ -162,18 +162,18 @@ def _width(collection: Value) -> int:
     return _BYTES_EACH.get(type(collection)) or (1 if collection.isascii() else 4)
 
 
-def own(meter: Meter, collection: Value) -> Value:
+def unshare(meter: Meter, collection: Value) -> Value:
     """A collection that may be changed in place. Python itself copies shared text when it is appended to."""
     kind = type(collection)
     if kind is dict or kind is list:
         meter.allocate(len(collection), _BYTES_EACH[kind])
         return collection.copy()
-    return made(meter, collection) if kind is str or kind is bytes else collection
+    return pay_for(meter, collection) if kind is str or kind is bytes else collection
 
 
 def put(meter: Meter, collection: Value, key: Value, value: Value) -> None:
     """`collection[key] = value`, in place."""
-    meter.charge(DETOUR)
+    meter.charge(SLOW_PATH_STEPS)
     if type(collection) is dict:
         if value is None:
             _remove(meter, collection, key)
@@ -186,7 +186,7 @@ def put(meter: Meter, collection: Value, key: Value, value: Value) -> None:
     else:
         raise _outside(collection, key)
     if len(collection) > meter.limits.size:
-        made(meter, collection)
+        pay_for(meter, collection)
 
 
 def take(meter: Meter, collection: Value, key: Value) -> None:
@@ -203,7 +203,7 @@ def build_map(meter: Meter, *keys_and_values: Value) -> dict[Value, Value]:
 
 
 def without_nulls(meter: Meter, record: dict[str, Value]) -> dict[str, Value]:
-    meter.charge(DETOUR + 4 * len(record))
+    meter.charge(SLOW_PATH_STEPS + 4 * len(record))
     return {key: value for key, value in record.items() if value is not None}
 
 
@@ -213,7 +213,7 @@ def paid_key(meter: Meter, key: Value) -> Value:
         if len(key) >= LONG_KEY:
             meter.charge(len(key) * _width(key) // SCANNED_PER_STEP)
         return key
-    meter.charge(NUMERIC_KEY_DETOUR)
+    meter.charge(NUMERIC_KEY_STEPS)
     return to_key(key)
 
 

@@ -36,7 +36,7 @@ class Limits(namedtuple("Limits", ["steps", "depth", "size"])):
 class Meter:
     """The state of one call from the host. Compiled code makes it and sets its fields, which spares a Python call."""
 
-    __slots__ = ("admitted", "cells", "descending", "ledger", "limits", "owned", "patterns", "shallow", "steps")
+    __slots__ = ("admitted", "aliases", "cells", "in_trampoline", "limits", "owned", "patterns", "shallow", "steps")
 
     limits: Limits
     write: Callable[[str], object]  # takes what the script prints
@@ -44,10 +44,10 @@ class Meter:
     admitted: "dict[int, tuple[object, Any]]"  # plain copies of the host's tuples and subclasses, by their ids
     cells: "list[Any]"  # the values of variables that closures share; a cell is an index here
     owned: set[int]  # the cells whose collection nothing else holds
-    ledger: "dict[int, Any]"  # what `runtime.ledger` knows of the values in cells
+    aliases: "dict[int, Any]"  # what `runtime.alias_table` knows of the values in cells
     patterns: "dict[tuple[str, str], Any]"  # the regular expressions that this call has paid to compile
     shallow: int  # the depth beyond which calls are generators
-    descending: bool  # whether such a call is running
+    in_trampoline: bool  # whether such a call is running
 
     def charge(self, steps: int) -> None:
         self.steps -= steps

@@ -4,7 +4,7 @@ from collections import namedtuple
 from io import BytesIO
 from operator import length_hint
 
-from rsshost.runtime import boundary, collections, ledger, operators, stack, values
+from rsshost.runtime import alias_table, boundary, collections, operators, stack, values
 from rsshost.runtime.errors import LimitError, ScriptError
 from rsshost.runtime.limits import SCANNED_PER_STEP, Meter
 from rsshost.runtime.values import Callable, Value, admit, describe
@@ -17,14 +17,14 @@ Copied.__doc__ = "What a probe reports when a write replaces a variable's collec
 
 
 def narrow(meter: Meter, raw: object, kind: type) -> Value:
-    meter.charge(collections.DETOUR)
+    meter.charge(collections.SLOW_PATH_STEPS)
     value = admit(meter, raw)
     return value if type(value) is kind else None
 
 
-def scanned(meter: Meter, left: str, right: str) -> bool:
+def pay_to_compare(meter: Meter, left: str, right: str) -> bool:
     """Pay for comparing two long strings, unless their lengths already tell them apart."""
-    meter.charge(collections.DETOUR + (len(left) // SCANNED_PER_STEP if len(left) == len(right) else 0))
+    meter.charge(collections.SLOW_PATH_STEPS + (len(left) // SCANNED_PER_STEP if len(left) == len(right) else 0))
     return True
 
 
@@ -54,12 +54,23 @@ def too_deep(limit: int) -> None:
 
 _NAMED = [
     *(type, len, range, set, bool, int, float, str, bytes, list, dict, Callable, Copied, BytesIO, length_hint),
-    *(narrow, scanned, mismatch, miscalled, undefined, too_deep, stack.plan_calls, stack.descend, admit, values.wrap),
+    *(
+        narrow,
+        pay_to_compare,
+        mismatch,
+        miscalled,
+        undefined,
+        too_deep,
+        stack.plan_calls,
+        stack.trampoline,
+        admit,
+        values.wrap,
+    ),
     *(boundary.export, boundary.call_host),
     *(collections.has, collections.index, collections.peek, collections.keys, collections.loop_keys, collections.cut),
-    *(collections.made, collections.own, collections.put, collections.take),
-    *(collections.grow, collections.written, collections.prepend, collections.trim),
-    *(ledger.lodge, ledger.reclaim, ledger.forget),
+    *(collections.pay_for, collections.unshare, collections.put, collections.take),
+    *(collections.pay_to_append, collections.append_bytes, collections.prepend, collections.trim),
+    *(alias_table.track, alias_table.claim_unique, alias_table.escape),
     *(collections.build_map, collections.without_nulls, collections.paid_key),
     *(operators.add, operators.negate, operators.equal, operators.number_text),
 ]

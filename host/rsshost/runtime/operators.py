@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable
 
-from rsshost.runtime.collections import DETOUR, made, paid_key
+from rsshost.runtime.collections import SLOW_PATH_STEPS, paid_key, pay_for
 from rsshost.runtime.display import FLOAT_STEPS, float_text
 from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.limits import MAX_VALUE_NESTING, SCANNED_PER_STEP, Meter, too_nested
@@ -18,7 +18,7 @@ COMPARISON_STEPS = 40
 
 def _numeric(symbol: str, on_ints: Callable[[int, int], Value], on_floats: Callable[[float, float], Value]) -> Operator:
     def apply(meter: Meter, left: Value, right: Value) -> Value:
-        meter.charge(DETOUR)
+        meter.charge(SLOW_PATH_STEPS)
         if type(left) is int and type(right) is int:
             result = on_ints(left, right)
             return result if result.bit_length() < 64 else wrap(result)
@@ -61,8 +61,8 @@ at_least = _numeric(">=", operator.ge, operator.ge)
 
 def add(meter: Meter, left: Value, right: Value) -> Value:
     if type(left) is type(right) and type(left) in (str, list, bytes):
-        meter.charge(DETOUR)
-        return made(meter, left + right)
+        meter.charge(SLOW_PATH_STEPS)
+        return pay_for(meter, left + right)
     return _add_numbers(meter, left, right)
 
 
@@ -74,7 +74,7 @@ def negate(value: Value) -> Value:
 
 def number_text(meter: Meter, value: Value) -> Value:
     """What a value becomes beside a literal string."""
-    meter.charge(DETOUR)
+    meter.charge(SLOW_PATH_STEPS)
     if type(value) is float:
         meter.charge(FLOAT_STEPS)
         return float_text(value)
@@ -82,7 +82,7 @@ def number_text(meter: Meter, value: Value) -> Value:
 
 
 def equal(meter: Meter, left: Value, right: Value, nesting: int = 0) -> bool:
-    meter.charge(DETOUR)
+    meter.charge(SLOW_PATH_STEPS)
     kind = type(left)
     if kind is not type(right):
         return False
@@ -94,7 +94,7 @@ def equal(meter: Meter, left: Value, right: Value, nesting: int = 0) -> bool:
         return False
     if nesting == MAX_VALUE_NESTING:
         raise too_nested()
-    meter.charge(DETOUR)
+    meter.charge(SLOW_PATH_STEPS)
     if nesting:
         return _same_members(meter, left, right, nesting)
     return retried(meter, _same_members, meter, left, right, nesting)

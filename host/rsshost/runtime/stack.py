@@ -86,16 +86,16 @@ def retried(meter: Meter, walk: "Callable[..., Result]", *args: object) -> "Resu
 
 
 def plan_calls(meter: Meter) -> None:
-    meter.shallow, meter.descending = 0 if _is_beyond(CROWDED) else SHALLOW, False
+    meter.shallow, meter.in_trampoline = 0 if _is_beyond(CROWDED) else SHALLOW, False
 
 
-def descend(meter: Meter, depth: int, call: "Generator[Any, Any, Any]") -> "Any":
+def trampoline(meter: Meter, depth: int, call: "Generator[Any, Any, Any]") -> "Any":
     """Runs a call that yields what each of its own calls returns: a value, or another such generator."""
     if depth > SHALLOW:  # The steps do not depend on how deep the host is.
         meter.charge(SUSPENDED_CALL_STEPS)
-    if meter.descending:
+    if meter.in_trampoline:
         return call
-    meter.descending = True
+    meter.in_trampoline = True
     calls = [call]
     outcome: Any = None
     while calls:
@@ -111,7 +111,7 @@ def descend(meter: Meter, depth: int, call: "Generator[Any, Any, Any]") -> "Any"
         if type(outcome) is GeneratorType:
             calls.append(outcome)
             outcome = None
-    meter.descending = False
+    meter.in_trampoline = False
     if isinstance(outcome, ScriptError):
         raise outcome
     return outcome

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from rsshost.compile import ops
-from rsshost.compile.facts import MAP
+from rsshost.compile.domain import MAP
 from rsshost.compile.ir import BREAK, CONTINUE, FALSE, ONE, TRUE, ZERO, If, Jump, Loop, Var
-from rsshost.compile.lower.body import Body, execute
 from rsshost.compile.lower.branching import branch
+from rsshost.compile.lower.builder import Builder, execute
 from rsshost.compile.lower.expressions import operate
 from rsshost.syntax import tree
 
@@ -15,124 +15,129 @@ ENTRY_COST = 25
 
 
 @execute.register
-def _declaration(statement: tree.Use | tree.Struct, body: Body) -> None:
+def _declaration(statement: tree.Use | tree.Struct, builder: Builder) -> None:
     """These say nothing at run time."""
 
 
 @execute.register
-def _evaluate(statement: tree.Evaluate, body: Body) -> None:
-    value = body.value(statement.value)
-    if body.program_value:
-        body.move(body.program_value, value, statement)
+def _evaluate(statement: tree.Evaluate, builder: Builder) -> None:
+    value = builder.value(statement.value)
+    if builder.program_value:
+        builder.move(builder.program_value, value, statement)
 
 
 @execute.register
-def _let(statement: tree.Let, body: Body) -> None:
+def _let(statement: tree.Let, builder: Builder) -> None:
     closure = tree.bare(statement.value)
     if isinstance(closure, tree.Closure) and isinstance(statement.binding.type, tree.FunctionType):
-        body.linker.closure_types[closure] = body.program.shapes[statement.binding.type]
-    body.bind(statement.binding, body.value(statement.value))
+        builder.unit.closure_types[closure] = builder.program.shapes[statement.binding.type]
+    builder.bind(statement.binding, builder.value(statement.value))
 
 
 @execute.register
-def _assign(statement: tree.Assign, body: Body) -> None:
+def _assign(statement: tree.Assign, builder: Builder) -> None:
     if statement.operator == "=":
-        value = body.value(statement.value)
+        value = builder.value(statement.value)
     else:
-        before, addend = body.values([statement.target, statement.value])
-        value = operate(body, statement, "+", (before, statement.target), (addend, statement.value))
-    body.assign(body.variable(statement.target), value, statement)
+        before, addend = builder.values([statement.target, statement.value])
+        value = operate(builder, statement, "+", (before, statement.target), (addend, statement.value))
+    builder.assign(builder.variable(statement.target), value, statement)
 
 
 @execute.register
-def _put(statement: tree.Put, body: Body) -> None:
-    variable, operands = body.variable(statement.target), [statement.key, statement.value]
-    if variable in body.linker.cells and body.linker.are_quiet(operands):
-        key, value = body.values(operands)
+def _put(statement: tree.Put, builder: Builder) -> None:
+    variable, operands = builder.variable(statement.target), [statement.key, statement.value]
+    if variable in builder.unit.cells and builder.unit.assign_nothing(operands):
+        key, value = builder.values(operands)
     else:
         # The collection is read first, so the write undoes whatever its operands did to the variable.
-        collection, key, value = body.values(operands, body.read(variable, statement.target))
-        if collection is not body.local(variable):
-            key, value = body.emit(ops.MOVE, statement, key), body.emit(ops.MOVE, statement, value)
-            body.assign(variable, collection, statement)
-    is_array = body.program.kinds.get(statement.target) is list
-    body.cost(body.storage_cost(statement.value) + (0 if is_array else ENTRY_COST), statement)
-    body.change(variable, body.linker.put, statement, key, value)
+        collection, key, value = builder.values(operands, builder.read(variable, statement.target))
+        if collection is not builder.local(variable):
+            key, value = builder.emit(ops.MOVE, statement, key), builder.emit(ops.MOVE, statement, value)
+            builder.assign(variable, collection, statement)
+    is_array = builder.program.kinds.get(statement.target) is list
+    builder.cost(builder.storage_cost(statement.value) + (0 if is_array else ENTRY_COST), statement)
+    builder.change(variable, builder.unit.put, statement, key, value)
 
 
 @execute.register
-def _jump(statement: tree.Break | tree.Continue, body: Body) -> None:
-    body.loops[-1](BREAK if isinstance(statement, tree.Break) else CONTINUE)
+def _jump(statement: tree.Break | tree.Continue, builder: Builder) -> None:
+    builder.loops[-1](BREAK if isinstance(statement, tree.Break) else CONTINUE)
 
 
 def _loop(
-    body: Body, statement: tree.While | tree.ForRange | tree.ForMap, head: Callable[[], None], step: Callable[[], None]
+    builder: Builder,
+    statement: tree.While | tree.ForRange | tree.ForMap,
+    head: Callable[[], None],
+    step: Callable[[], None],
 ) -> None:
     """`head` breaks when the loop is over. A jump within it belongs to the loop around, and is passed on by a flag."""
     flags: dict[Jump, Var] = {}
 
     def leave_head(jump: Jump) -> None:
-        body.move(flags.setdefault(jump, Var()), TRUE, statement)
-        body.block.append(BREAK)
+        builder.move(flags.setdefault(jump, Var()), TRUE, statement)
+        builder.block.append(BREAK)
 
     def leave_pass(jump: Jump) -> None:
         if jump is CONTINUE:
             step()
-        body.block.append(jump)
+        builder.block.append(jump)
 
-    with body.inside([]) as block:
-        body.cost(PASS_COST, statement)
-        body.loops.append(leave_head)
+    with builder.inside([]) as block:
+        builder.cost(PASS_COST, statement)
+        builder.loops.append(leave_head)
         head()
-        body.loops[-1] = leave_pass
-        body.run(statement.body)
-        body.loops.pop()
+        builder.loops[-1] = leave_pass
+        builder.run(statement.body)
+        builder.loops.pop()
         step()
     for flag in flags.values():
-        body.move(flag, FALSE, statement)
-    body.block.append(Loop(block))
+        builder.move(flag, FALSE, statement)
+    builder.block.append(Loop(block))
     for jump, flag in flags.items():
-        with body.when(flag):
-            body.loops[-1](jump)
+        with builder.when(flag):
+            builder.loops[-1](jump)
 
 
 @execute.register
-def _while(statement: tree.While, body: Body) -> None:
-    _loop(body, statement, lambda: branch(body, statement.condition, [], [BREAK]), lambda: None)
+def _while(statement: tree.While, builder: Builder) -> None:
+    _loop(builder, statement, lambda: branch(builder, statement.condition, [], [BREAK]), lambda: None)
 
 
 @execute.register
-def _for_range(statement: tree.ForRange, body: Body) -> None:
+def _for_range(statement: tree.ForRange, builder: Builder) -> None:
     binding = statement.binding
-    counter = body.program.variables[binding]
+    counter = builder.program.variables[binding]
 
     def head() -> None:
-        position, end = body.values([statement.end], body.read(counter, binding))
-        test = operate(body, statement, "<=" if statement.inclusive else "<", (position, binding), (end, statement.end))
-        body.block.append(If(test, [], [BREAK], body.site(statement.end)))
+        position, end = builder.values([statement.end], builder.read(counter, binding))
+        test = operate(
+            builder, statement, "<=" if statement.inclusive else "<", (position, binding), (end, statement.end)
+        )
+        builder.block.append(If(test, [], [BREAK], builder.site(statement.end)))
 
     def step() -> None:
-        body.assign(counter, body.emit(ops.ADD, binding, body.read(counter, binding), ONE), binding)
+        builder.assign(counter, builder.emit(ops.ADD, binding, builder.read(counter, binding), ONE), binding)
 
-    body.bind(binding, body.value(statement.start))
-    _loop(body, statement, head, step)
+    builder.bind(binding, builder.value(statement.start))
+    _loop(builder, statement, head, step)
 
 
 @execute.register
-def _for_map(statement: tree.ForMap, body: Body) -> None:
-    entries, position = body.emit(ops.MOVE, statement, body.value(statement.subject)), Var()
-    body.check(entries, MAP, statement.subject, "the subject of a map loop")
-    keys = body.emit(ops.LOOP_KEYS, statement.subject, entries)
-    count = body.emit(ops.LENGTH, statement, keys)
+def _for_map(statement: tree.ForMap, builder: Builder) -> None:
+    entries, position = builder.emit(ops.MOVE, statement, builder.value(statement.subject)), Var()
+    builder.check(entries, MAP, statement.subject, "the subject of a map loop")
+    keys = builder.emit(ops.LOOP_KEYS, statement.subject, entries)
+    count = builder.emit(ops.LENGTH, statement, keys)
 
     def head() -> None:
-        body.block.append(
-            If(body.emit(ops.LESS, statement, position, count), [], [BREAK], body.site(statement.subject))
+        builder.block.append(
+            If(builder.emit(ops.LESS, statement, position, count), [], [BREAK], builder.site(statement.subject))
         )
-        key = body.emit(ops.AT, statement.key, keys, position)
-        member = body.emit(ops.GET, statement.value, entries, key)
-        body.bind(statement.value, body.emit(ops.ADMIT, statement.value, member))
-        body.bind(statement.key, key)
+        key = builder.emit(ops.AT, statement.key, keys, position)
+        member = builder.emit(ops.GET, statement.value, entries, key)
+        builder.bind(statement.value, builder.emit(ops.ADMIT, statement.value, member))
+        builder.bind(statement.key, key)
 
-    body.move(position, ZERO, statement)
-    _loop(body, statement, head, lambda: body.emit_into(position, ops.ADD, statement, position, ONE))
+    builder.move(position, ZERO, statement)
+    _loop(builder, statement, head, lambda: builder.emit_into(position, ops.ADD, statement, position, ONE))

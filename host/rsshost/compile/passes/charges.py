@@ -1,10 +1,10 @@
 """Pays at one go for inlined calls that are sure to follow one another, or to follow the start of a loop pass."""
 
 from rsshost.compile import ops
-from rsshost.compile.ir import Block, Const, Function, If, Let, constant, rewrite
+from rsshost.compile.ir import Block, Const, If, IRFunction, Let, constant, rewrite
 
 
-def merge_charges(function: Function) -> None:
+def merge_charges(function: IRFunction) -> None:
     function.body = rewrite(function.body, _merged)
 
 

@@ -4,7 +4,7 @@ If it cannot end early, all its passes are paid for as it starts.
 """
 
 from rsshost.compile import ops
-from rsshost.compile.facts import INT
+from rsshost.compile.domain import INT
 from rsshost.compile.ir import (
     BREAK,
     CONTINUE,
@@ -12,8 +12,8 @@ from rsshost.compile.ir import (
     Atom,
     Block,
     Const,
-    Function,
     If,
+    IRFunction,
     Let,
     Loop,
     Statement,
@@ -29,13 +29,13 @@ from rsshost.runtime.stack import deep
 LOOK_BACK = 8
 
 
-def count(function: Function) -> None:
+def count(function: IRFunction) -> None:
     counter = _Counter(function)
     function.body = rewrite(function.body, counter.change)
 
 
 class _Counter:
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: IRFunction) -> None:
         self.reads, self.writes = count_uses(function)
         self.measured: dict[Atom | None, Atom] = {
             let.target: let.args[0]
@@ -62,8 +62,8 @@ class _Counter:
                 and self.reads[guard.test] == 1
                 and test.operand(0).kinds == test.operand(1).kinds == INT
                 and end not in loop.summary.writes
-                and loop.needs is not None
-                and position not in loop.needs
+                and loop.live_out is not None
+                and position not in loop.live_out
             ):
                 body = _without_steps([*rest, CONTINUE], position)
             case _:
@@ -86,15 +86,15 @@ class _Counter:
         # Copying the rest of an array is paid for only by passes that are sure to run.
         may_copy = test.operand(0).low >= 0 and BREAK not in shape.jumps
         if not (read and read.target and isinstance(array, Var) and (from_zero or may_copy)):
-            return [*setup, Let(items, ops.RANGE, (start, end), ()), Loop(body, (position, items), loop.needs)]
+            return [*setup, Let(items, ops.RANGE, (start, end), ()), Loop(body, (position, items), loop.live_out)]
         body = rewrite(body, lambda block: [each for each in block if each is not read])
         if from_zero:
-            return [*setup, Loop(body, (read.target, array), loop.needs)]
-        return [*setup, Let(items, ops.REST, (array, start), ()), Loop(body, (read.target, items), loop.needs)]
+            return [*setup, Loop(body, (read.target, array), loop.live_out)]
+        return [*setup, Let(items, ops.REST, (array, start), ()), Loop(body, (read.target, items), loop.live_out)]
 
     def _only_read(self, body: Block, array: Atom | None, position: Var) -> Let | None:
         """The one use of the counter, if that is to index the array."""
-        reads, _ = count_uses(Function(body=body))
+        reads, _ = count_uses(IRFunction(body=body))
         found = [let for let in lets(body) if let.op is ops.AT and let.args == (array, position)]
         return found[0] if len(found) == reads[position] == 1 and self.writes[found[0].target] == 1 else None
 

@@ -1,8 +1,8 @@
 """Tells a builtin that walks its argument, as `json::encode` does, when that is a table of the script's own counts."""
 
 from rsshost.compile import ops
-from rsshost.compile.facts import BOOL, INT, NULL, Fact
-from rsshost.compile.ir import Block, Function, Let, constant, lets, rewrite
+from rsshost.compile.domain import BOOL, INT, NULL, Domain
+from rsshost.compile.ir import Block, IRFunction, Let, constant, lets, rewrite
 from rsshost.compile.passes.freshness import fresh_variables
 from rsshost.runtime.namespace import SMALL
 
@@ -10,11 +10,11 @@ from rsshost.runtime.namespace import SMALL
 MAX_DEPTH = 2
 
 
-def spare_encodings(function: Function) -> None:
+def spare_encodings(function: IRFunction) -> None:
     calls = [let for let in lets(function.body) if let.op is ops.CALL_BUILTIN and constant(let.args[0]).walks]
     simple = fresh_variables(function, _is_short, MAX_DEPTH) if calls else set()
     spared = {
-        let: Let(let.target, ops.CALL_ON_SIMPLE, let.args, let.site, let.proved, let.fact)
+        let: Let(let.target, ops.CALL_ON_SIMPLE, let.args, let.site, let.proved, let.domain)
         for let in calls
         if let.args[1] in simple
     }
@@ -26,5 +26,5 @@ def spare_encodings(function: Function) -> None:
         function.body = rewrite(function.body, change)
 
 
-def _is_short(fact: Fact) -> bool:
-    return fact.kinds <= INT | BOOL | NULL or (bool(fact.known) and len(fact.known[0]) <= SMALL)
+def _is_short(domain: Domain) -> bool:
+    return domain.kinds <= INT | BOOL | NULL or (bool(domain.known) and len(domain.known[0]) <= SMALL)

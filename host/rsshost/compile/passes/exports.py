@@ -5,16 +5,16 @@ built over time needs no walk if it is fresh.
 """
 
 from rsshost.compile import ops
-from rsshost.compile.facts import SCALAR, Fact
-from rsshost.compile.ir import Atom, Block, Function, If, Let, Site, Var, lets, summarise
-from rsshost.compile.passes.freshness import branches, fresh_variables, is_given_up, is_literal
+from rsshost.compile.domain import SCALAR, Domain
+from rsshost.compile.ir import Atom, Block, If, IRFunction, Let, Site, Var, lets, summarise
+from rsshost.compile.passes.freshness import branches, fresh_variables, is_literal, is_moved
 from rsshost.runtime.stack import deep
 
 MAX_FRESH_DEPTH = 16
 MAX_SEARCH = 200
 
 
-def spare_exports(function: Function) -> None:
+def spare_exports(function: IRFunction) -> None:
     match function.body:
         case [*rest, Let(op=ops.EXPORT, args=(Var() as value,)) as export]:
             body = _exported(rest, value, export.site, fresh_variables(function, _is_scalar, MAX_FRESH_DEPTH))
@@ -35,7 +35,7 @@ def _exported(block: Block, var: Var, site: Site, fresh: set[Atom]) -> Block:
         if var in shape.writes and isinstance(statement, Let) and (is_literal(statement) or statement.op is ops.MOVE):
             args = list(statement.args)
             for index, member in branches(statement, _is_scalar):
-                if isinstance(member, Var) and is_given_up(statement, member):
+                if isinstance(member, Var) and is_moved(statement, member):
                     head = _exported(head, member, site, fresh)
                 else:
                     args[index] = copy = Var()
@@ -49,5 +49,5 @@ def _exported(block: Block, var: Var, site: Site, fresh: set[Atom]) -> Block:
     return [*block, Let(var, ops.EXPORT, (var,), site)]
 
 
-def _is_scalar(fact: Fact) -> bool:
-    return fact.kinds <= SCALAR
+def _is_scalar(domain: Domain) -> bool:
+    return domain.kinds <= SCALAR

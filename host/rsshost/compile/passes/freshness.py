@@ -7,24 +7,24 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from rsshost.compile import ops
-from rsshost.compile.facts import ARRAY, STRING, Fact
-from rsshost.compile.ir import Atom, Function, Let, Loop, flatten
+from rsshost.compile.domain import ARRAY, STRING, Domain
+from rsshost.compile.ir import Atom, IRFunction, Let, Loop, flatten
 
-IsLeaf = Callable[[Fact], bool]
+IsLeaf = Callable[[Domain], bool]
 
 
-def fresh_variables(function: Function, is_leaf: IsLeaf, max_depth: int) -> set[Atom]:
+def fresh_variables(function: IRFunction, is_leaf: IsLeaf, max_depth: int) -> set[Atom]:
     """A collection that may hold itself from an earlier pass is deeper than any `max_depth`."""
-    spoiled = max_depth + 1
-    depths: dict[Atom, int] = dict.fromkeys(function.parameters, spoiled)
+    unbounded = max_depth + 1
+    depths: dict[Atom, int] = dict.fromkeys(function.parameters, unbounded)
     flows: dict[Atom, list[tuple[Atom, int]]] = defaultdict(list)
     for each in flatten(function.body):
         if isinstance(each, Loop) and each.each:
-            depths[each.each[0]] = spoiled
+            depths[each.each[0]] = unbounded
         elif isinstance(each, Let) and each.target:
             members = _members(each, is_leaf)
-            if members is None or not all(is_given_up(each, member) for member in members):
-                depths[each.target] = spoiled
+            if members is None or not all(is_moved(each, member) for member in members):
+                depths[each.target] = unbounded
             depths.setdefault(each.target, 1)
             for member in members or ():
                 flows[member].append((each.target, each.op is not ops.MOVE and each.op is not ops.CONCAT))
@@ -32,7 +32,7 @@ def fresh_variables(function: Function, is_leaf: IsLeaf, max_depth: int) -> set[
     while pending:
         source = pending.pop()
         for target, step in flows[source]:
-            if depths[target] < min(depths[source] + step, spoiled):
+            if depths[target] < min(depths[source] + step, unbounded):
                 depths[target] = depths[source] + step
                 pending.append(target)
     return {var for var, depth in depths.items() if depth <= max_depth}
@@ -52,13 +52,13 @@ def is_literal(let: Let) -> bool:
     return bool(let.op.stores) and let.op.fresh and let.op.pure
 
 
-def is_given_up(let: Let, member: Atom) -> bool:
-    return member in let.dying and let.args.count(member) == 1
+def is_moved(let: Let, member: Atom) -> bool:
+    return member in let.last_uses and let.args.count(member) == 1
 
 
 def _members(let: Let, is_leaf: IsLeaf) -> list[Atom] | None:
     """The collections that the statement puts into its target, or None if it may put anything there."""
-    if let.fact and is_leaf(let.fact):
+    if let.domain and is_leaf(let.domain):
         return []
     if let.op is ops.PUT or let.op is ops.SET_KEY:
         is_plain = let.operand(0).kinds == ARRAY or let.operand(1).kinds == STRING
@@ -71,5 +71,7 @@ def _members(let: Let, is_leaf: IsLeaf) -> list[Atom] | None:
     if is_plain:
         return [member for _, member in branches(let, is_leaf)]
     return (
-        [] if ops.is_fresh(let) and let.fact and let.fact.kinds == ARRAY and is_leaf(Fact(let.fact.members)) else None
+        []
+        if ops.is_fresh(let) and let.domain and let.domain.kinds == ARRAY and is_leaf(Domain(let.domain.members))
+        else None
     )

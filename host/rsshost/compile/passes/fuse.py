@@ -14,8 +14,8 @@ from rsshost.compile.ir import (
     Atom,
     Block,
     Const,
-    Function,
     If,
+    IRFunction,
     Let,
     Statement,
     Var,
@@ -29,7 +29,7 @@ from rsshost.compile.ir import (
 _READS = {ops.HAS_KEY: (ops.GET, ops.GET), ops.HAS: (ops.GET, ops.GET), ops.HAS_POSITION: (ops.AT, ops.AT_OR_NULL)}
 
 
-def fuse(function: Function) -> bool:
+def fuse(function: IRFunction) -> bool:
     """Says whether it changed anything."""
     _, writes = count_uses(function)
     fused = False
@@ -78,7 +78,7 @@ def _as_choice(test: Statement, choice: Statement, writes: Counter[Atom | None])
         ):
             default, chosen = Var(), Var(keep.target.guess)
             match choice.otherwise:
-                case [] if choice.needs and keep.target in choice.needs[1] and writes[keep.target] > 1:
+                case [] if choice.live_in and keep.target in choice.live_in[1] and writes[keep.target] > 1:
                     fallback = Let(default, ops.MOVE, (keep.target,), keep.site)
                 case [Let() as other] if other.target is keep.target and (
                     other.op is ops.MOVE or (other.op.pure and not other.args)
@@ -109,7 +109,7 @@ def _does_same(first: Statement, second: Statement) -> bool:
     return first is second
 
 
-def fold_defaults(function: Function) -> None:
+def fold_defaults(function: IRFunction) -> None:
     """Gives a NARROW its default, where nothing else wants the null. It comes last, since it hides the test."""
     reads, writes = count_uses(function)
 
@@ -121,14 +121,14 @@ def fold_defaults(function: Function) -> None:
                 if reads[each.target] == writes[each.target] == 1 and writes[each.args[0]] == 1:
                     narrowed[each.target] = each
             elif isinstance(each, Let) and each.op is ops.OR_ELSE and (narrow := narrowed.get(each.args[0])):
-                each = Let(each.target, ops.NARROW, (*narrow.args, each.args[1]), narrow.site, fact=each.fact)
+                each = Let(each.target, ops.NARROW, (*narrow.args, each.args[1]), narrow.site, domain=each.domain)
             result.append(each)
         return result
 
     function.body = rewrite(function.body, change)
 
 
-def fold_checks(function: Function) -> None:
+def fold_checks(function: IRFunction) -> None:
     """A member that is admitted and then checked needs neither if it is a plain value of the kind expected."""
 
     def change(block: Block) -> Block:

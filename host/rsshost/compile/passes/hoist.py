@@ -3,13 +3,13 @@
 from collections import Counter
 
 from rsshost.compile import ops
-from rsshost.compile.ir import Atom, Block, Function, If, Let, Loop, Var, count_uses, rewrite
+from rsshost.compile.ir import Atom, Block, If, IRFunction, Let, Loop, Var, count_uses, rewrite
 
 # The ops that may fail, and are worth moving all the same.
-_TESTS = {ops.CHECK, ops.DESCEND, ops.INDEX}
+_TESTS = {ops.CHECK, ops.CHECK_DEPTH, ops.INDEX}
 
 
-def hoist(function: Function) -> None:
+def hoist(function: IRFunction) -> None:
     _, writes = count_uses(function)
 
     def change(block: Block) -> Block:
@@ -19,7 +19,7 @@ def hoist(function: Function) -> None:
             if not hoisted or not isinstance(statement, Loop):
                 result.append(statement)
                 continue
-            hoisted.append(Loop(rest, statement.each, statement.needs))
+            hoisted.append(Loop(rest, statement.each, statement.live_out))
             # What no pass would have read must not be read.
             result += [If(statement.each[1], hoisted, [])] if statement.each else hoisted
         return result
@@ -36,16 +36,16 @@ def _split(loop: Loop, writes: Counter[Atom | None]) -> tuple[Block, Block]:
     is_first = True
     for position, statement in enumerate(loop.body):
         if isinstance(statement, Let):
-            # An op can vouch for its subject even if that is a constant, by always failing.
+            # An op may guard later ones even if its subject is a constant, by always failing.
             subjects = [*statement.args[:1], *(arg for arg in statement.args[1:] if isinstance(arg, Var))]
-            op, steady = statement.op, [arg not in varying for arg in subjects]
+            op, invariant = statement.op, [arg not in varying for arg in subjects]
             movable = (op.pure and not op.fresh) or (is_first and op in _TESTS)
-            if movable and all(steady) and (statement.target is None or writes[statement.target] == 1):
+            if movable and all(invariant) and (statement.target is None or writes[statement.target] == 1):
                 varying.discard(statement.target)
                 hoisted.append(statement)
                 continue
             harmless = op.pure or op is ops.CHARGE
-            stops, is_first = not harmless and any(steady), is_first and harmless
+            stops, is_first = not harmless and any(invariant), is_first and harmless
         else:
             stops, is_first = not isinstance(statement, If) or bool(statement.summary.jumps), False
         if stops:

@@ -5,8 +5,8 @@ from collections.abc import Container
 from typing import Any
 
 from rsshost.compile import ops
-from rsshost.compile.flows import downstream, flows_of, remade, sources
-from rsshost.compile.ir import Atom, Block, Function, If, Let, Loop, Var, constant, lets, summarise
+from rsshost.compile.flows import downstream, flows_of, reusable, sources
+from rsshost.compile.ir import Atom, Block, If, IRFunction, Let, Loop, Var, constant, lets, summarise
 from rsshost.runtime.stack import deep
 from rsshost.syntax.limits import MAX_LOOPS
 
@@ -15,10 +15,10 @@ SMALL_SIZE = 60
 LARGE_SIZE = 600
 MAX_CALLER_SIZE = 3000
 # A safe distance from CPython's limit on the depth of code.
-MAX_NESTING = 100
+MAX_BLOCK_DEPTH = 100
 
 
-def inline(caller: Function, ready: Container[Function], calls: Counter[Function]) -> bool:
+def inline(caller: IRFunction, ready: Container[IRFunction], calls: Counter[IRFunction]) -> bool:
     """Says whether it inlined anything. `calls` counts the places that call each function."""
     size = original_size = summarise(caller.body).size
 
@@ -37,7 +37,7 @@ def inline(caller: Function, ready: Container[Function], calls: Counter[Function
                 shape = summarise(callee.body)
                 fits = (
                     size < MAX_CALLER_SIZE
-                    and nesting + shape.nesting < MAX_NESTING
+                    and nesting + shape.nesting < MAX_BLOCK_DEPTH
                     and loops + shape.loops <= MAX_LOOPS
                 )
                 if fits and _pays(callee, shape.size, calls[callee], loops > 0 or not caller.is_root):
@@ -53,25 +53,25 @@ def inline(caller: Function, ready: Container[Function], calls: Counter[Function
     return size > original_size
 
 
-def _pays(callee: Function, size: int, calls: int, is_repeated: bool) -> bool:
+def _pays(callee: IRFunction, size: int, calls: int, is_repeated: bool) -> bool:
     if size <= SMALL_SIZE or (calls == 1 and size <= LARGE_SIZE):
         return True
     return is_repeated and size <= (MAX_CALLER_SIZE if calls == 1 else LARGE_SIZE) and _updates_an_argument(callee)
 
 
-def _updates_an_argument(function: Function) -> bool:
+def _updates_an_argument(function: IRFunction) -> bool:
     """Whether it returns a changed copy of an argument, or of a part of one."""
     statements = lets(function.body)
     parts = downstream(function.parameters, flows_of(let for let in statements if sources(let)))
     copies = [
         let.target
         for let in statements
-        if let.target and not parts.isdisjoint(let.args[:1] if let.op.in_place or remade(let) else ())
+        if let.target and not parts.isdisjoint(let.args[:1] if let.op.in_place or reusable(let) else ())
     ]
     return function.result in downstream(copies, flows_of(statements))
 
 
-def _body_for(call: Let, callee: Function, written: set[Var]) -> Block:
+def _body_for(call: Let, callee: IRFunction, written: set[Var]) -> Block:
     renamed: dict[Atom | None, Any] = {None: None}
 
     def rename(atom: Atom | None) -> Any:
@@ -85,7 +85,7 @@ def _body_for(call: Let, callee: Function, written: set[Var]) -> Block:
         for each in block:
             if isinstance(each, Let):
                 args = tuple([rename(arg) for arg in each.args])
-                each = Let(rename(each.target), each.op, args, each.site + call.site, each.proved, each.fact)
+                each = Let(rename(each.target), each.op, args, each.site + call.site, each.proved, each.domain)
             elif isinstance(each, If):
                 each = If(rename(each.test), copy(each.then), copy(each.otherwise), each.site and each.site + call.site)
             elif isinstance(each, Loop):

@@ -4,19 +4,19 @@ The rules here are those for kinds, equality and calls.
 """
 
 from rsshost.compile import ops
-from rsshost.compile.facts import BOOL, FLOAT, INT, NULL, RAW, SCALAR, STRING, Fact
-from rsshost.compile.ir import Const, Function, FunctionValue, constant
+from rsshost.compile.domain import BOOL, FLOAT, INT, NULL, RAW, SCALAR, STRING, Domain
+from rsshost.compile.ir import Const, FunctionValue, IRFunction, constant
 from rsshost.compile.passes import prove_collections, prove_numbers  # noqa: F401 (they register their rules)
-from rsshost.compile.passes.prover import LESSONS, RULES, Prover, Value, registered
+from rsshost.compile.passes.prover import IMPLICATIONS, RULES, Prover, Value, registered
 from rsshost.runtime.values import KIND_NAMES, NUMBER
 
 _KINDS = {name: frozenset({kind}) for kind, name in KIND_NAMES.items()}
 
 
-def prove(function: Function) -> None:
+def prove(function: IRFunction) -> None:
     prover = Prover(function)
     if prover.block(function.body):
-        function.fact = prover.read(function.result).fact
+        function.domain = prover.read(function.result).domain
     function.body = prover.out
 
 
@@ -25,22 +25,22 @@ def prove(function: Function) -> None:
 
 @registered(RULES, ops.CHECK)
 def _check(p: Prover, value: Value, kinds: Value, expected: Value) -> Value:
-    if not value.fact.kinds <= constant(kinds.home):
+    if not value.domain.kinds <= constant(kinds.location):
         p.emit(ops.CHECK, value, kinds, expected)
-        p.refine(value, value.fact.only(constant(kinds.home)))
+        p.refine(value, value.domain.only(constant(kinds.location)))
     return value
 
 
 @registered(RULES, ops.WIDEN)
 def _widen(p: Prover, value: Value) -> Value:
-    if int not in value.fact.kinds:
+    if int not in value.domain.kinds:
         return value
-    return p.emit(ops.WIDEN, value, fact=Fact(value.fact.kinds - INT | FLOAT))
+    return p.emit(ops.WIDEN, value, domain=Domain(value.domain.kinds - INT | FLOAT))
 
 
 @registered(RULES, ops.IS)
 def _is(p: Prover, value: Value, kinds: Value) -> Value | None:
-    passing, failing = value.fact.kinds & constant(kinds.home), value.fact.kinds - constant(kinds.home)
+    passing, failing = value.domain.kinds & constant(kinds.location), value.domain.kinds - constant(kinds.location)
     if not passing or not failing:
         return p.constant(bool(passing))
     if failing == NULL:
@@ -53,26 +53,28 @@ def _is(p: Prover, value: Value, kinds: Value) -> Value | None:
         if p.recall(ops.NARROW, raw, kind) or not p.recall("narrowed", raw):
             p.remember(value, "narrowed", raw)
             narrowed = p.emit(
-                ops.NARROW, raw, kind, fact=value.fact.only(passing)._replace(kinds=passing | NULL), site=value.site
+                ops.NARROW, raw, kind, domain=value.domain.only(passing)._replace(kinds=passing | NULL), site=value.site
             )
             return p.apply(ops.NOT_NULL, narrowed)
     return None
 
 
-@registered(LESSONS, ops.IS)
+@registered(IMPLICATIONS, ops.IS)
 def _was(p: Prover, truth: bool, value: Value, kinds: Value) -> None:
-    p.refine(value, value.fact.only(constant(kinds.home) if truth else value.fact.kinds - constant(kinds.home)))
+    p.refine(
+        value, value.domain.only(constant(kinds.location) if truth else value.domain.kinds - constant(kinds.location))
+    )
 
 
 @registered(RULES, ops.NOT_NULL)
 def _not_null(p: Prover, value: Value) -> Value | None:
-    kinds = value.fact.kinds
+    kinds = value.domain.kinds
     return p.constant(kinds != NULL) if kinds == NULL or not kinds & NULL else None
 
 
-@registered(LESSONS, ops.NOT_NULL)
+@registered(IMPLICATIONS, ops.NOT_NULL)
 def _was_not_null(p: Prover, truth: bool, value: Value) -> None:
-    p.refine(value, value.fact.only(value.fact.kinds - NULL if truth else NULL))
+    p.refine(value, value.domain.only(value.domain.kinds - NULL if truth else NULL))
     if truth and value.op is ops.NARROW:
         raw = value.args[0]
         if admitted := p.recall(ops.ADMIT, raw):
@@ -83,34 +85,34 @@ def _was_not_null(p: Prover, truth: bool, value: Value) -> None:
 
 @registered(RULES, ops.KIND_NAME)
 def _kind_name(p: Prover, value: Value) -> Value | None:
-    return p.constant(KIND_NAMES[next(iter(value.fact.kinds))]) if len(value.fact.kinds) == 1 else None
+    return p.constant(KIND_NAMES[next(iter(value.domain.kinds))]) if len(value.domain.kinds) == 1 else None
 
 
 @registered(RULES, ops.ADMIT)
 def _admit(p: Prover, raw: Value) -> Value:
-    return p.emit(ops.ADMIT, raw, fact=Fact(raw.fact.kinds - {object})) if object in raw.fact.kinds else raw
+    return p.emit(ops.ADMIT, raw, domain=Domain(raw.domain.kinds - {object})) if object in raw.domain.kinds else raw
 
 
 @registered(RULES, ops.NARROW)
 def _narrow(p: Prover, raw: Value, kind: Value) -> Value | None:
-    wanted = {constant(kind.home)}
-    if raw.fact.kinds <= wanted | NULL:
+    wanted = {constant(kind.location)}
+    if raw.domain.kinds <= wanted | NULL:
         return raw
-    return None if raw.fact.kinds & {object, *wanted} else p.constant(None)
+    return None if raw.domain.kinds & {object, *wanted} else p.constant(None)
 
 
 @registered(RULES, ops.OR_ELSE)
 def _or_else(p: Prover, value: Value, default: Value) -> Value:
-    p.expect(value, default.fact.kinds)
-    present = value.fact.only(value.fact.kinds - NULL)
-    if not present.kinds or present == value.fact:
+    p.expect(value, default.domain.kinds)
+    present = value.domain.only(value.domain.kinds - NULL)
+    if not present.kinds or present == value.domain:
         return value if present.kinds else default
-    return p.emit(ops.OR_ELSE, value, default, fact=present.join(default.fact))
+    return p.emit(ops.OR_ELSE, value, default, domain=present.join(default.domain))
 
 
 @registered(RULES, ops.EXPORT)
 def _export(p: Prover, value: Value) -> Value | None:
-    return value if value.fact.kinds <= SCALAR else None
+    return value if value.domain.kinds <= SCALAR else None
 
 
 # Logic and equality
@@ -118,44 +120,44 @@ def _export(p: Prover, value: Value) -> Value | None:
 
 @registered(RULES, ops.NOT)
 def _not(p: Prover, value: Value) -> Value | None:
-    if value.fact.known:
-        return p.constant(not value.fact.known[0])
+    if value.domain.known:
+        return p.constant(not value.domain.known[0])
     return value.args[0] if value.op is ops.NOT and p.reachable(value.args[0]) else None
 
 
-@registered(LESSONS, ops.NOT)
+@registered(IMPLICATIONS, ops.NOT)
 def _was_not(p: Prover, truth: bool, value: Value) -> None:
     p.assume(value, not truth)
 
 
 @registered(RULES, ops.EQUAL, ops.SAME, ops.SAME_TEXT, ops.SAME_SCALAR)
 def _equal(p: Prover, left: Value, right: Value) -> Value | None:
-    if isinstance(left.home, Const):
+    if isinstance(left.location, Const):
         left, right = right, left
-    kinds = left.fact.kinds | right.fact.kinds
-    if kinds <= SCALAR and isinstance(left.home, Const) and isinstance(right.home, Const):
-        return p.constant(len(kinds) == 1 and left.home.value == right.home.value)
-    if not left.fact.kinds & right.fact.kinds:
+    kinds = left.domain.kinds | right.domain.kinds
+    if kinds <= SCALAR and isinstance(left.location, Const) and isinstance(right.location, Const):
+        return p.constant(len(kinds) == 1 and left.location.value == right.location.value)
+    if not left.domain.kinds & right.domain.kinds:
         return p.constant(False)
-    if right.fact.kinds == NULL:
+    if right.domain.kinds == NULL:
         return p.apply(ops.IS, left, p.constant(NULL))
-    if right.fact.known and right.fact.kinds == STRING:
+    if right.domain.known and right.domain.kinds == STRING:
         if left.op is ops.KIND_NAME and p.reachable(left.args[0]):
             tested = p.find("same", left.args[0]) or left.args[0]
-            return p.apply(ops.IS, tested, p.constant(_KINDS.get(right.fact.known[0], frozenset())))
-        return p.emit(ops.SAME, left, right) if len(right.fact.known[0]) < 256 else None
+            return p.apply(ops.IS, tested, p.constant(_KINDS.get(right.domain.known[0], frozenset())))
+        return p.emit(ops.SAME, left, right) if len(right.domain.known[0]) < 256 else None
     if kinds in (INT, FLOAT, BOOL, STRING):
         return p.emit(ops.SAME_TEXT if kinds == STRING else ops.SAME, left, right)
-    if left.fact.kinds <= NUMBER | BOOL | NULL or right.fact.kinds <= NUMBER | BOOL | NULL:
+    if left.domain.kinds <= NUMBER | BOOL | NULL or right.domain.kinds <= NUMBER | BOOL | NULL:
         return p.emit(ops.SAME_SCALAR, left, right)
     return None
 
 
-@registered(LESSONS, ops.SAME)
+@registered(IMPLICATIONS, ops.SAME)
 def _was_same(p: Prover, truth: bool, left: Value, right: Value) -> None:
-    fact, other = left.fact, right.fact
-    if fact.kinds == other.kinds == INT and other.low == other.high and not truth:
-        p.refine(left, Fact(INT, fact.low + (fact.low == other.low), fact.high - (fact.high == other.low)))
+    domain, other = left.domain, right.domain
+    if domain.kinds == other.kinds == INT and other.low == other.high and not truth:
+        p.refine(left, Domain(INT, domain.low + (domain.low == other.low), domain.high - (domain.high == other.low)))
 
 
 # Calls and statics
@@ -163,15 +165,15 @@ def _was_same(p: Prover, truth: bool, left: Value, right: Value) -> None:
 
 @registered(RULES, ops.CALL)
 def _call(p: Prover, function: Value, *args: Value) -> Value:
-    return p.emit(ops.CALL, function, *args, fact=constant(function.home).fact)
+    return p.emit(ops.CALL, function, *args, domain=constant(function.location).domain)
 
 
 @registered(RULES, ops.CALL_VALUE)
 def _call_value(p: Prover, callee: Value, name: Value, count: Value, depth: Value, *args: Value) -> Value | None:
     if callee.op is ops.CLOSURE:
-        function, arity = (constant(part.home) for part in callee.args[1:3])
-    elif isinstance(callee.home, Const) and isinstance(callee.home.value, FunctionValue):
-        function, arity = callee.home.value.function, callee.home.value.arity
+        function, arity = (constant(part.location) for part in callee.args[1:3])
+    elif isinstance(callee.location, Const) and isinstance(callee.location.value, FunctionValue):
+        function, arity = callee.location.value.function, callee.location.value.arity
     else:
         return None
     return p.apply(ops.CALL, p.constant(function), depth, callee, *args) if arity == len(args) else None
@@ -181,31 +183,31 @@ def _call_value(p: Prover, callee: Value, name: Value, count: Value, depth: Valu
 def _capture(p: Prover, closure: Value, position: Value) -> Value | None:
     if closure.op is not ops.CLOSURE:
         return None
-    captured = closure.args[3 + constant(position.home)]
+    captured = closure.args[3 + constant(position.location)]
     return captured if p.reachable(captured) else None
 
 
 @registered(RULES, ops.CALL_BUILTIN)
 def _call_builtin(p: Prover, function: Value, *args: Value) -> Value:
-    builtin = constant(function.home)
-    on_ints = builtin.keeps_kind and all(arg.fact.kinds == INT for arg in args)
+    builtin = constant(function.location)
+    on_ints = builtin.keeps_kind and all(arg.domain.kinds == INT for arg in args)
     members = frozenset({builtin.makes}) if builtin.makes else RAW
-    return p.emit(ops.CALL_BUILTIN, function, *args, fact=Fact(INT if on_ints else builtin.result, members=members))
+    return p.emit(ops.CALL_BUILTIN, function, *args, domain=Domain(INT if on_ints else builtin.result, members=members))
 
 
-@registered(RULES, ops.DESCEND)
-def _descend(p: Prover, depth: Value, limit: Value) -> Value:
-    if depth.fact.high >= limit.fact.low:
-        p.emit(ops.DESCEND, depth, limit)
-        p.refine(depth, depth.fact._replace(high=limit.fact.low - 1))
+@registered(RULES, ops.CHECK_DEPTH)
+def _check_depth(p: Prover, depth: Value, limit: Value) -> Value:
+    if depth.domain.high >= limit.domain.low:
+        p.emit(ops.CHECK_DEPTH, depth, limit)
+        p.refine(depth, depth.domain._replace(high=limit.domain.low - 1))
     return depth
 
 
 @registered(RULES, ops.SET_STATIC)
 def _set_static(p: Prover, static: Value, value: Value) -> None:
-    constant(static.home).fact = value.fact
+    constant(static.location).domain = value.domain
 
 
 @registered(RULES, ops.GET_STATIC)
 def _get_static(p: Prover, static: Value) -> Value:
-    return p.emit(ops.GET_STATIC, static, fact=constant(static.home).fact)
+    return p.emit(ops.GET_STATIC, static, domain=constant(static.location).domain)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from rsshost.compile import ops
-from rsshost.compile.facts import ARRAY, INT, LENGTH, MAP, NULL, RAW, STRING, Fact
+from rsshost.compile.domain import ARRAY, INT, LENGTH, MAP, NULL, RAW, STRING, Domain
 from rsshost.compile.passes.prover import RULES, Prover, Value, registered
 from rsshost.runtime.values import Kinds
 
@@ -11,17 +11,17 @@ _SEQUENCES = (ARRAY, STRING, frozenset({bytes}))
 
 
 def _by_key(collection: Value, key: Value) -> bool:
-    return (collection.fact.kinds == MAP and key.fact.kinds == STRING) or (
-        collection.fact.is_own_map and key.fact.kinds == INT
+    return (collection.domain.kinds == MAP and key.domain.kinds == STRING) or (
+        collection.domain.is_own_map and key.domain.kinds == INT
     )
 
 
 def _by_position(collection: Value, key: Value) -> bool:
-    return collection.fact.kinds in _SEQUENCES and key.fact.kinds == INT
+    return collection.domain.kinds in _SEQUENCES and key.domain.kinds == INT
 
 
-def _member(collection: Value, or_else: Kinds = frozenset()) -> Fact:
-    kinds = collection.fact.kinds
+def _member(collection: Value, or_else: Kinds = frozenset()) -> Domain:
+    kinds = collection.domain.kinds
     members = (
         STRING
         if kinds == STRING
@@ -29,30 +29,30 @@ def _member(collection: Value, or_else: Kinds = frozenset()) -> Fact:
         if kinds == {bytes}
         else RAW
         if kinds - ARRAY - MAP
-        else collection.fact.members
+        else collection.domain.members
     )
-    return Fact(members | or_else)
+    return Domain(members | or_else)
 
 
 def _kinds(values: Iterable[Value]) -> Kinds:
-    return frozenset().union(*(value.fact.kinds for value in values))
+    return frozenset().union(*(value.domain.kinds for value in values))
 
 
 def _field(p: Prover, record: Value, key: Value) -> Value | None:
     """What a read finds in a map literal, which is null if it has no such field."""
-    if record.op is not ops.RECORD or not key.fact.known:
+    if record.op is not ops.RECORD or not key.domain.known:
         return None
     return p.recall("field", record, key) or p.constant(None)
 
 
 def _is_present(p: Prover, collection: Value, key: Value) -> bool:
-    if collection.fact.kinds == MAP:
+    if collection.domain.kinds == MAP:
         return p.is_true(ops.HAS_KEY, collection, key) or bool(p.recall("field", collection, key))
     return _is_below_length(p, collection, key) or p.is_true(ops.HAS_POSITION, collection, key)
 
 
 def _is_below_length(p: Prover, collection: Value, key: Value) -> bool:
-    return key.fact.low >= 0 and p.is_true(ops.BELOW, key, p.recall(ops.LENGTH, collection))
+    return key.domain.low >= 0 and p.is_true(ops.BELOW, key, p.recall(ops.LENGTH, collection))
 
 
 def _measured(p: Prover, collection: Value, key: Value) -> list[Value]:
@@ -60,7 +60,7 @@ def _measured(p: Prover, collection: Value, key: Value) -> list[Value]:
 
 
 def was_found(p: Prover, raw: Value) -> None:
-    """Learn from a member's not being null."""
+    """Records what follows from a member's not being null."""
     if raw.op is ops.GET:
         p.remember(p.constant(True), ops.HAS_KEY, *raw.args)
     elif raw.op is ops.AT_OR_NULL:
@@ -70,22 +70,22 @@ def was_found(p: Prover, raw: Value) -> None:
 
 @registered(RULES, ops.LENGTH)
 def _length(p: Prover, collection: Value) -> Value:
-    if collection.fact.known and collection.fact.kinds == STRING:
-        return p.constant(len(collection.fact.known[0]))
-    return p.emit(ops.LENGTH, collection, fact=LENGTH)
+    if collection.domain.known and collection.domain.kinds == STRING:
+        return p.constant(len(collection.domain.known[0]))
+    return p.emit(ops.LENGTH, collection, domain=LENGTH)
 
 
 @registered(RULES, ops.HAS, ops.HAS_KEY, ops.HAS_POSITION)
 def _has(p: Prover, collection: Value, key: Value) -> Value | None:
-    if _by_key(collection, key) or (_by_position(collection, key) and collection.fact.kinds != STRING):
+    if _by_key(collection, key) or (_by_position(collection, key) and collection.domain.kinds != STRING):
         if (present := _is_present(p, collection, key)) or _field(p, collection, key):
             return p.constant(present)
-        return p.emit(ops.HAS_KEY if collection.fact.kinds == MAP else ops.HAS_POSITION, collection, key)
-    if key.fact.kinds != STRING:
+        return p.emit(ops.HAS_KEY if collection.domain.kinds == MAP else ops.HAS_POSITION, collection, key)
+    if key.domain.kinds != STRING:
         return None
     found = p.emit(ops.HAS, collection, key)
     # With a string for a key, anything but a map would have failed.
-    p.refine(collection, collection.fact.only(MAP))
+    p.refine(collection, collection.domain.only(MAP))
     p.remember(found, ops.HAS_KEY, collection, key)
     return found
 
@@ -93,14 +93,14 @@ def _has(p: Prover, collection: Value, key: Value) -> Value | None:
 @registered(RULES, ops.INDEX, ops.INDEX_BELOW)
 def _index(p: Prover, collection: Value, key: Value, *_: Value) -> Value:
     if (_by_key(collection, key) or _by_position(collection, key)) and _is_present(p, collection, key):
-        return p.apply(ops.GET if collection.fact.kinds == MAP else ops.AT, collection, key)
+        return p.apply(ops.GET if collection.domain.kinds == MAP else ops.AT, collection, key)
     if earlier := p.find(ops.INDEX, collection, key):
         return earlier
     op = ops.INDEX_BELOW if _is_below_length(p, collection, key) else p.current.op
-    member = p.emit(op, collection, key, *_measured(p, collection, key), fact=_member(collection))
+    member = p.emit(op, collection, key, *_measured(p, collection, key), domain=_member(collection))
     p.remember(member, ops.INDEX, collection, key)
-    if key.fact.kinds == STRING:
-        p.refine(collection, collection.fact.only(MAP))
+    if key.domain.kinds == STRING:
+        p.refine(collection, collection.domain.only(MAP))
         p.remember(member, ops.GET, collection, key)
         p.remember(p.constant(True), ops.HAS_KEY, collection, key)
     return member
@@ -108,13 +108,13 @@ def _index(p: Prover, collection: Value, key: Value, *_: Value) -> Value:
 
 @registered(RULES, ops.PEEK)
 def _peek(p: Prover, collection: Value, key: Value) -> Value | None:
-    if key.fact.kinds == STRING:
+    if key.domain.kinds == STRING:
         p.expect(collection, MAP)
     if _by_key(collection, key):
         return p.apply(ops.GET, collection, key)
-    if _by_position(collection, key) and collection.fact.kinds != {bytes}:
+    if _by_position(collection, key) and collection.domain.kinds != {bytes}:
         return p.apply(ops.AT_OR_NULL, collection, key)
-    return p.constant(None) if collection.fact.kinds == NULL else None
+    return p.constant(None) if collection.domain.kinds == NULL else None
 
 
 @registered(RULES, ops.GET)
@@ -122,70 +122,70 @@ def _get(p: Prover, collection: Value, key: Value) -> Value:
     if (member := _field(p, collection, key)) and p.reachable(member):
         return member
     return p.emit(
-        ops.GET, collection, key, fact=_member(collection, frozenset() if _is_present(p, collection, key) else NULL)
+        ops.GET, collection, key, domain=_member(collection, frozenset() if _is_present(p, collection, key) else NULL)
     )
 
 
 @registered(RULES, ops.AT)
 def _at(p: Prover, collection: Value, position: Value) -> Value:
-    return p.emit(ops.AT, collection, position, fact=_member(collection))
+    return p.emit(ops.AT, collection, position, domain=_member(collection))
 
 
 @registered(RULES, ops.AT_OR_NULL)
 def _at_or_null(p: Prover, collection: Value, position: Value) -> Value:
     if _is_present(p, collection, position):
         return p.apply(ops.AT, collection, position)
-    return p.emit(ops.AT_OR_NULL, collection, position, fact=_member(collection, NULL))
+    return p.emit(ops.AT_OR_NULL, collection, position, domain=_member(collection, NULL))
 
 
 @registered(RULES, ops.LOOP_KEYS)
 def _loop_keys(p: Prover, collection: Value) -> Value:
-    return p.emit(ops.LOOP_KEYS, collection, fact=Fact(ARRAY, members=STRING))
+    return p.emit(ops.LOOP_KEYS, collection, domain=Domain(ARRAY, members=STRING))
 
 
 @registered(RULES, ops.SLICE)
 def _slice(p: Prover, collection: Value, start: Value, end: Value) -> Value:
-    fact = Fact(collection.fact.kinds & ops.SLICE.result, members=collection.fact.members)
-    direct = _by_position(collection, start) and start.fact.low >= 0 and end.fact.kinds == INT
-    return p.emit(ops.CUT if direct else ops.SLICE, collection, start, end, fact=fact)
+    domain = Domain(collection.domain.kinds & ops.SLICE.result, members=collection.domain.members)
+    direct = _by_position(collection, start) and start.domain.low >= 0 and end.domain.kinds == INT
+    return p.emit(ops.CUT if direct else ops.SLICE, collection, start, end, domain=domain)
 
 
 @registered(RULES, ops.BUILD_ARRAY)
 def _build_array(p: Prover, *items: Value) -> Value:
-    return p.emit(ops.BUILD_ARRAY, *items, fact=Fact(ARRAY, members=_kinds(items)))
+    return p.emit(ops.BUILD_ARRAY, *items, domain=Domain(ARRAY, members=_kinds(items)))
 
 
 @registered(RULES, ops.BUILD_MAP, ops.RECORD, ops.SPARSE_RECORD)
 def _build_map(p: Prover, *parts: Value) -> Value:
     keys, members = parts[::2], _kinds(parts[1::2])
     op = ops.SPARSE_RECORD if members & NULL else ops.RECORD
-    if len(set(keys)) < len(keys) or not all(key.fact.known and key.fact.kinds == STRING for key in keys):
+    if len(set(keys)) < len(keys) or not all(key.domain.known and key.domain.kinds == STRING for key in keys):
         op = ops.BUILD_MAP
-    built = p.emit(op, *parts, fact=Fact(MAP, members=members - NULL))
+    built = p.emit(op, *parts, domain=Domain(MAP, members=members - NULL))
     for key, member in zip(keys, parts[1::2], strict=True) if op is ops.RECORD else ():
         p.remember(member, "field", built, key)
     return built
 
 
-def _with(collection: Value, members: Kinds) -> Fact:
-    return Fact(collection.fact.kinds, members=collection.fact.members | members)
+def _with(collection: Value, members: Kinds) -> Domain:
+    return Domain(collection.domain.kinds, members=collection.domain.members | members)
 
 
 @registered(RULES, ops.PUT, ops.SET_KEY)
 def _put(p: Prover, collection: Value, key: Value, value: Value, *_: Value) -> Value:
-    fact = _with(collection, value.fact.kinds)
-    if collection.fact.kinds == ARRAY and key is p.recall(ops.LENGTH, collection):
-        return p.emit(ops.APPEND, collection, value, fact=fact)
-    direct = _by_key(collection, key) and not value.fact.kinds & NULL
+    domain = _with(collection, value.domain.kinds)
+    if collection.domain.kinds == ARRAY and key is p.recall(ops.LENGTH, collection):
+        return p.emit(ops.APPEND, collection, value, domain=domain)
+    direct = _by_key(collection, key) and not value.domain.kinds & NULL
     operands = collection, key, value, *_measured(p, collection, key)
-    return p.emit(ops.SET_KEY if direct else ops.PUT, *operands, fact=fact.only(ARRAY | MAP))
+    return p.emit(ops.SET_KEY if direct else ops.PUT, *operands, domain=domain.only(ARRAY | MAP))
 
 
 @registered(RULES, ops.APPEND)
 def _append(p: Prover, collection: Value, value: Value) -> Value:
-    return p.emit(ops.APPEND, collection, value, fact=_with(collection, value.fact.kinds))
+    return p.emit(ops.APPEND, collection, value, domain=_with(collection, value.domain.kinds))
 
 
 @registered(RULES, ops.TAKE)
 def _take(p: Prover, collection: Value, key: Value) -> Value:
-    return p.emit(ops.TAKE, collection, key, fact=_with(collection, NULL))
+    return p.emit(ops.TAKE, collection, key, domain=_with(collection, NULL))

@@ -1,7 +1,7 @@
 """Walks a function forwards with what is known of each value, and rewrites it by the rules of the `prove_*` modules.
 
-Facts belong to values rather than to variables, so an assignment makes none of them stale. Whatever a branch learns
-goes on a trail, and is undone when the branch ends.
+Domains belong to values rather than to variables, so an assignment makes none of them stale. What holds only
+within a branch goes in an undo log, and is undone when the branch ends.
 """
 
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from typing import Any
 from attrs import define
 
 from rsshost.compile import ops
-from rsshost.compile.facts import INT, LENGTH, NULL, SCALAR, STRING, UNKNOWN, Fact, fact_of
+from rsshost.compile.domain import INT, LENGTH, NULL, SCALAR, STRING, UNKNOWN, Domain, domain_of
 from rsshost.compile.flows import growing
 from rsshost.compile.ir import (
     BREAK,
@@ -18,8 +18,8 @@ from rsshost.compile.ir import (
     Atom,
     Block,
     Const,
-    Function,
     If,
+    IRFunction,
     Jump,
     Let,
     Loop,
@@ -36,22 +36,22 @@ _UNSHAREABLE = SCALAR - STRING
 
 @define(eq=False)
 class Value:
-    """`home` is where to find it, as long as that variable still holds it. `op` and `args` say how it came about."""
+    """`location` is where to find it, as long as that variable still holds it. `op` and `args` computed it."""
 
-    fact: Fact
-    home: Atom
+    domain: Domain
+    location: Atom
     op: Op | None = None
     args: "tuple[Value, ...]" = ()
     site: Site = ()
 
 
 Rule = Callable[..., Value | None]
-Facts = dict[Var, Fact]
+Domains = dict[Var, Domain]
 
 # What to do for an op in place of repeating it, which is what a result of None asks for.
 RULES: dict[Op, Rule] = {}
 # What follows from an op's result being true or false.
-LESSONS: dict[Op | None, Callable[..., None]] = {}
+IMPLICATIONS: dict[Op | None, Callable[..., None]] = {}
 
 
 def registered(table: dict[Any, Any], *keys: Op) -> Callable[[Any], Any]:
@@ -65,55 +65,55 @@ def registered(table: dict[Any, Any], *keys: Op) -> Callable[[Any], Any]:
 class Prover:
     current: Let
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: IRFunction) -> None:
         self.out: Block = []
-        self._held: dict[Atom, Value] = {var: Value(fact, var) for var, fact in function.parameters.items()}
+        self._held: dict[Atom, Value] = {var: Value(domain, var) for var, domain in function.parameters.items()}
         self._known: dict[tuple[object, ...], Value] = {}
         self._constants: dict[object, Value] = {}
         self._undo: list[tuple[Callable[..., None], Any, Any, Any]] = []
         # Copying one of these variables to or from another must stay as it is, or a write could not be in place.
         self._growing = growing(function.body)
-        self._assumed: dict[Loop, Facts] = {}
-        self._loops: list[tuple[set[Var], dict[Jump, list[Facts]]]] = []
+        self._assumed: dict[Loop, Domains] = {}
+        self._loops: list[tuple[set[Var], dict[Jump, list[Domains]]]] = []
         self._made: Value | None = None
 
     # For rules
 
     def constant(self, value: object) -> Value:
-        home = Const(value)
-        return self._constants.get(key := identity(home)) or self._constants.setdefault(
-            key, Value(fact_of(value), home)
+        location = Const(value)
+        return self._constants.get(key := identity(location)) or self._constants.setdefault(
+            key, Value(domain_of(value), location)
         )
 
     def apply(self, op: Op, *args: Value) -> Value:
         rule = RULES.get(op)
         return (rule and rule(self, *args)) or self.emit(op, *args)
 
-    def emit(self, op: Op, *args: Value, fact: Fact | None = None, site: Site | None = None) -> Value:
+    def emit(self, op: Op, *args: Value, domain: Domain | None = None, site: Site | None = None) -> Value:
         current, key = self.current, (op, *args)
         shareable = op.pure and not op.fresh and not op.in_place
         # `i = i + 1` keeps its form, by which loops are counted.
         is_step = op is ops.PLUS and current.target in current.args
         if shareable and not is_step and (found := self.find(*key)):
             return found
-        fact = fact or (current.op is op and current.fact) or Fact(op.result)
-        if shareable and (settled := self._as_constant(fact)):
-            return settled
-        target, atoms = Var(), [arg.home for arg in args]
+        domain = domain or (current.op is op and current.domain) or Domain(op.result)
+        if shareable and (folded := self._as_constant(domain)):
+            return folded
+        target, atoms = Var(), [arg.location for arg in args]
         if op.in_place and current.target:
             target = atoms[0] = current.target
-        value = self._made = Value(fact, target, op, args, site or current.site)
-        self.out.append(Let(target, op, tuple(atoms), value.site, tuple([arg.fact for arg in args]), fact))
+        value = self._made = Value(domain, target, op, args, site or current.site)
+        self.out.append(Let(target, op, tuple(atoms), value.site, tuple([arg.domain for arg in args]), domain))
         self._store(self._held, target, value)
         if shareable:
             self._store(self._known, key, value)
         return value
 
     def reachable(self, value: Value) -> bool:
-        return type(value.home) is Const or self._held.get(value.home) is value
+        return type(value.location) is Const or self._held.get(value.location) is value
 
     def is_growing(self, value: Value) -> bool:
-        return value.home in self._growing
+        return value.location in self._growing
 
     def recall(self, *key: object) -> Value | None:
         """The result that this op is known to have on these values, whether or not a variable still holds it."""
@@ -121,29 +121,29 @@ class Prover:
 
     def find(self, *key: object) -> Value | None:
         value = self._known.get(key)
-        return value and (self._as_constant(value.fact) or (value if self.reachable(value) else None))
+        return value and (self._as_constant(value.domain) or (value if self.reachable(value) else None))
 
     def is_true(self, *key: object) -> bool:
         value = self._known.get(key)
-        return value is not None and value.fact.known == (True,)
+        return value is not None and value.domain.known == (True,)
 
     def remember(self, value: Value, *key: object) -> None:
         self._store(self._known, key, value)
 
-    def refine(self, value: Value, fact: Fact) -> None:
-        if type(value.home) is Var:
-            self._set(value, "fact", fact)
-            self.expect(value, fact.kinds)
+    def refine(self, value: Value, domain: Domain) -> None:
+        if type(value.location) is Var:
+            self._set(value, "domain", domain)
+            self.expect(value, domain.kinds)
 
     def expect(self, value: Value, kinds: Kinds) -> None:
         """How a value is used is a good guess at its kind, where the source declared none."""
-        if type(value.home) is Var and value.home.guess is None and len(kinds) == 1 and kinds != NULL:
-            (value.home.guess,) = kinds
+        if type(value.location) is Var and value.location.guess is None and len(kinds) == 1 and kinds != NULL:
+            (value.location.guess,) = kinds
 
     def assume(self, test: Value, truth: bool) -> None:
-        self.refine(test, fact_of(truth))
-        if lesson := LESSONS.get(test.op):
-            lesson(self, truth, *test.args)
+        self.refine(test, domain_of(truth))
+        if implication := IMPLICATIONS.get(test.op):
+            implication(self, truth, *test.args)
 
     def read(self, atom: Atom) -> Value:
         if type(atom) is Const:
@@ -154,15 +154,15 @@ class Prover:
         elif atom not in self._growing and (better := self.find("same", value)):
             return better
         if not self.reachable(value):
-            self._set(value, "home", atom)
-        return self._as_constant(value.fact) or value
+            self._set(value, "location", atom)
+        return self._as_constant(value.domain) or value
 
-    def _as_constant(self, fact: Fact) -> Value | None:
-        if fact.known:
-            return self.constant(fact.known[0])
-        return self.constant(fact.low) if fact.low == fact.high and fact.kinds == INT else None
+    def _as_constant(self, domain: Domain) -> Value | None:
+        if domain.known:
+            return self.constant(domain.known[0])
+        return self.constant(domain.low) if domain.low == domain.high and domain.kinds == INT else None
 
-    # The trail
+    # The undo log
 
     def _store(self, table: dict[Any, Value], key: object, value: Value) -> None:
         self._undo.append((_restore, table, key, table.get(key)))
@@ -197,73 +197,73 @@ class Prover:
         self.current, self._made, target = let, None, let.target
         args = [self.read(arg) for arg in let.args]
         value = args[0] if let.op is ops.MOVE else self.apply(let.op, *args)
-        if target is None or value.home is target:
+        if target is None or value.location is target:
             return
         if value is self._made:
             made = self.out[-1]
             assert isinstance(made, Let)
-            made.target = value.home = target
+            made.target = value.location = target
         else:
-            self.out.append(Let(target, ops.MOVE, (value.home,), let.site, (value.fact,), value.fact))
-            if (target in self._growing or value.home in self._growing) and not value.fact.kinds <= _UNSHAREABLE:
-                value = Value(value.fact, target)
+            self.out.append(Let(target, ops.MOVE, (value.location,), let.site, (value.domain,), value.domain))
+            if (target in self._growing or value.location in self._growing) and not value.domain.kinds <= _UNSHAREABLE:
+                value = Value(value.domain, target)
         self._store(self._held, target, value)
 
     def _if(self, statement: If) -> bool:
         test, blocks = self.read(statement.test), {True: statement.then, False: statement.otherwise}
         while test.op is ops.NOT and self.reachable(test.args[0]):
             test, blocks = test.args[0], {True: blocks[False], False: blocks[True]}
-        if test.fact.known:
-            return self.block(blocks[bool(test.fact.known[0])])
-        home = test.home
+        if test.domain.known:
+            return self.block(blocks[bool(test.domain.known[0])])
+        location = test.location
         for truth, block in blocks.items():
             if block and isinstance(block[-1], Jump):
-                # What the other branch learns holds from here on.
+                # What the test implies in the other branch holds from here on.
                 leaving, _ = self._branch(test, truth, block, set())
-                self.out.append(If(home, *((leaving, []) if truth else ([], leaving)), statement.site))
+                self.out.append(If(location, *((leaving, []) if truth else ([], leaving)), statement.site))
                 self.assume(test, not truth)
                 return self.block(blocks[not truth])
         written = statement.summary.writes
         then, first = self._branch(test, True, blocks[True], written)
         otherwise, second = self._branch(test, False, blocks[False], written)
-        self.out.append(If(home, then, otherwise, statement.site))
+        self.out.append(If(location, then, otherwise, statement.site))
         return self._join([end for end in (first, second) if end is not None])
 
-    def _branch(self, test: Value, truth: bool, block: Block, written: set[Var]) -> tuple[Block, Facts | None]:
+    def _branch(self, test: Value, truth: bool, block: Block, written: set[Var]) -> tuple[Block, Domains | None]:
         mark, outer, self.out = len(self._undo), self.out, []
         self.assume(test, truth)
-        end = self._facts(written) if self.block(block) else None
+        end = self._domains(written) if self.block(block) else None
         self._undo_to(mark)
         rewritten, self.out = self.out, outer
         return rewritten, end
 
-    def _facts(self, variables: set[Var]) -> Facts:
+    def _domains(self, variables: set[Var]) -> Domains:
         held = self._held
-        return {var: held[var].fact for var in variables if var in held}
+        return {var: held[var].domain for var in variables if var in held}
 
-    def _join(self, ends: list[Facts]) -> bool:
+    def _join(self, ends: list[Domains]) -> bool:
         """Gives each variable that was written a new value, of which holds what does at all these ends."""
         for var in ends[0] if ends else ():
-            fact = ends[0][var]
+            domain = ends[0][var]
             for end in ends[1:]:
-                fact = fact.join(end.get(var, UNKNOWN))
-            self._store(self._held, var, Value(fact, var))
+                domain = domain.join(end.get(var, UNKNOWN))
+            self._store(self._held, var, Value(domain, var))
         return bool(ends)
 
     def _arrive(self, jump: Jump) -> None:
         written, arrivals = self._loops[-1]
-        arrivals[jump].append(self._facts(written))
+        arrivals[jump].append(self._domains(written))
 
     def _loop(self, loop: Loop) -> bool:
         """Tries the body on assumptions about the variables that it writes, weakening them until it bears them out."""
         written, outer = loop.summary.writes, self.out
         # Remembering them keeps nested loops from taking exponential time.
         earlier, assumed = self._assumed.get(loop, {}), {}
-        for var, fact in self._facts(written).items():
-            assumed[var] = earlier[var].widen(fact) if var in earlier else _first_guess(fact)
+        for var, domain in self._domains(written).items():
+            assumed[var] = earlier[var].widen(domain) if var in earlier else _first_guess(domain)
         while True:
             mark, self.out = len(self._undo), []
-            arrivals: dict[Jump, list[Facts]] = {BREAK: [], CONTINUE: []}
+            arrivals: dict[Jump, list[Domains]] = {BREAK: [], CONTINUE: []}
             self._loops.append((written, arrivals))
             self._join([assumed])
             if self.block(loop.body):
@@ -272,7 +272,7 @@ class Prover:
             self._undo_to(mark)
             weaker = dict(assumed)
             for end in arrivals[CONTINUE]:
-                weaker = {var: fact.widen(end[var]) for var, fact in weaker.items()}
+                weaker = {var: domain.widen(end[var]) for var, domain in weaker.items()}
             if weaker == assumed:
                 break
             assumed = weaker
@@ -282,9 +282,9 @@ class Prover:
         return self._join(arrivals[BREAK])
 
 
-def _first_guess(fact: Fact) -> Fact:
+def _first_guess(domain: Domain) -> Domain:
     """A variable that a loop writes will hardly keep its value, and an int most likely counts up."""
-    return fact.widen(Fact(INT, fact.low, LENGTH.high)) if fact.kinds == INT else fact._replace(known=())
+    return domain.widen(Domain(INT, domain.low, LENGTH.high)) if domain.kinds == INT else domain._replace(known=())
 
 
 def _restore(table: dict[object, Value], key: object, old: Value | None) -> None:

@@ -4,12 +4,12 @@ It walks backwards. A map of which only some fields are read again is live in th
 """
 
 from rsshost.compile import ops
-from rsshost.compile.flows import remade, stored
-from rsshost.compile.ir import BREAK, Atom, Block, Const, Function, If, Let, Live, Loop, Var
+from rsshost.compile.flows import reusable, stored
+from rsshost.compile.ir import BREAK, Atom, Block, Const, If, IRFunction, Let, Live, Loop, Var
 from rsshost.runtime.stack import deep
 
 
-def prune(function: Function) -> None:
+def prune(function: IRFunction) -> None:
     function.body = _Pruner().block(function.body, {function.result: None})
 
 
@@ -67,11 +67,11 @@ def _let(let: Let, live: Live) -> list[Let]:
     if op.pure and (target not in live or (op is ops.MOVE and args[0] is target)):
         return []
     keys = live.pop(target, None) if target else None
-    writes = op.in_place or bool(remade(let))
+    writes = op.in_place or bool(reusable(let))
     if writes or op.keeps is not None:
-        dying = tuple([arg for arg in args if type(arg) is Var and arg not in live])
+        last_uses = tuple([arg for arg in args if type(arg) is Var and arg not in live])
         needs_all = writes or op.calls or any(type(args[position]) is Var for position in stored(let))
-        let = Let(target, op, args, let.site, let.proved, let.fact, dying, live.copy() if needs_all else None)
+        let = Let(target, op, args, let.site, let.proved, let.domain, last_uses, live.copy() if needs_all else None)
     key = args[1].value if len(args) == 2 and type(args[1]) is Const else None
     if op is ops.MOVE or op is ops.TAKE:
         _need(live, args[0], keys)

@@ -4,15 +4,15 @@ So a field that the branch taken never uses is never read, and a default that it
 """
 
 from rsshost.compile import ops
-from rsshost.compile.flows import growing, remade
-from rsshost.compile.ir import Atom, Block, Function, If, Jump, Let, Loop, Statement, Var, lets, summarise
+from rsshost.compile.flows import growing, reusable
+from rsshost.compile.ir import Atom, Block, If, IRFunction, Jump, Let, Loop, Statement, Var, lets, summarise
 from rsshost.runtime.stack import deep
 
 # Each statement is compared with those that wait, so their number is bounded.
 MAX_WAITING = 80
 
 
-def sink(function: Function) -> None:
+def sink(function: IRFunction) -> None:
     # A write to a nested collection can be in place only if the key under which it will go back is known by then.
     keys = {let.args[1] for let in lets(function.body) if let.op.replaces == "member"}
     function.body = _sunk(function.body, growing(function.body), keys)
@@ -23,7 +23,7 @@ def _sunk(block: Block, changing: set[Var], keys: set[Atom]) -> Block:
     result: Block = []
     waiting: list[Let] = []
     for statement in block:
-        given = _handed_over(statement, changing)
+        given = _moved(statement, changing)
         if isinstance(statement, Let) and _can_wait(statement) and not given and statement.target not in keys:
             waiting.append(statement)
             if len(waiting) > MAX_WAITING:
@@ -45,13 +45,13 @@ def _can_wait(let: Let) -> bool:
     return let.op.pure and not let.op.in_place
 
 
-def _handed_over(statement: Statement, changing: set[Var]) -> set[Var]:
+def _moved(statement: Statement, changing: set[Var]) -> set[Var]:
     """The variables that pass their collections on to be written. A read put off to later would force a copy."""
     return {
         source
         for let in (lets([statement]) if changing else ())
-        for source in let.dying
-        if source in changing and (let.op is ops.MOVE or source in remade(let))
+        for source in let.last_uses
+        if source in changing and (let.op is ops.MOVE or source in reusable(let))
     }
 
 
@@ -63,7 +63,7 @@ def _sort(waiting: list[Let], statement: Statement, given: set[Var]) -> tuple[Bl
     shape = summarise([statement])
     reads: set[Atom | None] = set(shape.reads)
     writes: set[Atom | None] = {*shape.writes, *given}
-    needs: list[set[Atom | None]] = [set(each) for each in statement.needs or ()] if isinstance(statement, If) else []
+    needs: list[set[Atom | None]] = [set(each) for each in statement.live_in or ()] if isinstance(statement, If) else []
     # What those that run before the statement read and write.
     early_reads: set[Atom | None] = {statement.test} if isinstance(statement, If) else set()
     early_writes: set[Atom | None] = set()

@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from rsshost.compile import ops
-from rsshost.compile.facts import ARRAY, LENGTH, SEQUENCE, STRING, Fact
-from rsshost.compile.flows import Flows, circulating, downstream, from_collections
-from rsshost.compile.ir import FALSE, TRUE, Atom, Block, Const, Function, If, Let, Loop, Var, constant, flatten, lets
+from rsshost.compile.domain import ARRAY, LENGTH, SEQUENCE, STRING, Domain
+from rsshost.compile.flows import Flows, downstream, from_collections, on_cycles
+from rsshost.compile.ir import FALSE, TRUE, Atom, Block, Const, If, IRFunction, Let, Loop, Var, constant, flatten, lets
 from rsshost.runtime.stack import deep
 
 # Each base costs a walk over the function.
@@ -20,13 +20,13 @@ MAX_BASES = 8
 _LINKS = {ops.MOVE, ops.CONCAT}
 
 
-def hold_tails(function: Function) -> bool:
+def hold_tails(function: IRFunction) -> bool:
     """Says whether it changed anything."""
     statements = lets(function.body)
     links = [let for let in statements if let.op in _LINKS]
     if not any(let.op is ops.CONCAT and let.target is not let.args[0] for let in links):
         return False
-    again = circulating(statements)
+    cyclic = on_cycles(statements)
     measured = {let.args[0] for let in statements if let.op is ops.LENGTH}
     # Python's `for` reads its array and sets its item without a statement.
     taken = {var for each in flatten(function.body) if isinstance(each, Loop) for var in each.each or ()}
@@ -39,13 +39,13 @@ def hold_tails(function: Function) -> bool:
     bases = 0
     for let in links:
         base = let.args[0]
-        if not (isinstance(base, Var) and base in again and base not in taken and let.target and _starts_tail(let)):
+        if not (isinstance(base, Var) and base in cyclic and base not in taken and let.target and _starts_tail(let)):
             continue
         onward, flows[base] = flows[base], []
         group = downstream([let.target], flows) - {base}
         flows[base] = onward
         # The base must outlive the join, in its variable or in the collection that it came from.
-        is_tried = group & measured and base in members if base in let.dying else group & (measured | again)
+        is_tried = group & measured and base in members if base in let.last_uses else group & (measured | cyclic)
         if is_tried and bases < MAX_BASES and group & joined and group.isdisjoint(taken):
             ordered = [each.target for each in links if each.target in group]
             _Tails(base, {var: Var() for var in ordered}, let).apply(function)
@@ -64,10 +64,10 @@ class _Tails:
         self.marks = marks
         # Those whose marks may be set at the statement that is being changed.
         self.marked: set[Atom | None] = set()
-        self.fact = Fact(first.operand(0).kinds)
+        self.domain = Domain(first.operand(0).kinds)
         self.site = first.site
 
-    def apply(self, function: Function) -> None:
+    def apply(self, function: IRFunction) -> None:
         unmarked: Block = [Let(mark, ops.MOVE, (FALSE,), ()) for mark in self.marks.values()]
         function.body = unmarked + self._block(function.body) + self._joined([function.result])
 
@@ -99,19 +99,19 @@ class _Tails:
         block: Block = []
         for var in atoms:
             if isinstance(var, Var) and var in self.marked:
-                join = Let(whole := Var(), ops.CONCAT, (self.base, var), self.site, (self.fact,) * 2, self.fact)
+                join = Let(whole := Var(), ops.CONCAT, (self.base, var), self.site, (self.domain,) * 2, self.domain)
                 block.append(If(self.marks[var], [join, Let(var, ops.MOVE, (whole,), ()), *self._mark(var, FALSE)], []))
         return block
 
     def _changed(self, let: Let) -> Block:
         target, source = let.target, let.args[0] if let.args else None
         is_link = target in self.marks and let.op in _LINKS
-        if is_link and source is self.base and let.operand(0).kinds == self.fact.kinds:
+        if is_link and source is self.base and let.operand(0).kinds == self.domain.kinds:
             return [*self._joined(let.args[1:]), self._tail(let), *self._mark(target, TRUE)]
         if is_link and source in self.marked and source not in let.args[1:]:
             return [*self._joined(let.args[1:]), let, *self._mark(target, self.marks[source])]
         is_plain = target is not self.base and target not in self.marks
-        if is_plain and (let.op is ops.IS or (let.op is ops.CHECK and self.fact.kinds <= constant(let.args[1]))):
+        if is_plain and (let.op is ops.IS or (let.op is ops.CHECK and self.domain.kinds <= constant(let.args[1]))):
             return [let]
         if let.op is ops.JOINABLE:
             marked, fits = self.marked.copy(), Let(test := Var(), ops.SAME_KIND, let.args, let.site)
@@ -119,8 +119,8 @@ class _Tails:
             return [fits, If(test, [], failing)] if marked.intersection(let.args) else [let]
         if let.op is ops.LENGTH and source in self.marked and is_plain:
             assert target
-            more = Let(length := Var(), ops.LENGTH, (self.base,), let.site, fact=LENGTH)
-            return [let, If(self.marks[source], [more, Let(target, ops.PLUS, (target, length), (), fact=LENGTH)], [])]
+            more = Let(length := Var(), ops.LENGTH, (self.base,), let.site, domain=LENGTH)
+            return [let, If(self.marks[source], [more, Let(target, ops.PLUS, (target, length), (), domain=LENGTH)], [])]
         return self._used(let)
 
     def _used(self, let: Let) -> Block:
@@ -130,6 +130,6 @@ class _Tails:
     def _tail(self, let: Let) -> Let:
         if let.op is ops.CONCAT:
             return Let(let.target, ops.MOVE, let.args[1:], let.site)
-        if self.fact.kinds == ARRAY:
+        if self.domain.kinds == ARRAY:
             return Let(let.target, ops.BUILD_ARRAY, (), let.site)
-        return Let(let.target, ops.MOVE, (Const("" if self.fact.kinds == STRING else b""),), let.site)
+        return Let(let.target, ops.MOVE, (Const("" if self.domain.kinds == STRING else b""),), let.site)

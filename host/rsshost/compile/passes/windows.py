@@ -5,15 +5,15 @@ off. Lengths, positions and appends allow for the count. Any other use makes the
 """
 
 from rsshost.compile import ops
-from rsshost.compile.facts import LENGTH, SEQUENCE
-from rsshost.compile.flows import circulating, is_join
+from rsshost.compile.domain import LENGTH, SEQUENCE
+from rsshost.compile.flows import is_join, on_cycles
 from rsshost.compile.ir import (
     ZERO,
     Atom,
     Block,
     Const,
-    Function,
     If,
+    IRFunction,
     Let,
     Loop,
     Var,
@@ -31,7 +31,7 @@ _COMPARING = {ops.EQUAL, ops.SAME, ops.SAME_TEXT}
 _READING = {ops.INDEX, ops.INDEX_BELOW, ops.AT, ops.AT_OR_NULL, ops.PEEK, ops.HAS_POSITION}
 
 
-def open_windows(function: Function) -> bool:
+def open_windows(function: IRFunction) -> bool:
     """Says whether it may have changed anything."""
     if found := any(map(_drops_front, lets(function.body))):
         function.body = _opened(function.body)
@@ -47,11 +47,11 @@ def _opened(block: Block) -> Block:
     result: Block = []
     for each in block:
         if isinstance(each, If):
-            each = If(each.test, _opened(each.then), _opened(each.otherwise), each.site, each.needs)
-        if isinstance(each, Loop) and each.needs is not None and (windows := _Windows(each)).counts:
+            each = If(each.test, _opened(each.then), _opened(each.otherwise), each.site, each.live_in)
+        if isinstance(each, Loop) and each.live_out is not None and (windows := _Windows(each)).counts:
             result += [Let(count, ops.MOVE, (ZERO,), ()) for count in windows.counts.values()]
-            result.append(Loop(rewrite(each.body, windows.change), each.each, each.needs))
-            result += [windows.close(var) for var in each.needs if var in windows.counts]
+            result.append(Loop(rewrite(each.body, windows.change), each.each, each.live_out))
+            result += [windows.close(var) for var in each.live_out if var in windows.counts]
         else:
             result.append(each)
     return result
@@ -60,13 +60,13 @@ def _opened(block: Block) -> Block:
 class _Windows:
     def __init__(self, loop: Loop) -> None:
         statements = lets(loop.body)
-        again = circulating(
+        cyclic = on_cycles(
             [let for let in statements if let.op is ops.MOVE or let.op.aliases == "slice" or is_join(let)]
         )
-        cuts = [let for let in statements if _drops_front(let) and {let.target, let.args[0]} <= again]
+        cuts = [let for let in statements if _drops_front(let) and {let.target, let.args[0]} <= cyclic]
         # Python's `for` would go over the members that are gone, and sets its item without a statement.
         scanned = {var for each in flatten([loop]) if isinstance(each, Loop) for var in each.each or ()}
-        variables = [let.target for let in statements if let.target in again and cuts and again.isdisjoint(scanned)]
+        variables = [let.target for let in statements if let.target in cyclic and cuts and cyclic.isdisjoint(scanned)]
         self.counts: dict[Atom | None, Var] = {var: Var() for var in variables}
         self.site = cuts[0].site if cuts else ()
 
@@ -97,7 +97,10 @@ class _Windows:
             return [let, *_carry(count, gone)]
         if op is ops.LENGTH and not count:
             whole = Var()
-            return [Let(whole, op, (var,), let.site), Let(let.target, ops.MINUS, (whole, gone), let.site, fact=LENGTH)]
+            return [
+                Let(whole, op, (var,), let.site),
+                Let(let.target, ops.MINUS, (whole, gone), let.site, domain=LENGTH),
+            ]
         if op is ops.APPEND:
             return [let]
         if op is ops.JOINABLE or (is_join(let) and count):
@@ -114,7 +117,7 @@ class _Windows:
             checked, (shift, position) = self._close_unless(test_op, var, others[0]), _shifted(others[0], gone)
             # A length that `prove` has added as a last operand is left out.
             args = var, position, *others[1:2] * (op is ops.PUT)
-            moved = Let(let.target, op, args, let.site, let.proved, let.fact)
+            moved = Let(let.target, op, args, let.site, let.proved, let.domain)
             return [checked, shift, moved, *(_carry(count, ZERO) if op is not ops.PUT else ())]
         if op.aliases == "slice":
             return self._slice(let, var, count)
@@ -123,7 +126,7 @@ class _Windows:
     def _slice(self, let: Let, var: Var, count: Var | None) -> Block:
         gone, bounds = self.counts[var], let.args[1:]
         (first, start), (last, end) = (_shifted(bound, gone) for bound in bounds)
-        cut = Let(let.target, ops.SLICE, (var, start, end), let.site, fact=let.fact)
+        cut = Let(let.target, ops.SLICE, (var, start, end), let.site, domain=let.domain)
         block: Block = [self._close_unless(ops.WINDOW_SPANS, var, *bounds), first, last]
         if not count:
             return [*block, cut]

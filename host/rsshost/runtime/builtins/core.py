@@ -149,7 +149,7 @@ def concat(meter: Meter, left: str | bytes | Array, right: str | bytes | Array) 
 @builtin("set", 80, by_name=False)
 def with_member(meter: Meter, collection: Array | Map, key: Value, value: Value) -> Array | Map:
     """A copy, after `copy[key] = value`."""
-    copy: Array | Map = collections.own(meter, collection)
+    copy: Array | Map = collections.unshare(meter, collection)
     collections.put(meter, copy, key, value)
     return copy
 

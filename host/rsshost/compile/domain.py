@@ -20,7 +20,7 @@ _LOWS = (0, -MAX_LENGTH * 256, MIN_INT)
 _HIGHS = (MAX_LENGTH * 256, MAX_INT)
 
 
-class Fact(NamedTuple):
+class Domain(NamedTuple):
     """`low` and `high` bound it if it is an int, and `members` are the kinds within if it is an array or a map."""
 
     kinds: Kinds
@@ -35,22 +35,22 @@ class Fact(NamedTuple):
         """A map that the script built holds its int keys bare, and has no bare 1.0 or True to be mistaken for them."""
         return self.kinds == MAP and object not in self.members
 
-    def join(self, other: "Fact") -> "Fact":
+    def join(self, other: "Domain") -> "Domain":
         """What holds of a value that is one or the other."""
         if self == other or not other.kinds:
             return self
         if not self.kinds:
             return other
-        ints = [fact for fact in (self, other) if int in fact.kinds] or [UNKNOWN]
-        collections = [fact for fact in (self, other) if fact.kinds - SCALAR] or [UNKNOWN]
-        return Fact(
+        ints = [domain for domain in (self, other) if int in domain.kinds] or [UNKNOWN]
+        collections = [domain for domain in (self, other) if domain.kinds - SCALAR] or [UNKNOWN]
+        return Domain(
             self.kinds | other.kinds,
             min(ints[0].low, ints[-1].low),
             max(ints[0].high, ints[-1].high),
             collections[0].members | collections[-1].members,
         )
 
-    def widen(self, other: "Fact") -> "Fact":
+    def widen(self, other: "Domain") -> "Domain":
         joined = self.join(other)
         low = next((bound for bound in _LOWS if bound <= joined.low), MIN_INT)
         high = next((bound for bound in _HIGHS if bound >= joined.high), MAX_INT)
@@ -58,17 +58,17 @@ class Fact(NamedTuple):
             low=low if joined.low < self.low else joined.low, high=high if joined.high > self.high else joined.high
         )
 
-    def only(self, kinds: Kinds) -> "Fact":
-        return Fact(self.kinds & kinds, self.low, self.high, self.members, self.known)
+    def only(self, kinds: Kinds) -> "Domain":
+        return Domain(self.kinds & kinds, self.low, self.high, self.members, self.known)
 
 
-UNKNOWN = Fact(ANY)
-LENGTH = Fact(INT, 0, MAX_LENGTH)
+UNKNOWN = Domain(ANY)
+LENGTH = Domain(INT, 0, MAX_LENGTH)
 
 
-def fact_of(value: object) -> Fact:
+def domain_of(value: object) -> Domain:
     if type(value) is int:
-        return Fact(INT, value, value)
+        return Domain(INT, value, value)
     if value is None or type(value) in (bool, str):
-        return Fact(frozenset({type(value)}), known=(value,))
-    return Fact(frozenset({type(value)})) if type(value) in ANY else UNKNOWN
+        return Domain(frozenset({type(value)}), known=(value,))
+    return Domain(frozenset({type(value)})) if type(value) in ANY else UNKNOWN

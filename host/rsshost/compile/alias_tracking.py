@@ -1,9 +1,10 @@
-"""Keeps the ledger (`runtime.ledger`) of a function that updates nested collections.
+"""Keeps the alias table (`runtime.alias_table`) of a function that updates nested collections.
 
 RSS updates one by reading it, changing it and storing it back, or by building its holder anew. A copy each time would
-make a loop of such updates quadratic. So each store on that round trip is entered in the ledger, and each write asks
+make a loop of such updates quadratic. So each store on that round trip is entered in the table, and each write asks
 it whether any live variable could still see the collection. *Tracked* variables are all those that may hold a value
-which is in the ledger. Any use of one that is not known to be harmless drops its value from there.
+which is in the table. Any use of one that is not known to be harmless lets its value escape, which
+drops it from there.
 """
 
 from collections import defaultdict
@@ -11,15 +12,15 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from rsshost.compile import ops
-from rsshost.compile.facts import SCALAR, SIZED, STRING
+from rsshost.compile.domain import SCALAR, SIZED, STRING
 from rsshost.compile.flows import (
     CELLS,
     Flows,
-    circulating,
     downstream,
     from_collections,
     holder,
-    remade,
+    on_cycles,
+    reusable,
     sources,
     stored,
 )
@@ -30,8 +31,8 @@ from rsshost.compile.ir import (
     Atom,
     Block,
     Const,
-    Function,
     If,
+    IRFunction,
     Let,
     Loop,
     Statement,
@@ -41,10 +42,10 @@ from rsshost.compile.ir import (
     lets,
     summarise,
 )
-from rsshost.runtime.ledger import UNTRACKED, UNTRACKED_TEXT
+from rsshost.runtime.alias_table import UNTRACKED, UNTRACKED_TEXT
 from rsshost.runtime.stack import deep
 
-# Only this many dead variables on either side let go of a string, so that the code stays in proportion to the source.
+# Only this many dead variables on either side drop their strings, so that the code stays in proportion to the source.
 NEAR = 32
 MAX_REPLACED = 8
 
@@ -52,17 +53,17 @@ MAX_REPLACED = 8
 Slot = tuple[Atom, Atom]
 
 
-class Tracker:
-    def __init__(self, function: Function, reaching_cells: set[Function]) -> None:
+class AliasTracker:
+    def __init__(self, function: IRFunction, reaching_cells: set[IRFunction]) -> None:
         self.function = function
         self.reaching_cells = reaching_cells
         self.statements = lets(function.body)
-        self.ledger = Var()
+        self.table = Var()
         # In the order in which they are first set.
         self.tracked: dict[Var, int] = {}
-        self._lodging: set[Let] = set()
+        self._tracked_stores: set[Let] = set()
         self._surroundings: dict[Let, tuple[list[Slot], list[Var]]] = {}
-        self._watched: dict[Var, None] = {}
+        self._referenced: dict[Var, None] = {}
 
     @cached_property
     def round_trips(self) -> set[Atom]:
@@ -70,27 +71,29 @@ class Tracker:
         loops = [each for each in flatten(self.function.body) if isinstance(each, Loop)]
         # What an entry point does outside any loop happens only once.
         often = [let for loop in loops for let in lets(loop.body)] if self.function.is_root else self.statements
-        written = {arg for let in often if let.live is not None for arg in let.args[: let.op.in_place] or remade(let)}
+        written = {
+            arg for let in often if let.live_out is not None for arg in let.args[: let.op.in_place] or reusable(let)
+        }
         written &= from_collections(self.statements) if written else set()
-        again = circulating(self.statements) if written else set()
-        return again if written & again else set()
+        cyclic = on_cycles(self.statements) if written else set()
+        return cyclic if written & cyclic else set()
 
     def start(self, *, with_cells: bool) -> None:
-        """`with_cells` says that some function of the program enters the values of cells in the ledger."""
-        again = self.round_trips
+        """`with_cells` says that some function of the program enters the values of cells in the table."""
+        cyclic = self.round_trips
         starts = [CELLS] * (with_cells and any(_uses_cell(let) for let in self.statements))
-        for let in self.statements if again else ():
-            members = [arg for at in stored(let) if (arg := let.args[at]) in again and isinstance(arg, Var)]
-            if members and (target := holder(let)) in again and let.live is not None:
+        for let in self.statements if cyclic else ():
+            members = [arg for at in stored(let) if (arg := let.args[at]) in cyclic and isinstance(arg, Var)]
+            if members and (target := holder(let)) in cyclic and let.live_out is not None:
                 assert target
-                self._lodging.add(let)
+                self._tracked_stores.add(let)
                 starts += target, *members
         if not starts:
             return
         flows: Flows = defaultdict(list)
         for let in self.statements:
             # A join or a slice may be made in place, and is then the very collection that it came from.
-            for source in sources(let) or remade(let):
+            for source in sources(let) or reusable(let):
                 if let.target:
                     flows[source].append(let.target)
         for each in flatten(self.function.body):
@@ -108,7 +111,7 @@ class Tracker:
         for statement in reversed(block):
             if isinstance(statement, Let):
                 self._surroundings[statement] = replaced, scanned
-                if statement.op is ops.MOVE and (source := statement.args[0]) in statement.dying:
+                if statement.op is ops.MOVE and (source := statement.args[0]) in statement.last_uses:
                     others = [slot for slot in replaced if slot[0] is not source and slot[1] is not statement.target]
                     replaced = [(source if var is statement.target else var, key) for var, key in others]
                     continue
@@ -137,37 +140,37 @@ class Tracker:
     def _reaches_cells(self, let: Let) -> bool:
         return let.op is ops.CALL_VALUE or (let.op is ops.CALL and constant(let.args[0]) in self.reaching_cells)
 
-    # The statements that `ownership` adds
+    # The statements that `copy_on_write` adds
 
     def around(self, body: Block) -> Block:
         if not self.tracked:
             return body
         starts = ops.START, ops.START_CELLS
         start = max((at for at, each in enumerate(body, 1) if isinstance(each, Let) and each.op in starts), default=0)
-        opening = [Let(var, ops.MOVE, (NULL,), ()) for var in self._watched if var not in self.function.parameters]
+        opening = [Let(var, ops.MOVE, (NULL,), ()) for var in self._referenced if var not in self.function.parameters]
         if CELLS not in self.tracked:
-            return [*body[:start], *opening, Let(self.ledger, ops.RECORD, (), ()), *body[start:]]
-        opening += Let(self.ledger, ops.SHARED_LEDGER, (), ()), Let(CELLS, ops.ALL_CELLS, (), ())
-        return [*body[:start], *opening, *body[start:], *self.forget(self.function.result)]
+            return [*body[:start], *opening, Let(self.table, ops.RECORD, (), ()), *body[start:]]
+        opening += Let(self.table, ops.SHARED_ALIASES, (), ()), Let(CELLS, ops.ALL_CELLS, (), ())
+        return [*body[:start], *opening, *body[start:], *self.escape(self.function.result)]
 
-    def forget(self, *atoms: Atom) -> Block:
-        found: Block = [Let(None, ops.FORGET, (self.ledger, var), ()) for var in atoms if var in self.tracked]
-        return [If(self.ledger, found, [])] if found else []
+    def escape(self, *atoms: Atom) -> Block:
+        found: Block = [Let(None, ops.ESCAPE, (self.table, var), ()) for var in atoms if var in self.tracked]
+        return [If(self.table, found, [])] if found else []
 
     def before(self, let: Let, changed: Atom | None) -> Block:
         """Drops what the statement may pass to something untracked. It changes the operand `changed` in place."""
         if not self.tracked:
             return []
-        if let.op is ops.WITHDRAW:
-            return [Let(None, ops.FORGET_SHARED, (self.ledger, let.args[0]), ())] * (CELLS in self.tracked)
+        if let.op is ops.BORROW_MUT:
+            return [Let(None, ops.ESCAPE_SHARED, (self.table, let.args[0]), ())] * (CELLS in self.tracked)
         escaping = [arg for arg in self._escaping(let) if arg is not changed]
         if CELLS not in self.tracked or not self._reaches_cells(let):
-            return self.forget(*escaping)
-        # The callee shares the ledger, but cannot list the variables here.
-        assert let.live is not None
-        live = {var: None for var in [*let.live, *self._surroundings[let][1]] if var in self.tracked}
-        self._watched |= live
-        return self.forget(*escaping, *live) + self._let_go(let, let.target)
+            return self.escape(*escaping)
+        # The callee shares the table, but cannot list the variables here.
+        assert let.live_out is not None
+        live = {var: None for var in [*let.live_out, *self._surroundings[let][1]] if var in self.tracked}
+        self._referenced |= live
+        return self.escape(*escaping, *live) + self._clear_dead(let, let.target)
 
     def _escaping(self, let: Let) -> list[Atom]:
         op, args = let.op, list(let.args)
@@ -177,21 +180,21 @@ class Tracker:
             return []
         if _gives_no_part(let):
             return []
-        kept = [at for at in stored(let) if self._lodges(let, args[at])]
+        kept = [at for at in stored(let) if self._tracks(let, args[at])]
         return [
             arg for at, arg in enumerate(args) if at not in kept and at >= op.in_place and let.operand(at).kinds & SIZED
         ]
 
-    def _lodges(self, let: Let, member: Atom) -> bool:
+    def _tracks(self, let: Let, member: Atom) -> bool:
         is_once = let.args.count(member) == 1 and member is not let.target
-        return let in self._lodging and member in self.round_trips and is_once and let.target not in let.args[1:]
+        return let in self._tracked_stores and member in self.round_trips and is_once and let.target not in let.args[1:]
 
     def after(self, let: Let, flags: Mapping[Atom | None, Var]) -> Block:
         """Enters what the statement has stored."""
         block: Block = []
-        for at in stored(let) if let in self._lodging else ():
+        for at in stored(let) if let in self._tracked_stores else ():
             member, target = let.args[at], holder(let)
-            if not (target and self._lodges(let, member) and let.operand(at).kinds & SIZED):
+            if not (target and self._tracks(let, member) and let.operand(at).kinds & SIZED):
                 continue
             inner: Block = []
             key: Atom = Const(at) if let.op is ops.BUILD_ARRAY else let.args[at - 1]
@@ -199,55 +202,58 @@ class Tracker:
                 inner.append(Let(length := Var(), ops.LENGTH, (target,), ()))
                 inner.append(Let(key := Var(), ops.MINUS, (length, ONE), ()))
             owned = flags.get(member, FALSE)
-            watchers = self._watchers(let, inner, member, target)
-            inner.append(Let(None, ops.LODGE, (self.ledger, member, owned, target, key, *watchers), let.site))
+            references = self._references(let, inner, member, target)
+            inner.append(Let(None, ops.TRACK, (self.table, member, owned, target, key, *references), let.site))
             untracked = Const(UNTRACKED_TEXT if let.operand(at).kinds <= SCALAR else UNTRACKED)
-            block += Let(test := Var(), ops.MAY_LODGE, (self.ledger, owned, member, untracked), ()), If(test, inner, [])
+            block += (
+                Let(test := Var(), ops.WORTH_TRACKING, (self.table, owned, member, untracked), ()),
+                If(test, inner, []),
+            )
         return block
 
     def acquire(self, let: Let, var: Var, flag: Var) -> Block:
         """Sets the flag of an operand that is to be changed, if nothing else can see its value."""
-        if var not in self.tracked or let.live is None:
+        if var not in self.tracked or let.live_out is None:
             return []
         may_be_text = not let.op.in_place and let.operand(let.args.index(var)).kinds & {str, bytes}
-        block = self._let_go(let, var) if may_be_text else []
-        watchers = self._watchers(let, block, var)
-        block.append(Let(flag, ops.RECLAIM, (self.ledger, var, *watchers), let.site))
-        return [If(flag, [], [If(self.ledger, block, [])])]
+        block = self._clear_dead(let, var) if may_be_text else []
+        references = self._references(let, block, var)
+        block.append(Let(flag, ops.CLAIM_UNIQUE, (self.table, var, *references), let.site))
+        return [If(flag, [], [If(self.table, block, [])])]
 
-    def _watchers(self, let: Let, block: Block, subject: Atom, *made: Var) -> list[Var]:
+    def _references(self, let: Let, block: Block, subject: Atom, *made: Var) -> list[Var]:
         """The variables through which the subject might be seen. Adds what describes them to the block."""
-        assert let.live is not None
+        assert let.live_out is not None
         replaced, scanned = self._surroundings[let]
         in_use = [*scanned, *(arg for arg in let.args if isinstance(arg, Var) and arg not in (subject, *made))]
-        watchers = []
-        for var, keys in (let.live | dict.fromkeys([CELLS, *made, *in_use])).items():
+        references = []
+        for var, keys in (let.live_out | dict.fromkeys([CELLS, *made, *in_use])).items():
             if var in self.tracked:
                 unread = [key for held, key in replaced if held is var and var not in in_use and key is not let.target]
                 read = Const(None if keys is None else tuple(sorted(map(str, keys))))
-                watchers.append(Var())
-                block.append(Let(watchers[-1], ops.WATCHER, (var, read, *unread), ()))
-                self._watched[var] = None
-        return watchers
+                references.append(Var())
+                block.append(Let(references[-1], ops.LIVE_REFERENCE, (var, read, *unread), ()))
+                self._referenced[var] = None
+        return references
 
-    def _let_go(self, let: Let, near: Atom | None) -> Block:
+    def _clear_dead(self, let: Let, near: Atom | None) -> Block:
         """Dead variables drop their strings. That changes no step, but lets Python append in place."""
-        assert let.live is not None
-        needed = {*let.live, *let.args, *self._surroundings[let][1], let.target}
+        assert let.live_out is not None
+        needed = {*let.live_out, *let.args, *self._surroundings[let][1], let.target}
         position = self.tracked.get(near, 0) if isinstance(near, Var) else 0
         dead = sorted((var for var in self._texts if var not in needed), key=lambda v: abs(self.tracked[v] - position))
         return [Let(var, ops.MOVE, (NULL,), ()) for var in dead[: 2 * NEAR]]
 
     @cached_property
     def _texts(self) -> dict[Var, None]:
-        may_be_text = (let for let in self.statements if not let.fact or let.fact.kinds & {str, bytes})
+        may_be_text = (let for let in self.statements if not let.domain or let.domain.kinds & {str, bytes})
         return {let.target: None for let in may_be_text if let.target and let.target in self.tracked}
 
 
-def trackers(functions: list[Function]) -> list[Tracker]:
-    callers: dict[Function, list[Function]] = defaultdict(list)
-    reaching: set[Function] = set()
-    found = [Tracker(function, reaching) for function in functions]
+def alias_trackers(functions: list[IRFunction]) -> list[AliasTracker]:
+    callers: dict[IRFunction, list[IRFunction]] = defaultdict(list)
+    reaching: set[IRFunction] = set()
+    found = [AliasTracker(function, reaching) for function in functions]
     pending = []
     for tracker in found:
         for let in tracker.statements:
@@ -286,18 +292,18 @@ def _gives_no_part(let: Let) -> bool:
         return bool(constant(let.args[0]).result <= SCALAR)
     if let.op.keeps is not None or let.op.in_place:
         return False
-    kinds = let.fact.kinds if let.fact else let.op.result
+    kinds = let.domain.kinds if let.domain else let.op.result
     is_number = let.op is ops.ADD and not let.operand(0).kinds & let.operand(1).kinds & SIZED
     return is_number or not kinds & SIZED or (let.op.fresh and kinds == STRING)
 
 
-def _may_return_arguments(function: Function) -> bool:
+def _may_return_arguments(function: IRFunction) -> bool:
     """Whether its result may be or hold any part of them."""
     flows: Flows = defaultdict(list)
     for each in flatten(function.body):
         if isinstance(each, Loop) and each.each:
             flows[each.each[1]].append(each.each[0])
         elif isinstance(each, Let) and each.target and not _gives_no_part(each):
-            for arg in each.args if not each.fact or each.fact.kinds - (SCALAR - SIZED) else ():
+            for arg in each.args if not each.domain or each.domain.kinds - (SCALAR - SIZED) else ():
                 flows[arg].append(each.target)
     return function.result in downstream(function.parameters, flows)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import singledispatch
-from typing import TYPE_CHECKING
 
 from attrs import Factory, define
 
@@ -12,16 +11,14 @@ from rsshost.checker.facts import run_time_kinds
 from rsshost.checker.forms import variable_of
 from rsshost.checker.shapes import Shape, required
 from rsshost.compile import ops
-from rsshost.compile.facts import NULL
+from rsshost.compile.domain import NULL
 from rsshost.compile.ir import Atom, Block, Const, If, Jump, Let, Site, Var
+from rsshost.compile.lower.unit import Unit
 from rsshost.compile.op import Op
 from rsshost.runtime.errors import Frame
 from rsshost.runtime.stack import deep
 from rsshost.runtime.values import ANY, Kinds, name_kinds
 from rsshost.syntax import tree
-
-if TYPE_CHECKING:
-    from rsshost.compile.lower.program import Linker
 
 # Steps for storing a value in a collection. They pay for the memory that it keeps alive, which making it did not.
 _STORAGE_COST = {bool: 2, type(None): 2, int: 8, float: 8, str: 20, bytes: 20}
@@ -29,18 +26,18 @@ _COLLECTION_STORAGE_COST = 100
 
 
 @singledispatch
-def evaluate(expr: tree.Expr, body: "Body") -> Atom:
+def evaluate(expr: tree.Expr, builder: "Builder") -> Atom:
     raise NotImplementedError(expr)
 
 
 @singledispatch
-def execute(statement: tree.Statement, body: "Body") -> None:
+def execute(statement: tree.Statement, builder: "Builder") -> None:
     raise NotImplementedError(statement)
 
 
 @define(eq=False)
-class Body:
-    linker: "Linker"
+class Builder:
+    unit: Unit
     name: str
     depth: Atom
     function: checked.Function | None = None
@@ -62,7 +59,7 @@ class Body:
 
     @property
     def program(self) -> checked.Program:
-        return self.linker.program
+        return self.unit.program
 
     # Emitting
 
@@ -120,8 +117,8 @@ class Body:
         return _STORAGE_COST.get(kind, _COLLECTION_STORAGE_COST)
 
     def probe(self, node: tree.Node, *values: Atom, op: Op = ops.PROBE) -> None:
-        if node in self.linker.probes:
-            self.emit_into(None, op, node, Const(self.linker.probes[node]), *(values or [Const(None)]))
+        if node in self.unit.probes:
+            self.emit_into(None, op, node, Const(self.unit.probes[node]), *(values or [Const(None)]))
 
     # Expressions and statements
 
@@ -170,18 +167,18 @@ class Body:
         """The variable itself or, if closures share it, its cell."""
         if variable not in self.locals:
             self.locals[variable] = Var(name=variable.name)
-            if variable in self.linker.cells:
+            if variable in self.unit.cells:
                 with self.inside(self.prologue):
                     self.emit_into(self.locals[variable], ops.NEW_CELL, variable.declaration, Const(None))
         return self.locals[variable]
 
     def read(self, variable: checked.Variable, node: tree.Node) -> Var:
         local = self.local(variable)
-        return self.emit(ops.LOAD, node, local) if variable in self.linker.cells else local
+        return self.emit(ops.LOAD, node, local) if variable in self.unit.cells else local
 
     def assign(self, variable: checked.Variable, value: Atom, node: tree.Node) -> None:
         self.assignments += 1
-        if variable in self.linker.cells:
+        if variable in self.unit.cells:
             self.emit_into(None, ops.STORE, node, self.local(variable), value)
         else:
             self.move(self.local(variable), value, node)
@@ -189,7 +186,7 @@ class Body:
     def bind(self, binding: tree.Binding, value: Atom) -> None:
         variable = self.program.variables[binding]
         guess(value, kinds := self.kinds(binding.type))
-        if variable not in self.linker.cells:
+        if variable not in self.unit.cells:
             guess(self.local(variable), kinds)
         self.assign(variable, value, binding)
 
@@ -197,13 +194,13 @@ class Body:
         """Apply an in-place op to a variable's collection."""
         self.assignments += 1
         local = self.local(variable)
-        if variable in self.linker.cells:
-            collection = self.emit(ops.WITHDRAW, node, local)
+        if variable in self.unit.cells:
+            collection = self.emit(ops.BORROW_MUT, node, local)
             self.emit_into(collection, op, node, collection, *args)
-            self.emit_into(None, ops.RESTORE, node, local, collection)
+            self.emit_into(None, ops.END_BORROW_MUT, node, local, collection)
             return
         args = tuple(self.emit(ops.MOVE, node, arg) if arg is local else arg for arg in args)
-        original = self.emit(ops.PROBE_ORIGINAL, node, local) if node in self.linker.probes else local
+        original = self.emit(ops.PROBE_ORIGINAL, node, local) if node in self.unit.probes else local
         self.emit_into(local, op, node, local, *args)
         self.probe(node, original, local, op=ops.PROBE_COPY)
 

@@ -7,23 +7,23 @@ a string follows the same rule; there the copy is Python's own, and the flag onl
 from collections import defaultdict
 
 from rsshost.compile import ops
-from rsshost.compile.facts import SCALAR
-from rsshost.compile.flows import Flows, circulating, downstream, growing, remade
-from rsshost.compile.ir import FALSE, NULL, TRUE, Atom, Block, Function, If, Let, Loop, Var, constant, lets, rewrite
-from rsshost.compile.tracking import Tracker, trackers
+from rsshost.compile.alias_tracking import AliasTracker, alias_trackers
+from rsshost.compile.domain import SCALAR
+from rsshost.compile.flows import Flows, downstream, growing, on_cycles, reusable
+from rsshost.compile.ir import FALSE, NULL, TRUE, Atom, Block, If, IRFunction, Let, Loop, Var, constant, lets, rewrite
 
 Flags = dict[Atom | None, Var]
 
 
-def own(functions: list[Function]) -> None:
+def copy_on_write(functions: list[IRFunction]) -> None:
     """`functions` are in the order of `callees_first`."""
-    for tracker in trackers(functions):
-        _own(tracker.function, tracker)
+    for tracker in alias_trackers(functions):
+        _add_copies(tracker.function, tracker)
 
 
-def _own(function: Function, tracker: Tracker) -> None:
+def _add_copies(function: IRFunction, tracker: AliasTracker) -> None:
     flags: Flags = {var: Var() for var in growing(function.body)}
-    again = circulating(tracker.statements) if flags else set()
+    cyclic = on_cycles(tracker.statements) if flags else set()
     kept: set[Atom] = {function.result}
 
     def change(block: Block) -> Block:
@@ -31,7 +31,7 @@ def _own(function: Function, tracker: Tracker) -> None:
         for statement in block:
             if isinstance(statement, Let):
                 kept.update(held := _held(statement))
-                changed += _owned(statement, _reused(statement, flags, again), held, flags, tracker)
+                changed += _with_copies(statement, _reused(statement, flags, cyclic), held, flags, tracker)
             elif isinstance(statement, Loop) and statement.each and statement.each[0] in flags:
                 shared = Let(flags[statement.each[0]], ops.MOVE, (FALSE,), ())
                 changed.append(Loop([shared, *statement.body], statement.each))
@@ -76,22 +76,22 @@ def _held(let: Let) -> list[Atom]:
     return list(let.args[let.op.keeps :])
 
 
-def _reused(let: Let, flags: Flags, again: set[Atom]) -> Var | None:
+def _reused(let: Let, flags: Flags, cyclic: set[Atom]) -> Var | None:
     """The operand that can become the result, since nothing needs it afterwards."""
-    operands = let.args if let.op is ops.MOVE else remade(let)[: 1 if let.op is ops.ADD else 2]
-    for arg in sorted(operands, key=lambda arg: arg not in again) if let.target in flags else ():
-        is_free = arg is let.target or (arg in let.dying and let.target not in let.args)
+    operands = let.args if let.op is ops.MOVE else reusable(let)[: 1 if let.op is ops.ADD else 2]
+    for arg in sorted(operands, key=lambda arg: arg not in cyclic) if let.target in flags else ():
+        is_free = arg is let.target or (arg in let.last_uses and let.target not in let.args)
         if isinstance(arg, Var) and arg in flags and is_free and let.args.count(arg) == 1:
             return arg
     return None
 
 
-def _owned(let: Let, source: Var | None, held: list[Atom], flags: Flags, tracker: Tracker) -> Block:
+def _with_copies(let: Let, source: Var | None, held: list[Atom], flags: Flags, tracker: AliasTracker) -> Block:
     def move(target: Var, value: Atom) -> Let:
         return Let(target, ops.MOVE, (value,), let.site)
 
     def claim(var: Var) -> Block:
-        copy = [*tracker.forget(var), Let(var, ops.OWN, (var,), let.site), move(flags[var], TRUE)]
+        copy = [*tracker.escape(var), Let(var, ops.UNSHARE, (var,), let.site), move(flags[var], TRUE)]
         return [If(flags[var], [], copy)]
 
     target = let.target
@@ -100,24 +100,24 @@ def _owned(let: Let, source: Var | None, held: list[Atom], flags: Flags, tracker
         if let.op is not ops.MOVE:
             block += tracker.acquire(let, source, flags[source])
         # Python appends to a string in place only if no other variable holds it.
-        handed_over: Block = [move(target, source), move(flags[target], flags[source]), move(source, NULL)]
-        handed_over *= source is not target
+        moves: Block = [move(target, source), move(flags[target], flags[source]), move(source, NULL)]
+        moves *= source is not target
         if let.op is ops.MOVE:
-            return block + handed_over
+            return block + moves
         if let.op.aliases == "slice":
             trim = Let(target, ops.TRIM, (target, *let.args[1:]), let.site)
-            choice = If(flags[source], [*handed_over, trim], [let, move(flags[target], TRUE)])
-            return [*block, *tracker.forget(source), choice]
+            choice = If(flags[source], [*moves, trim], [let, move(flags[target], TRUE)])
+            return [*block, *tracker.escape(source), choice]
         if source is let.args[0]:
             join = Let(target, ops.EXTEND, (target, let.args[1]), let.site, let.proved)
         else:
             join = Let(target, ops.PREPEND, (target, let.args[0]), let.site)
-            block += tracker.forget(source)  # Its members move.
-        return [*block, *claim(source), *handed_over, join]
+            block += tracker.escape(source)  # Its members move.
+        return [*block, *claim(source), *moves, join]
     if target and let.op.in_place:
         block += [*tracker.acquire(let, target, flags[target]), *claim(target)]
     block += [let, *tracker.after(let, flags)]
-    block += [move(flags[arg], FALSE) for arg in held if arg in flags and arg not in let.dying]
+    block += [move(flags[arg], FALSE) for arg in held if arg in flags and arg not in let.last_uses]
     if target in flags and not let.op.in_place:
         owned = ops.is_fresh(let) or (let.op is ops.MOVE and let.operand(0).known == ("",))
         block.append(move(flags[target], TRUE if owned else FALSE))

@@ -1,7 +1,7 @@
 """Knows when a collection that came out of another may be changed in place.
 
-A value is in the ledger while all that refers to it is known: at most one member of another collection, and variables
-that compiled code can list. Whatever else comes to hold the value drops it from the ledger, and that also voids the
+A value is in the table while all that refers to it is known: at most one member of another collection, and variables
+that compiled code can list. Whatever else comes to hold the value drops it from the table, and that also voids the
 entries of all that is inside it. Python's reference counts play no part, since tracers and versions change them.
 """
 
@@ -26,70 +26,76 @@ class Entry:
         self.key: Value = None
 
 
-Ledger = dict[int, Entry]
+AliasTable = dict[int, Entry]
 # A live variable's value, the only keys at which it will be read if those are known, and keys at which it will not.
-Watcher = tuple[Value, tuple[str, ...] | None, tuple[Value, ...]]
+LiveReference = tuple[Value, tuple[str, ...] | None, tuple[Value, ...]]
 
 
-def lodge(
-    meter: Meter, ledger: Ledger, member: Value, is_owned: bool, holder: Value, key: Value, *watchers: Watcher
+def track(
+    meter: Meter,
+    table: AliasTable,
+    member: Value,
+    is_owned: bool,
+    holder: Value,
+    key: Value,
+    *references: LiveReference,
 ) -> None:
     """Notes that `member` was stored in `holder`, which nothing else holds."""
-    entry, above = ledger.get(id(member)), ledger.get(id(holder))
+    entry, above = table.get(id(member)), table.get(id(holder))
     untracked = UNTRACKED_TEXT if type(member) in (str, bytes) else UNTRACKED
     if entry is None and not (is_owned and length_hint(member) > untracked):
         return
     if type(key) is not str and type(key) is not int:
-        forget(ledger, member)
+        escape(table, member)
         return
     if entry is None:
-        entry = _enter(meter, ledger, member)
+        entry = _enter(meter, table, member)
     elif above and entry.holder is above and entry.key == key:
         return
-    elif not (is_owned or _detach(meter, ledger, entry, watchers)):
-        forget(ledger, member)
+    elif not (is_owned or _detach(meter, table, entry, references)):
+        escape(table, member)
         return
-    entry.holder, entry.key = above or _enter(meter, ledger, holder), key
+    entry.holder, entry.key = above or _enter(meter, table, holder), key
 
 
-def reclaim(meter: Meter, ledger: Ledger, value: Value, *watchers: Watcher) -> bool:
+def claim_unique(meter: Meter, table: AliasTable, value: Value, *references: LiveReference) -> bool:
     """Whether nothing else can see the value any more."""
-    entry = ledger.get(id(value))
+    entry = table.get(id(value))
     if entry is None:
         return False
-    for watched, _, _ in watchers:
-        if watched is value:
+    for live, _, _ in references:
+        if live is value:
             return False
-    if not _detach(meter, ledger, entry, watchers):
+    if not _detach(meter, table, entry, references):
         return False
     if type(value) is str or type(value) is bytes:
-        del ledger[id(value)]  # Python appends in place only to what has a single holder.
+        del table[id(value)]  # Python appends in place only to what has a single holder.
     return True
 
 
-def forget(ledger: Ledger, value: Value) -> None:
-    ledger.pop(id(value), None)
+def escape(table: AliasTable, value: Value) -> None:
+    table.pop(id(value), None)
 
 
-def _enter(meter: Meter, ledger: Ledger, value: Value) -> Entry:
+def _enter(meter: Meter, table: AliasTable, value: Value) -> Entry:
     meter.charge(ENTRY_STEPS)
-    entry = ledger[id(value)] = Entry(value)
+    entry = table[id(value)] = Entry(value)
     return entry
 
 
-def _detach(meter: Meter, ledger: Ledger, entry: Entry, watchers: tuple[Watcher, ...]) -> bool:
+def _detach(meter: Meter, table: AliasTable, entry: Entry, references: tuple[LiveReference, ...]) -> bool:
     """Takes the value out of its holder, unless it could still be read there."""
     inner, is_inside, held_at = entry, True, None
     while above := inner.holder:
-        meter.charge(LOOKUP_STEPS + 4 * len(watchers))
+        meter.charge(LOOKUP_STEPS + 4 * len(references))
         holder, key = above.value, inner.key
-        if ledger.get(id(holder)) is not above:
+        if table.get(id(holder)) is not above:
             return False
         slot = key if type(key) is str or type(holder) is list else to_key(key)
         is_inside = is_inside and (holder[slot] if type(holder) is list else holder.get(slot)) is inner.value
         if is_inside:
-            for watched, read, unread in watchers:
-                if watched is holder and (read is None or key in read) and not _is_among(key, unread):
+            for live, read, unread in references:
+                if live is holder and (read is None or key in read) and not _is_among(key, unread):
                     return False
             held_at = held_at or (holder, slot)
         inner = above
