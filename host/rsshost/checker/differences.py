@@ -2,10 +2,11 @@
 
 from codecs import BOM_UTF8
 
+from rsshost.checker.declarations import Function, Module, Variable
 from rsshost.checker.facts import ANYTHING, NUMERIC, Fact
 from rsshost.checker.findings import Findings, quote
 from rsshost.checker.forms import calls_builtin, variable_of
-from rsshost.checker.program import Function, Module, Program, Variable
+from rsshost.checker.program import Program
 from rsshost.checker.visitor import Visitor
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree

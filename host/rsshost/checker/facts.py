@@ -1,16 +1,24 @@
 """What is known about a value before the program runs."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from attrs import define
 
 from rsshost.checker import shapes
+from rsshost.checker.declarations import Callee, Function
 from rsshost.checker.shapes import FAULTY, PLAIN, UNKNOWN, Kind, Shape
 from rsshost.runtime.values import ANY, KIND_NAMES, NUMBER, Kinds
 
-if TYPE_CHECKING:
-    from rsshost.checker.inference.world import Callee
-
 NUMERIC = ("int", "float", "number")
 PYTHON_TYPES = {name: kind for kind, name in KIND_NAMES.items()}
+
+
+@define(eq=False)
+class Closure:
+    """A closure with what it captured. Equal ones are one object."""
+
+    function: Function
+    captured: "tuple[Fact, ...]"
 
 
 class Fact(NamedTuple):
@@ -23,7 +31,7 @@ class Fact(NamedTuple):
     declared: bool = False
     # The one scalar kind of a collection's members, or "empty". It counts only where there is no shape.
     member: str | None = None
-    callee: "Callee | None" = None
+    callee: Callee | Closure | None = None
     # The Rust VM has lost track of it. So that both accept the same programs, it also passes for unknown.
     lost: bool = False
 

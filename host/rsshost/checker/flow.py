@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Generic, TypeVar
 
-from rsshost.checker.program import Variable
+from rsshost.checker.declarations import Variable
 
 Known = TypeVar("Known")
 

@@ -1,6 +1,7 @@
 """Recognises the forms of expression that several passes treat specially."""
 
-from rsshost.checker.program import Program, Variable
+from rsshost.checker.declarations import Variable
+from rsshost.checker.program import Program
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.stack import deep
 from rsshost.syntax import tree

@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection
 from functools import cache
 
+from rsshost.checker.declarations import Module
 from rsshost.checker.findings import quote
-from rsshost.checker.program import Module
 from rsshost.runtime import library
 from rsshost.runtime.builtins.registry import members
 from rsshost.runtime.source import read_file

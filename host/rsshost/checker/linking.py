@@ -3,17 +3,16 @@
 from collections.abc import Collection, Mapping
 
 from rsshost.checker import hints
+from rsshost.checker.declarations import Callee, HostFunction, Module
 from rsshost.checker.findings import Findings, count
 from rsshost.checker.modules import BUILTIN_NAMESPACES, Imports, NoFile
 from rsshost.checker.names import Body, Outline
-from rsshost.checker.program import Function, HostFunction, Module, Program
+from rsshost.checker.program import Program
 from rsshost.runtime import library
 from rsshost.runtime.builtins.registry import Builtin, members
 from rsshost.runtime.signatures import signatures
 from rsshost.syntax import later, tree
 from rsshost.syntax.fixes import Help
-
-Callee = Function | HostFunction | Builtin
 
 # Each takes one map and gives a map. They answer as blocked unless the embedder supplies them.
 CAPABILITIES = ("provider::call", "tool::dispatch", "storage::execute")

@@ -1,9 +1,10 @@
 """Warns of code that runs, but not as it reads. The two traps that depend on paths are found in `ownership`."""
 
 from rsshost.checker import shapes
+from rsshost.checker.declarations import Variable
 from rsshost.checker.findings import Findings, quote
 from rsshost.checker.forms import calls_builtin, literal_key, variable_of
-from rsshost.checker.program import Program, Variable
+from rsshost.checker.program import Program
 from rsshost.syntax import tree
 from rsshost.syntax.fixes import Edit, Fix
 

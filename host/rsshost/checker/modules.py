@@ -4,9 +4,10 @@ import os
 from collections.abc import Callable, Iterator
 from enum import Enum
 
+from rsshost.checker.declarations import Module
 from rsshost.checker.findings import Findings
 from rsshost.checker.names import Outline, outline
-from rsshost.checker.program import Module, Program
+from rsshost.checker.program import Program
 from rsshost.runtime import library
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree

@@ -8,8 +8,9 @@ from typing import Literal
 
 from attrs import Factory, define
 
+from rsshost.checker.declarations import Function, Meaning, Module, Variable
 from rsshost.checker.findings import Findings
-from rsshost.checker.program import Function, Meaning, Module, Program, Variable
+from rsshost.checker.program import Program
 from rsshost.checker.visitor import Visitor, chain
 from rsshost.runtime.stack import deep, roomy
 from rsshost.syntax import tree

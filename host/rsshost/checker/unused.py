@@ -1,7 +1,8 @@
 """Warns of variables, functions and imports that nothing uses. A name that starts with `_` is exempt."""
 
+from rsshost.checker.declarations import Function, HostFunction, Module, Variable
 from rsshost.checker.findings import Findings
-from rsshost.checker.program import Function, HostFunction, Module, Program, Variable
+from rsshost.checker.program import Program
 from rsshost.syntax import tree
 from rsshost.syntax.fixes import Fix, prepend, remove, replace
 

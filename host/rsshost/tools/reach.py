@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from rsshost.checker.program import Function, Program
+from rsshost.checker.declarations import Function
+from rsshost.checker.program import Program
 from rsshost.syntax import tree
 
 

@@ -5,13 +5,14 @@ The order matters: a parameter without a type takes one from the calls that were
 
 from collections.abc import Callable, Sequence
 
+from rsshost.checker.declarations import Function, Variable
 from rsshost.checker.facts import ANYTHING, PYTHON_TYPES, SHAPELESS, Fact, of_type, run_time_kinds
 from rsshost.checker.findings import Findings
 from rsshost.checker.inference.fitting import alike
 from rsshost.checker.inference.statements import Statements
 from rsshost.checker.inference.walker import Mode, Record, Write, one_type_help
 from rsshost.checker.inference.world import World
-from rsshost.checker.program import Function, Program, Variable
+from rsshost.checker.program import Program
 from rsshost.checker.shapes import Shape
 from rsshost.syntax import tree
 from rsshost.syntax.diagnostics import Diagnostic

@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from rsshost.checker import shapes
+from rsshost.checker.declarations import Function, HostFunction, Meaning, Variable
 from rsshost.checker.facts import (
     ANYTHING,
     SHAPELESS,
+    Closure,
     Fact,
     of_loose_type,
     of_type,
@@ -15,9 +17,8 @@ from rsshost.checker.inference.fitting import solve
 from rsshost.checker.inference.generics import meant_types, spelling
 from rsshost.checker.inference.hosts import Hosts
 from rsshost.checker.inference.walker import Mode, pool
-from rsshost.checker.inference.world import Closure, Passed
+from rsshost.checker.inference.world import Passed
 from rsshost.checker.linking import CAPABILITIES
-from rsshost.checker.program import Function, HostFunction, Meaning, Variable
 from rsshost.checker.shapes import FAULTY, PLAIN, UNKNOWN, Shape
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.syntax import tree

@@ -4,9 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 
 from rsshost.checker import shapes
-from rsshost.checker.facts import Fact, of_type
+from rsshost.checker.facts import Closure, Fact, of_type
 from rsshost.checker.inference.fitting import common_part
-from rsshost.checker.inference.world import Closure
 from rsshost.checker.shapes import FAULTY, NULL, PLAIN, UNKNOWN, Shape
 from rsshost.runtime.source import Source
 

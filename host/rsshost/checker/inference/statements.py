@@ -1,6 +1,7 @@
 """The types of statements, and of the expressions that branch."""
 
 from rsshost.checker import shapes
+from rsshost.checker.declarations import Variable
 from rsshost.checker.facts import (
     ANYTHING,
     NUMERIC,
@@ -17,7 +18,6 @@ from rsshost.checker.inference import members
 from rsshost.checker.inference.calls import Calls
 from rsshost.checker.inference.fitting import alike
 from rsshost.checker.inference.walker import annotate_help
-from rsshost.checker.program import Variable
 from rsshost.checker.shapes import NULL, PLAIN, Shape
 from rsshost.syntax import tree
 from rsshost.syntax.fixes import Edit, Fix, Help, append, prepend

@@ -6,13 +6,13 @@ from typing import NamedTuple
 from attrs import Factory, define
 
 from rsshost.checker import shapes
-from rsshost.checker.facts import ANYTHING, Fact, common_kind, common_member, of_type
+from rsshost.checker.declarations import Function, HostFunction, Variable
+from rsshost.checker.facts import ANYTHING, Closure, Fact, common_kind, common_member, of_type
 from rsshost.checker.findings import quote
 from rsshost.checker.flow import Flow
 from rsshost.checker.forms import uncopied
 from rsshost.checker.inference.fitting import alike, kind_fits, misfit, signatures_clash
-from rsshost.checker.inference.world import Closure, World
-from rsshost.checker.program import Function, HostFunction, Variable
+from rsshost.checker.inference.world import World
 from rsshost.checker.shapes import Shape
 from rsshost.checker.visitor import Visitor
 from rsshost.runtime.stack import deep

@@ -2,23 +2,12 @@
 
 from attrs import Factory, define
 
-from rsshost.checker.facts import Fact
+from rsshost.checker.declarations import Function, Variable
+from rsshost.checker.facts import Closure, Fact
 from rsshost.checker.findings import Findings
-from rsshost.checker.program import Function, HostFunction, Program, Variable
+from rsshost.checker.program import Program
 from rsshost.checker.shapes import Shape
-from rsshost.runtime.builtins.registry import Builtin
 from rsshost.syntax import tree
-
-
-@define(eq=False)
-class Closure:
-    """A closure with what it captured. Equal ones are one object."""
-
-    function: Function
-    captured: tuple[Fact, ...]
-
-
-Callee = Function | HostFunction | Builtin | Closure
 
 
 @define(eq=False)

@@ -1,7 +1,8 @@
 """Finds the parameters that consume their argument: those that a function hands back as its result."""
 
+from rsshost.checker.declarations import Function, Variable
 from rsshost.checker.forms import variable_of
-from rsshost.checker.program import Function, Program, Variable
+from rsshost.checker.program import Program
 from rsshost.syntax import tree
 
 

@@ -1,10 +1,10 @@
 """What each expression uses and moves, and the form of its value."""
 
+from rsshost.checker.declarations import Variable
 from rsshost.checker.forms import literal_key, variable_of
 from rsshost.checker.ownership.consuming import passed_variables
 from rsshost.checker.ownership.holdings import FRESH, MOVABLE, OTHER, SCALAR, Form, Key
 from rsshost.checker.ownership.tracker import Tracker
-from rsshost.checker.program import Variable
 from rsshost.checker.visitor import chain
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.syntax import tree

@@ -2,9 +2,10 @@
 
 from functools import cached_property
 
+from rsshost.checker.declarations import Function, Variable
 from rsshost.checker.forms import calls_builtin, literal_key, uncopied, variable_of
 from rsshost.checker.ownership.holdings import Key
-from rsshost.checker.program import Function, Program, Variable
+from rsshost.checker.program import Program
 from rsshost.runtime.stack import deep
 from rsshost.syntax import tree
 

@@ -1,5 +1,6 @@
 """What each statement does to its variable, and how loops settle."""
 
+from rsshost.checker.declarations import Function, Variable
 from rsshost.checker.findings import Findings
 from rsshost.checker.forms import literal_key, variable_of
 from rsshost.checker.ownership.consuming import consuming_parameters
@@ -7,7 +8,7 @@ from rsshost.checker.ownership.expressions import Expressions
 from rsshost.checker.ownership.holdings import FRESH, OTHER, SCALAR, Form, Holding
 from rsshost.checker.ownership.sight import Sight
 from rsshost.checker.ownership.tracker import Context, Exits, Loop
-from rsshost.checker.program import Function, Program, Variable
+from rsshost.checker.program import Program
 from rsshost.syntax import tree
 from rsshost.syntax.fixes import Fix, statement_before
 

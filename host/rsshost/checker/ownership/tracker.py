@@ -2,11 +2,12 @@
 
 from attrs import Factory, define
 
+from rsshost.checker.declarations import Function, Variable
 from rsshost.checker.findings import Findings, quote
 from rsshost.checker.flow import Flow
 from rsshost.checker.ownership.holdings import FRESH, OTHER, Form, Holding, Key, either
 from rsshost.checker.ownership.sight import Sight
-from rsshost.checker.program import Function, Program, Variable
+from rsshost.checker.program import Program
 from rsshost.checker.visitor import Visitor
 from rsshost.runtime.source import Source, Span
 from rsshost.runtime.stack import deep

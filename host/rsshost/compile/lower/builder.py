@@ -6,9 +6,10 @@ from functools import singledispatch
 
 from attrs import Factory, define
 
-from rsshost.checker import program as checked
+from rsshost.checker import declarations as checked
 from rsshost.checker.facts import run_time_kinds
 from rsshost.checker.forms import variable_of
+from rsshost.checker.program import Program
 from rsshost.checker.shapes import Shape, required
 from rsshost.compile import ops
 from rsshost.compile.domain import NULL
@@ -58,7 +59,7 @@ class Builder:
     _temporary: Var | None = None
 
     @property
-    def program(self) -> checked.Program:
+    def program(self) -> Program:
         return self.unit.program
 
     # Emitting

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rsshost.checker import program as checked
+from rsshost.checker import declarations as checked
 from rsshost.checker.linking import CAPABILITIES
 from rsshost.compile import ops
 from rsshost.compile.domain import MAP, UNKNOWN

@@ -6,9 +6,10 @@ wants a float. Here such a place reads an int as a float, so the quotients that 
 
 from collections.abc import Iterator
 
+from rsshost.checker.declarations import Function, HostFunction, Variable
 from rsshost.checker.facts import ANYTHING
 from rsshost.checker.forms import uncopied, variable_of
-from rsshost.checker.program import Function, HostFunction, Program, Variable
+from rsshost.checker.program import Program
 from rsshost.syntax import tree
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rsshost.checker import program as checked
+from rsshost.checker import declarations as checked
+from rsshost.checker.program import Program
 from rsshost.compile import ops
 from rsshost.compile.domain import RAW, UNKNOWN, Domain
 from rsshost.compile.ir import NULL, ZERO, Atom, Const, IRFunction, Var
@@ -23,7 +24,7 @@ class Lowered(NamedTuple):
     statics: int
 
 
-def lower(program: checked.Program, limits: Limits, probed: Sequence[tree.Node]) -> Lowered:
+def lower(program: Program, limits: Limits, probed: Sequence[tree.Node]) -> Lowered:
     unit = Unit(program, limits, probed)
     top_level = _lower_top_level(unit)
     entries = {

@@ -1,6 +1,7 @@
 """Finding the readers: small functions that only fetch a member, test its type and fall back to a default."""
 
-from rsshost.checker.program import Function, Program
+from rsshost.checker.declarations import Function
+from rsshost.checker.program import Program
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.stack import deep
 from rsshost.syntax import tree

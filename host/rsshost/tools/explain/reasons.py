@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rsshost.checker.program import Function, Program
+from rsshost.checker.declarations import Function
+from rsshost.checker.program import Program
 from rsshost.syntax import tree
 from rsshost.tools.style import brief, one_line
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rsshost.checker.program import Function
+from rsshost.checker.declarations import Function
 from rsshost.checker.shapes import Shape
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.values import KIND_NAMES

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Literal
 
 from rsshost.checker.analyse import analyse
-from rsshost.checker.program import Program, Variable
+from rsshost.checker.declarations import Variable
+from rsshost.checker.program import Program
 from rsshost.checker.shapes import PLAIN, Shape, fields_of, required
 from rsshost.runtime import library
 from rsshost.runtime.builtins.registry import NAMESPACES, members

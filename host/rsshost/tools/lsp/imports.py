@@ -5,7 +5,8 @@ from functools import lru_cache
 from itertools import dropwhile
 from typing import TypeVar
 
-from rsshost.checker.program import Module, Program
+from rsshost.checker.declarations import Module
+from rsshost.checker.program import Program
 from rsshost.runtime.source import Source, Span
 from rsshost.syntax import tree
 

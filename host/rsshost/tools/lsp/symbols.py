@@ -7,7 +7,8 @@ from itertools import takewhile
 
 from attrs import frozen
 
-from rsshost.checker.program import Function, HostFunction, Meaning, Program, Variable
+from rsshost.checker.declarations import Function, HostFunction, Meaning, Variable
+from rsshost.checker.program import Program
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.source import Span
 from rsshost.runtime.values import ANY, KIND_NAMES, NUMBER, Kinds
