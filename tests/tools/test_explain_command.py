@@ -231,3 +231,9 @@ def test_watching_changes_no_decision(name):
         assert decision == case.written["decision"]
         lines = list(report(decision, trace.run, examine(trace.run.context, trace.probes.names), everything=True))
         assert lines[1].startswith("made at")
+
+
+def test_a_reader_may_turn_an_int_into_a_float(rss):
+    write("f.rss", 'use std::read;\npub fn run(context: map) -> float { read::float(context, "a") }')
+    write("c.json", {"a": "2"})
+    assert 'read::float(context, "a") gave 0.0' in rss("explain", "f.rss", "c.json")[1]

@@ -26,7 +26,7 @@ def _numeric(symbol: str, on_ints: Callable[[int, int], Value], on_floats: Calla
             return on_floats(float(left), float(right))
         message = f"`{symbol}` cannot be applied to {describe(left)} and {describe(right)}"
         if symbol == "+" and {type(left), type(right)} in ({str, int}, {str, float}):
-            message += '; a number becomes text only beside a literal string, as in ("" + n)'
+            message += '; a number becomes text only if the other operand is a literal string, as in ("" + n)'
         raise ScriptError("type_mismatch", message)
 
     return apply

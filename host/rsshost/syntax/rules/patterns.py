@@ -26,7 +26,9 @@ def on_match(parts: Parts) -> tree.Expr:
         return lose(span)
     wildcard = next((at for at, arm in enumerate(arms) if isinstance(arm.pattern, tree.Wildcard)), None)
     if wildcard is None:
-        error("missing-wildcard", "a `match` must end with a `_` arm", keyword.span, "add `_ => value` as the last arm")
+        ends_in_none = arms and isinstance(arms[-1].pattern, tree.NonePattern)
+        advice = "write `_` in place of `None`" if ends_in_none else "add `_ => value` as the last arm"
+        error("missing-wildcard", "a `match` must end with a `_` arm", keyword.span, advice)
         arms = [*arms, tree.Arm(closing.span, tree.Wildcard(closing.span), tree.Invalid(closing.span))]
     elif wildcard < len(arms) - 1:
         pattern = arms[wildcard + 1].pattern

@@ -45,7 +45,9 @@ def _may_read(program: Program, node: tree.Node) -> bool:
     if isinstance(node, tree.Branch):
         return _is_shape_test(program, node.condition)
     if isinstance(node, tree.Binary):
-        return _is_shape_test(program, node)
+        added = tree.bare(node.right) if node.operator == "+" else None
+        makes_a_float = isinstance(added, tree.Literal) and repr(added.value) == "0.0"
+        return makes_a_float or _is_shape_test(program, node)
     if isinstance(node, tree.Match):
         by_value = any(isinstance(arm.pattern, tree.LiteralPattern) for arm in node.arms)
         return not by_value or is_type_call(program, tree.bare(node.subject))
