@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from rsshost.checker import program as checked
+from rsshost.checker import declarations as checked
 from rsshost.checker.forms import variable_of
+from rsshost.checker.program import Program
 from rsshost.checker.shapes import Shape
 from rsshost.compile import ops
 from rsshost.compile.domain import INT, Domain
@@ -15,7 +16,7 @@ from rsshost.syntax import tree
 
 
 class Unit:
-    def __init__(self, program: checked.Program, limits: Limits, probed: Sequence[tree.Node]) -> None:
+    def __init__(self, program: Program, limits: Limits, probed: Sequence[tree.Node]) -> None:
         self.program = program
         self.limits = limits
         self.probes = {node: index for index, node in enumerate(probed)}
