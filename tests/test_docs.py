@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -24,9 +25,18 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
 
 
 def test_the_language_example_is_clean_and_works(load_source):
-    policy = load_source(*blocks("docs/language.md", "rust"))
+    policy = load_source(blocks("docs/language.md", "rust")[0])
     assert policy.run({"used": 15}) == {"kind": "warn", "note": '["soft"]'}
     assert rsshost.check("main.rss") == []
+
+
+@pytest.mark.parametrize("example", blocks("docs/language.md", "rust")[1:])
+def test_a_small_language_example_does_what_its_last_comment_says(example, load_source):
+    try:
+        outcome = f"gives {json.dumps(load_source(example).value)}"
+    except rsshost.CompileError as error:
+        outcome = f"error[{error.diagnostics[0].code}]"
+    assert example.endswith(f"// {outcome}\n")
 
 
 def test_every_run_time_code_is_listed():
