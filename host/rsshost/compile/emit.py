@@ -86,23 +86,40 @@ def _template(text: str) -> Template:
 
 
 def _maker(node: Any, fixed: int) -> NodeMaker:
+    """Most of the time of emitting goes to the functions that this returns, so leaves have short ones of their own."""
     match node:
-        case ast.Name(id="t"):
-            return lambda target, operands, place: ast.Name(target, node.ctx, **place)
+        case ast.Name(id="t", ctx=context):
+            return lambda target, operands, place: ast.Name(target, context, **place)
         case ast.Name() if (position := _position(node)) is not None:
             return lambda target, operands, place: operands[position]
+        case ast.Name(id=name, ctx=context):
+            return lambda target, operands, place: ast.Name(name, context, **place)
+        case ast.Constant(value=value):
+            return lambda target, operands, place: ast.Constant(value, **place)
         case ast.Dict(keys=[None]):
             return lambda target, operands, place: ast.Dict(list(operands[::2]), operands[1::2], **place)
         case [*first, ast.Starred(value=ast.Name(id="rest"))]:
             leading = _maker(first, fixed)
             return lambda target, operands, place: leading(target, operands, place) + operands[fixed:]
-        case list():
+        case [ast.expr() | ast.stmt() as only]:
+            make = _maker(only, fixed)
+            return lambda target, operands, place: [make(target, operands, place)]
+        case [ast.expr() | ast.stmt(), *_]:
             items = [_maker(item, fixed) for item in node]
             return lambda target, operands, place: [item(target, operands, place) for item in items]
         case ast.expr() | ast.stmt():
-            kind, parts = type(node), _maker([getattr(node, name) for name in node._fields], fixed)
-            return lambda target, operands, place: kind(*parts(target, operands, place), **place)
+            return _inner_maker(type(node), [_maker(getattr(node, name), fixed) for name in node._fields])
+    # All the nodes that a template makes share its operators, and its lists of those or of nothing.
     return lambda target, operands, place: node
+
+
+def _inner_maker(kind: Callable[..., ast.AST], fields: list[NodeMaker]) -> NodeMaker:
+    if len(fields) != 3:
+        return lambda target, operands, place: kind(*[make(target, operands, place) for make in fields], **place)
+    first, second, third = fields  # As nearly all nodes have.
+    return lambda target, operands, place: kind(
+        first(target, operands, place), second(target, operands, place), third(target, operands, place), **place
+    )
 
 
 class Pending(NamedTuple):
@@ -196,10 +213,12 @@ class Emitter:
             if isinstance(operands[position], ast.Constant):
                 body += self._fill(_template("t = a"), name := self._local(Var()), [operands[position]])
                 operands[position] = ast.Name(name, LOAD, **self._place)
-        reads = set(let.args).union(*(each.reads for each in waiting))
+        reads = set(let.args)
+        for each in waiting:
+            reads |= each.reads
         if let.op.pure and template.expression and let.target and let.target in self._single:
             node = template.expression("", operands, self._place)
-            self._pending[let.target] = Pending(node, reads, 1 + sum(each.merged for each in waiting))
+            self._pending[let.target] = Pending(node, reads, 1 + sum([each.merged for each in waiting]))
             return
         self._flush(body)
         target = self._local(let.target) if let.target else "_"
@@ -227,7 +246,7 @@ class Emitter:
         self._place = {"lineno": self.sites.setdefault(site, len(self.sites) + 1), "col_offset": 0}
 
     def _local(self, var: Atom) -> str:
-        return self._locals.setdefault(var, f"v{len(self._locals)}")
+        return self._locals.get(var) or self._locals.setdefault(var, f"v{len(self._locals)}")
 
     def _operand(self, atom: Atom) -> ast.expr:
         if isinstance(atom, Var):

@@ -23,7 +23,9 @@ def is_join(let: Let) -> bool:
 
 def reusable(let: Let) -> tuple[Atom, ...]:
     """The operands of a join or a slice that could be changed into its result."""
-    return let.args[:1] if let.op.aliases == "slice" else let.args if is_join(let) else ()
+    if let.op is ops.ADD or let.op is ops.CONCAT:
+        return let.args if is_join(let) else ()
+    return let.args[:1] if let.op.aliases == "slice" else ()
 
 
 def sources(let: Let) -> tuple[Atom, ...]:
@@ -47,9 +49,10 @@ def holder(let: Let) -> Var | None:
 def flows_of(statements: Iterable[Let]) -> Flows:
     flows: Flows = defaultdict(list)
     for let in statements:
-        if target := holder(let):
+        op = let.op
+        if (op.aliases != "any" or op.stores or op.fresh) and (target := holder(let)):
             for arg in reusable(let) or sources(let) or [let.args[position] for position in stored(let)]:
-                if type(arg) is Var and (arg is not target or let.op.aliases != "operand"):
+                if type(arg) is Var and (arg is not target or op.aliases != "operand"):
                     flows[arg].append(target)
     return flows
 

@@ -213,18 +213,33 @@ def flatten(block: Block) -> Block:
 
 
 def lets(block: Block) -> list[Let]:
-    return [statement for statement in flatten(block) if isinstance(statement, Let)]
+    """As `flatten`, without the other statements."""
+    found = []
+    pending = block[::-1]
+    while pending:
+        if type(statement := pending.pop()) is Let:
+            found.append(statement)
+        elif type(statement) is If:
+            pending += statement.otherwise[::-1] + statement.then[::-1]
+        elif type(statement) is Loop:
+            pending += statement.body[::-1]
+    return found
 
 
 @deep
 def rewrite(block: Block, change: Callable[[Block], Block]) -> Block:
-    """Apply `change` to every block, inner ones first."""
+    """Apply `change` to the block, and first to each within it that is not empty. What it leaves alone is shared."""
     rebuilt: Block = []
     for each in block:
-        if isinstance(each, If):
-            each = If(each.test, rewrite(each.then, change), rewrite(each.otherwise, change), each.site, each.live_in)
-        elif isinstance(each, Loop):
-            each = Loop(rewrite(each.body, change), each.each, each.live_out)
+        if type(each) is If:
+            then, otherwise = (
+                each.then and rewrite(each.then, change),
+                each.otherwise and rewrite(each.otherwise, change),
+            )
+            if then != each.then or otherwise != each.otherwise:
+                each = If(each.test, then, otherwise, each.site, each.live_in)
+        elif type(each) is Loop and (body := rewrite(each.body, change)) != each.body:
+            each = Loop(body, each.each, each.live_out)
         rebuilt.append(each)
     return change(rebuilt)
 

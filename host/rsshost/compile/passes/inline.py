@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Container
+from functools import cache
 from typing import Any
 
 from rsshost.compile import ops
@@ -20,7 +21,10 @@ MAX_BLOCK_DEPTH = 100
 
 def inline(caller: IRFunction, ready: Container[IRFunction], calls: Counter[IRFunction]) -> bool:
     """Says whether it inlined anything. `calls` counts the places that call each function."""
+    if not any(let.op is ops.CALL and constant(let.args[0]) in ready for let in lets(caller.body)):
+        return False
     size = original_size = summarise(caller.body).size
+    shape_of, pays = cache(lambda callee: summarise(callee.body)), cache(_pays)
 
     @deep
     def expanded(block: Block, nesting: int, loops: int) -> Block:
@@ -34,13 +38,13 @@ def inline(caller: IRFunction, ready: Container[IRFunction], calls: Counter[IRFu
             elif isinstance(each, Loop):
                 each = Loop(expanded(each.body, nesting + 1, loops + 1))
             elif isinstance(each, Let) and each.op is ops.CALL and (callee := constant(each.args[0])) in ready:
-                shape = summarise(callee.body)
+                shape = shape_of(callee)
                 fits = (
                     size < MAX_CALLER_SIZE
                     and nesting + shape.nesting < MAX_BLOCK_DEPTH
                     and loops + shape.loops <= MAX_LOOPS
                 )
-                if fits and _pays(callee, shape.size, calls[callee], loops > 0 or not caller.is_root):
+                if fits and pays(callee, shape.size, calls[callee], loops > 0 or not caller.is_root):
                     size += shape.size + 1
                     result += _body_for(each, callee, shape.writes)
                     continue

@@ -69,6 +69,7 @@ class Prover:
         self.out: Block = []
         self._held: dict[Atom, Value] = {var: Value(domain, var) for var, domain in function.parameters.items()}
         self._known: dict[tuple[object, ...], Value] = {}
+        # By `identity`, and for speed by the very atom too.
         self._constants: dict[object, Value] = {}
         self._undo: list[tuple[Callable[..., None], Any, Any, Any]] = []
         # Copying one of these variables to or from another must stay as it is, or a write could not be in place.
@@ -80,10 +81,8 @@ class Prover:
     # For rules
 
     def constant(self, value: object) -> Value:
-        location = Const(value)
-        return self._constants.get(key := identity(location)) or self._constants.setdefault(
-            key, Value(domain_of(value), location)
-        )
+        key = identity(location := Const(value))
+        return self._constants.get(key) or self._constants.setdefault(key, Value(domain_of(value), location))
 
     def apply(self, op: Op, *args: Value) -> Value:
         rule = RULES.get(op)
@@ -147,13 +146,13 @@ class Prover:
 
     def read(self, atom: Atom) -> Value:
         if type(atom) is Const:
-            return self.constant(atom.value)
+            return self._constants.get(atom) or self._constants.setdefault(atom, self.constant(atom.value))
         value = self._held.get(atom)
         if value is None:
             self._store(self._held, atom, value := Value(UNKNOWN, atom))
-        elif atom not in self._growing and (better := self.find("same", value)):
+        elif ("same", value) in self._known and atom not in self._growing and (better := self.find("same", value)):
             return better
-        if not self.reachable(value):
+        if value.location is not atom and not self.reachable(value):
             self._set(value, "location", atom)
         return self._as_constant(value.domain) or value
 

@@ -72,17 +72,20 @@ def _let(let: Let, live: Live) -> list[Let]:
         last_uses = tuple([arg for arg in args if type(arg) is Var and arg not in live])
         needs_all = writes or op.calls or any(type(args[position]) is Var for position in stored(let))
         let = Let(target, op, args, let.site, let.proved, let.domain, last_uses, live.copy() if needs_all else None)
-    key = args[1].value if len(args) == 2 and type(args[1]) is Const else None
     if op is ops.MOVE or op is ops.TAKE:
         _need(live, args[0], keys)
-        return [] if op is ops.TAKE and keys is not None and key not in keys else [let]
-    if op.reads == "member" and type(key) is str:
+        return [] if op is ops.TAKE and keys is not None and _key(let) not in keys else [let]
+    if op.reads == "member" and type(key := _key(let)) is str:
         _need(live, args[0], frozenset({key}))
     else:
         for arg in args:
             if type(arg) is Var:
                 live[arg] = None
     return [let]
+
+
+def _key(let: Let) -> object:
+    return let.args[1].value if len(let.args) == 2 and type(let.args[1]) is Const else None
 
 
 def _need(live: Live, atom: Atom, keys: frozenset[object] | None) -> None:
