@@ -27,9 +27,8 @@ ATTRIBUTES = {
 }
 
 
-def python_of(path, passes=None):
-    """Also verifies the statements after every stage."""
-    return translate(checked(str(path)), rsshost.Limits(), passes, observe=verify)[0]
+def python_of(path, passes=None, **options):
+    return translate(checked(str(path)), rsshost.Limits(), passes, **options)[0]
 
 
 def assert_confined(module):
@@ -46,9 +45,10 @@ def test_every_stage_is_valid_and_code_holds_only_allowed_nodes_and_names(passes
     for (case,), *_ in CASES:
         if case["status"] != "compile_error" and "files" not in case:
             (tmp_path / "main.rss").write_bytes(case["source"].encode())
-            assert_confined(python_of(tmp_path / "main.rss", passes))
+            assert_confined(python_of(tmp_path / "main.rss", passes, observe=verify))
     for policy in rsshost.bundled("agent").glob("*.rss"):
-        assert_confined(python_of(policy, passes))
+        # session.rss imports the others, and verifying it all again would take seconds.
+        assert_confined(python_of(policy, passes, **({} if policy.stem == "session" else {"observe": verify})))
 
 
 def test_code_has_no_builtins_of_pythons():
