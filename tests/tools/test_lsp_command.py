@@ -211,6 +211,8 @@ def test_a_keyword_has_no_hover(session):
         ("use j", {"json", "lib"}, {"point"}),
         ("// poi", set(), {"point"}),
         ('f("poi', set(), {"point"}),
+        ("match 1 { _ => if true => { let kept = 1; kept } else => { 2 } }; ", {"kept"}, set()),
+        ("match 1 { Some(arm) => if true => { let own = 1; own } else => { 2 }, _ => 3 }; ", set(), {"arm", "own"}),
     ],
 )
 def test_completion_in_an_unfinished_statement(session, typed, offered, left_out):

@@ -13,7 +13,7 @@ from rsshost.checker.hints import is_standard
 from rsshost.checker.inference.bodies import infer_types
 from rsshost.checker.linking import Linker
 from rsshost.checker.lints import find_traps
-from rsshost.checker.names import Outline
+from rsshost.checker.outline import Outline
 from rsshost.checker.ownership.statements import check_ownership
 from rsshost.checker.program import Program
 from rsshost.checker.unused import find_unused

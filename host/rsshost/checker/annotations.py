@@ -2,7 +2,7 @@
 
 from rsshost.checker import shapes
 from rsshost.checker.findings import Findings, count, quote
-from rsshost.checker.names import Outline, TypeParameters
+from rsshost.checker.outline import Outline, TypeParameters
 from rsshost.checker.program import Program
 from rsshost.checker.shapes import FAULTY, PLAIN, Shape, Struct
 from rsshost.runtime.stack import deep
@@ -35,7 +35,7 @@ class Annotations:
 
     def read(self, outline: Outline) -> None:
         self.damaged = outline.module.file.damaged
-        self.own: dict[str, tree.Struct] = {}
+        self.own = outline.module.structs
         for node in outline.structs:
             name = node.name.text
             if self.own.setdefault(name, node) is not node:

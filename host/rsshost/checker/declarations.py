@@ -13,10 +13,22 @@ from rsshost.syntax.diagnostics import Diagnostic
 
 @define(eq=False)
 class Module:
+    """A file, and the names that hold in all of it. Of two declarations of one name, the first counts."""
+
     source: Source
     file: tree.File
     # Its syntax errors, in text order.
     mistakes: list[Diagnostic] = Factory(list)
+    functions: dict[str, tree.Fn] = Factory(dict)
+    structs: dict[str, tree.Struct] = Factory(dict)
+    # For the `m` of `m::f(...)`, each `use` that gives it a meaning.
+    namespaces: dict[str, list[tree.Use]] = Factory(dict)
+    # The functions that it may call by a bare name; two are ambiguous. A str is the full name of a host function.
+    imported: dict[str, list[tree.Fn | str]] = Factory(dict)
+
+    @property
+    def exports(self) -> dict[str, tree.Fn]:
+        return {name: node for name, node in self.functions.items() if node.public}
 
 
 @define(eq=False)
@@ -43,6 +55,8 @@ class Variable:
     uses: list[tree.Name] = Factory(list)
     # The statement of its `declaration`, if that is a `let`.
     let: tree.Let | None = None
+    # The offset up to which its name can be used. A capture has none of its own.
+    scope_end: int = 0
 
 
 @define(eq=False)

@@ -3,18 +3,25 @@
 import os
 from collections.abc import Callable, Iterator
 from enum import Enum
+from itertools import takewhile
 
 from rsshost.checker.declarations import Module
 from rsshost.checker.findings import Findings
-from rsshost.checker.names import Outline, outline
+from rsshost.checker.names import resolve_names
+from rsshost.checker.outline import Outline
 from rsshost.checker.program import Program
 from rsshost.runtime import library
+from rsshost.runtime.builtins.registry import RESERVED_NAMESPACES
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree
 from rsshost.syntax.fixes import Help
 from rsshost.syntax.parser import decode, parse
 
-BUILTIN_NAMESPACES = ("bytes", "io", "jit", "json", "math", "re")
+# The Rust VM has these too. Their names stay reserved, so that a call of one is refused with the reason.
+UNAVAILABLE_NAMESPACES = ("io", "jit")
+BUILTIN_NAMESPACES = (*RESERVED_NAMESPACES, *UNAVAILABLE_NAMESPACES)
+
+_FOLDERS = {"self": os.curdir, "super": os.pardir}
 
 
 class NoFile(Enum):
@@ -44,6 +51,20 @@ def load(
     return loader.finished, loader.imports
 
 
+def split_path(segments: list[str]) -> tuple[list[str], list[str]]:
+    """The folders that the leading `self` and `super` of a `use` stand for, and the segments after them."""
+    folders = [_FOLDERS[segment] for segment in takewhile(_FOLDERS.__contains__, segments)]
+    return folders, segments[len(folders) :]
+
+
+def locate(importer: str, relative: str, real_path: Callable[[str], str]) -> str:
+    """An import starts where the importing file really is. Its path is spelled like the importer's if it can be."""
+    spelled, real = (
+        os.path.normpath(os.path.join(os.path.dirname(start), relative)) for start in (importer, real_path(importer))
+    )
+    return spelled if real_path(spelled) == real_path(real) else real
+
+
 class _Loader:
     def __init__(
         self, read: Callable[[str], bytes], resolve: Callable[[str], str], program: Program, findings: Findings
@@ -65,7 +86,7 @@ class _Loader:
         for diagnostic in mistakes:
             self.findings.add_syntax_error(diagnostic)
         module = self.modules[self.real_path(path)] = Module(source, file, mistakes)
-        outlined = outline(module, self.program, self.findings)
+        outlined = resolve_names(module, self.program, self.findings)
         self.open_files.append((outlined, iter(outlined.uses)))
         self.unfinished.add(module)
         return module
@@ -82,14 +103,12 @@ class _Loader:
             )
             return self.refuse("import-form", message, use, help)
 
-        folders = []
-        while segments and segments[0] in ("self", "super"):
-            folders.append(os.pardir if segments.pop(0) == "super" else os.curdir)
+        folders, segments = split_path(segments)
         if not segments or (segments[0] == "crate" and not alone):
             help = "a path starts at the importing file: `use folder::file;`, or `use super::file;` for one folder up"
             return self.refuse("import-form", "this path names no file", use, help)
 
-        path = self.locate(importer.source.path, os.path.join(*folders, *segments) + ".rss")
+        path = locate(importer.source.path, os.path.join(*folders, *segments) + ".rss", self.real_path)
         if alone and self.modules.get(self.real_path(path)) is importer:
             return NoFile.NAMESPACE
         if found := self.find(path, use):
@@ -130,14 +149,6 @@ class _Loader:
         except OSError as error:
             return self.refuse("missing-module", f"cannot read {path}: {error.strerror or error}", use)
         return self.open(path, data)
-
-    def locate(self, importer: str, relative: str) -> str:
-        """An import starts where the importing file really is. Its path is spelled like the importer's if it can be."""
-        spelled, real = (
-            os.path.normpath(os.path.join(os.path.dirname(start), relative))
-            for start in (importer, self.real_path(importer))
-        )
-        return spelled if self.real_path(spelled) == self.real_path(real) else real
 
     def real_path(self, path: str) -> str:
         if path not in self.program.real_paths:

@@ -3,105 +3,58 @@
 Functions, structs and imports are file-wide, so the names that are no variable are only gathered here, for `linking`.
 """
 
-from collections.abc import Iterator
 from typing import Literal
-
-from attrs import Factory, define
 
 from rsshost.checker.declarations import Function, Meaning, Module, Variable
 from rsshost.checker.findings import Findings
+from rsshost.checker.mutability import Mutability
+from rsshost.checker.outline import Outline, TypeParameters
 from rsshost.checker.program import Program
+from rsshost.checker.scopes import BlockScopes, Scope
 from rsshost.checker.visitor import Visitor, chain
-from rsshost.runtime.stack import deep, roomy
+from rsshost.runtime.stack import roomy
 from rsshost.syntax import tree
-from rsshost.syntax.fixes import Fix, Help, prepend
+from rsshost.syntax.fixes import Help
 
+# How a capture is read decides whether it is moved, copied or shared.
 Reading = Literal["plain", "copy", "borrow"]
-TypeParameters = tuple[str, ...]
-
-
-@define(eq=False)
-class Body:
-    """A top level, function or closure while it is being read."""
-
-    function: Function | None
-    outer: "Body | None"
-    # The body's one table, then one for each `Some(name)` arm that is open.
-    tables: list[dict[str, Variable]] = Factory(lambda: [{}])
-    captures: dict[Variable, Variable] = Factory(dict)
-    reading: Reading = "plain"
-    loops: int = 0
-    parameter_reads: int = 0
-
-    def variables(self) -> Iterator[Variable]:
-        """Those of this body and of the bodies around it."""
-        body: Body | None = self
-        while body:
-            for table in body.tables:
-                yield from table.values()
-            body = body.outer
-
-
-@define(eq=False)
-class Outline:
-    """The file-wide declarations of a file, and what refers to them, all in text order."""
-
-    module: Module
-    functions: list[tree.Fn] = Factory(list)
-    structs: list[tree.Struct] = Factory(list)
-    uses: list[tree.Use] = Factory(list)
-    types: list[tuple[tree.Type, TypeParameters]] = Factory(list)
-    # Each with the call whose callee it is, if any.
-    free_names: list[tuple[tree.Name, tree.Call | None, Body]] = Factory(list)
 
 
 @roomy
-def outline(module: Module, program: Program, findings: Findings) -> Outline:
+def resolve_names(module: Module, program: Program, findings: Findings) -> Outline:
     resolver = _Resolver(module, program, findings)
     resolver.on_block(tree.Block(module.file.span, module.file.statements))
     return resolver.outline
 
 
 class _Resolver(Visitor[None]):
+    """A node without a method of its own only has its parts visited, in text order."""
+
     def __init__(self, module: Module, program: Program, findings: Findings) -> None:
         self.outline = Outline(module)
         self.program = program
         self.findings = findings
-        self.top = self.body = Body(None, None)
+        self.top = self.scope = Scope(None, None, module.file.span.end)
+        self.blocks = BlockScopes()
+        self.mutability = Mutability(findings)
         self.type_parameters: TypeParameters = ()
-        self.mutable: set[Variable] = set()
-        self.last_declared: dict[Variable, tree.Binding] = {}
-        self.iterated: list[Variable] = []
-        self.block_end = 0
-        self.depth = 0
-        # If blocks had scopes: where that of each variable's outermost `let` would end, and how deep it is.
-        self.scopes: dict[Variable, tuple[int, int]] = {}
+        self.reading: Reading = "plain"
+        # It rises at each read of a parameter of the present body.
+        self.parameter_reads = 0
+
+    def otherwise(self, node: tree.Node) -> None:
+        for part in tree.children(node):
+            if type(part) is not tree.Literal:  # They are many, and hold no name.
+                self.visit(part)
 
     # Variables
-
-    @deep
-    def find(self, name: tree.Name, body: Body) -> Variable | None:
-        text = name.path[0].text
-        for table in reversed(body.tables):
-            if variable := table.get(text):
-                break
-        else:
-            if not (body.function and body.outer and (outer := self.find(name, body.outer))):
-                return None
-            if not (variable := body.captures.get(outer)):
-                variable = body.captures[outer] = Variable(text, outer.declaration, outer, role="capture")
-                body.function.captures.append(variable)
-                if outer in self.mutable:
-                    self.mutable.add(variable)
-        variable.uses.append(name)
-        return variable
 
     def resolve(self, name: tree.Name, call: tree.Call | None = None) -> Variable | None:
         for argument in name.type_arguments:
             self.annotation(argument)
-        variable = self.find(name, self.body) if len(name.path) == 1 else None
+        variable = self.scope.find(name) if len(name.path) == 1 else None
         if not variable:
-            self.outline.free_names.append((name, call, self.body))
+            self.outline.free_names.append((name, call, self.scope))
             return None
         self.program.meanings[name] = variable
         if name.type_arguments:
@@ -114,48 +67,32 @@ class _Resolver(Visitor[None]):
         return variable
 
     def new_variable(self, binding: tree.Binding, role: Literal["let", "parameter", "pattern"]) -> Variable:
-        variable = Variable(binding.name.text, binding, role=role)
-        self.program.variables[binding] = self.body.tables[-1][variable.name] = variable
+        variable = Variable(binding.name.text, binding, role=role, scope_end=self.scope.end)
+        self.program.variables[binding] = self.scope.tables[-1][variable.name] = variable
         return variable
 
-    def declare(self, binding: tree.Binding, scope: range) -> Variable:
+    def declare(self, binding: tree.Binding, block_scope: range) -> Variable:
         """The variable of a `let` or range loop: the one of that name in the table, or else a new one."""
-        variable = self.body.tables[-1].get(binding.name.text) or self.new_variable(binding, "let")
+        variable = self.scope.tables[-1].get(binding.name.text) or self.new_variable(binding, "let")
         self.program.variables[binding] = variable
         variable.reassigned = variable.declaration is not binding
-        self.last_declared[variable] = binding
-        self.refuse_if_iterated(variable, binding.name)
-        outer_end, outer_depth = self.scopes.get(variable, (0, 0))
-        if outer_end > binding.span.start and outer_depth < self.depth:
-            self.program.overwrites[binding] = scope
-        else:
-            self.scopes[variable] = scope.stop, self.depth
+        self.mutability.check_declaration(variable, binding)
+        if self.blocks.declare(variable, binding.span.start, block_scope.stop):
+            self.program.overwrites[binding] = block_scope
         return variable
 
     def write(self, name: tree.Name) -> None:
-        variable = self.program.meanings.get(name) or self.find(name, self.body)
+        variable = self.program.meanings.get(name) or self.scope.find(name)
         if not isinstance(variable, Variable):
             if not self.outline.module.file.may_have_lost(name.text):
-                guess = self.findings.guess(name.text, (one.name for one in self.body.variables()), name.span)
+                guess = self.findings.guess(name.text, (one.name for one in self.scope.variables()), name.span)
                 help: Help = guess or f"declare it first: `let mut {name.text} = ...;`"
                 self.findings.error("unknown-name", f"there is no variable `{name.text}` here", name.span, help)
             return
         self.program.meanings[name] = variable
         self.share(variable)
         variable.reassigned = True
-        if not self.refuse_if_iterated(variable, name) and variable not in self.mutable:
-            help = f"change a copy of it: `let mut changed: T = {variable.name};`, with its type for T"
-            if binding := self.last_declared.get(self.program.variables[variable.declaration]):
-                advice = f"declare it with `mut {variable.name}` on line {binding.span.line}"
-                help = Fix(advice, [prepend(binding.span, "mut ")])
-            self.findings.error("immutable", f"`{variable.name}` is not mutable", name.span, help)
-
-    def refuse_if_iterated(self, variable: Variable, place: tree.Node) -> bool:
-        if variable not in self.iterated:
-            return False
-        message = f"`{variable.name}` cannot change while a `for` loop goes over it"
-        self.findings.error("changed-in-loop", message, place.span, "write to a second map instead")
-        return True
+        self.mutability.check_write(variable, name, self.scope)
 
     @staticmethod
     def share(variable: Variable) -> None:
@@ -181,36 +118,23 @@ class _Resolver(Visitor[None]):
         if not variable:
             return
         if variable.role == "parameter":
-            self.body.parameter_reads += 1
-        elif self.body.reading == "borrow":
+            self.parameter_reads += 1
+        elif self.reading == "borrow":
             self.share(variable)
-        elif self.body.reading == "plain":
+        elif self.reading == "plain":
             while variable.outer:
                 variable.read_plainly = True
                 variable = variable.outer
 
     def visit_as(self, reading: Reading, node: tree.Expr) -> None:
-        before, self.body.reading = self.body.reading, reading
+        before, self.reading = self.reading, reading
         self.visit(node)
-        self.body.reading = before
+        self.reading = before
 
     def on_misuse(self, node: tree.Misuse) -> None:
         # A lone name that is no variable may be a namespace, as in `json.encode(x)`.
-        if not isinstance(node.subject, tree.Name) or self.find(node.subject, self.body):
+        if not isinstance(node.subject, tree.Name) or self.scope.find(node.subject):
             self.visit(node.subject)
-
-    def on_group(self, node: tree.Group) -> None:
-        self.visit(node.inner)
-
-    def on_array(self, node: tree.Array) -> None:
-        for item in node.items:
-            self.visit(item)
-
-    def on_map(self, node: tree.Map) -> None:
-        for entry in node.entries:
-            if entry.key:
-                self.visit(entry.key)
-            self.visit(entry.value)
 
     def on_unary(self, node: tree.Unary) -> None:
         if node.operator[0] != "&":
@@ -227,7 +151,7 @@ class _Resolver(Visitor[None]):
                 self.findings.error("borrow-target", message, node.span, "drop it: a callee always gets its own copy")
 
     def on_binary(self, node: tree.Binary) -> None:
-        links, reads = chain(node), self.body.parameter_reads
+        links, reads = chain(node), self.parameter_reads
         self.visit(links[0].left)
         for link in links:
             self.visit(link.right)
@@ -235,93 +159,75 @@ class _Resolver(Visitor[None]):
                 self.note_addition(reads)
 
     def note_addition(self, reads_before: int) -> None:
-        if self.body.function and self.body.parameter_reads > reads_before:
-            self.body.function.adds_parameter = True
+        if self.scope.function and self.parameter_reads > reads_before:
+            self.scope.function.adds_parameter = True
 
     def on_call(self, node: tree.Call) -> None:
         self.resolve(node.callee, node)
-        if self.body.function:
-            self.body.function.calls.append(node)
+        if self.scope.function:
+            self.scope.function.calls.append(node)
         for argument in node.arguments:
             self.visit(argument)
 
-    def on_index(self, node: tree.Index) -> None:
-        self.visit(node.subject)
-        self.visit(node.key)
-
-    def on_slice(self, node: tree.Slice) -> None:
-        for part in (node.subject, node.start, node.end):
-            if part:
-                self.visit(part)
-
     def on_method(self, node: tree.Method) -> None:
-        self.visit_as("copy" if node.name.text == "copy" else self.body.reading, node.subject)
+        self.visit_as("copy" if node.name.text == "copy" else self.reading, node.subject)
         if node.argument:
             self.visit(node.argument)
-
-    def on_if(self, node: tree.If | tree.IfExpr) -> None:
-        for branch in node.branches:
-            self.visit(branch.condition)
-            self.on_block(branch.body)
-        if node.otherwise:
-            self.on_block(node.otherwise)
-
-    on_if_expr = on_if
 
     def on_match(self, node: tree.Match) -> None:
         self.visit(node.subject)
         for arm in node.arms:
             if isinstance(arm.pattern, tree.SomePattern):
-                self.body.tables.append({})
+                around, self.scope.end = self.scope.end, arm.span.end
+                self.scope.tables.append({})
                 self.new_variable(arm.pattern.binding, "pattern")
                 self.visit(arm.value)
-                self.body.tables.pop()
+                self.scope.tables.pop()
+                self.scope.end = around
             else:
                 self.visit(arm.value)
 
     def on_closure(self, node: tree.Closure | tree.Fn) -> None:
-        function = self.program.functions[node] = Function(node, self.outline.module, self.body.function)
-        around, self.body = self.body, Body(function, self.body)
+        function = self.program.functions[node] = Function(node, self.outline.module, self.scope.function)
+        around = self.scope, self.reading, self.parameter_reads
+        self.scope, self.reading = Scope(function, self.scope, node.span.end), "plain"
         self.refuse_repeats([parameter.name for parameter in node.parameters], "parameter")
         for parameter in node.parameters:
             self.annotation(parameter.type)
             variable = self.new_variable(parameter, "parameter")
-            self.mutable.add(variable)
-            self.scopes[variable] = node.span.end, self.depth + isinstance(node, tree.Fn)
+            self.scope.mutable.add(variable)
+            self.blocks.outermost[variable] = node.span.end, self.blocks.depth + isinstance(node, tree.Fn)
         if node.body:
             self.visit(node.body)
-        self.body = around
+        self.scope, self.reading, self.parameter_reads = around
 
     # Statements
 
     def on_block(self, node: tree.Block) -> None:
-        around, self.block_end = self.block_end, node.span.end
-        self.depth += 1
+        around, self.blocks.end = self.blocks.end, node.span.end
+        self.blocks.depth += 1
         for statement in node.statements:
             self.visit(statement)
         if node.value:
             self.visit(node.value)
-        self.depth -= 1
-        self.block_end = around
-
-    def on_evaluate(self, node: tree.Evaluate) -> None:
-        self.visit(node.value)
+        self.blocks.depth -= 1
+        self.blocks.end = around
 
     def on_let(self, node: tree.Let) -> None:
         self.annotation(node.binding.type)
-        value, scope = node.value, range(node.span.end, self.block_end)
+        value, block_scope = node.value, range(node.span.end, self.blocks.end)
         # A closure that opens with `||` sees the earlier meaning of the name, as any other initializer does.
         if isinstance(value, tree.Closure) and not value.span.source.text.startswith("||", value.span.start):
-            variable = self.declare(node.binding, scope)
+            variable = self.declare(node.binding, block_scope)
             self.visit(value)
         else:
             self.visit(value)
-            variable = self.declare(node.binding, scope)
+            variable = self.declare(node.binding, block_scope)
         self.note_recursion(variable, value)
         if variable.declaration is node.binding:
             variable.let = node
         if node.mutable:
-            self.mutable.add(variable)
+            self.scope.mutable.add(variable)
 
     def note_recursion(self, variable: Meaning | None, value: tree.Expr) -> None:
         if isinstance(closure := tree.bare(value), tree.Closure):
@@ -329,7 +235,7 @@ class _Resolver(Visitor[None]):
                 capture.itself = capture.outer is variable
 
     def on_assign(self, node: tree.Assign) -> None:
-        reads = self.body.parameter_reads
+        reads = self.parameter_reads
         self.write(node.target)
         self.visit(node.value)
         target = self.program.meanings.get(node.target)
@@ -343,9 +249,9 @@ class _Resolver(Visitor[None]):
         self.visit(node.value)
 
     def loop(self, body: tree.Block) -> None:
-        self.body.loops += 1
+        self.scope.open_loops += 1
         self.on_block(body)
-        self.body.loops -= 1
+        self.scope.open_loops -= 1
 
     def on_while(self, node: tree.While) -> None:
         self.visit(node.condition)
@@ -354,24 +260,24 @@ class _Resolver(Visitor[None]):
     def on_for_range(self, node: tree.ForRange) -> None:
         self.visit(node.start)
         self.visit(node.end)
-        self.depth += 1
+        self.blocks.depth += 1
         variable = self.declare(node.binding, range(node.span.start, node.span.end))
-        (self.mutable.add if node.mutable else self.mutable.discard)(variable)
+        (self.scope.mutable.add if node.mutable else self.scope.mutable.discard)(variable)
         self.loop(node.body)
-        self.depth -= 1
+        self.blocks.depth -= 1
 
     def on_for_map(self, node: tree.ForMap) -> None:
         self.visit_as("borrow", node.subject)
         self.refuse_repeats([node.key.name, node.value.name, *node.subject.path], "loop's variable")
-        table = self.body.tables[-1]
+        table = self.scope.tables[-1]
         hidden = {binding.name.text: table.get(binding.name.text) for binding in (node.key, node.value)}
         for binding in (node.key, node.value):
             self.annotation(binding.type)
-            self.new_variable(binding, "pattern")
-        around, subject = self.iterated, self.program.meanings.get(node.subject)
-        self.iterated = [*around, subject] if isinstance(subject, Variable) else around
+            self.new_variable(binding, "pattern").scope_end = node.span.end
+        around, subject = self.mutability.iterated, self.program.meanings.get(node.subject)
+        self.mutability.iterated = [*around, subject] if isinstance(subject, Variable) else around
         self.loop(node.body)
-        self.iterated = around
+        self.mutability.iterated = around
         for name, variable in hidden.items():
             if variable:
                 table[name] = variable
@@ -379,7 +285,7 @@ class _Resolver(Visitor[None]):
                 del table[name]
 
     def on_break(self, node: tree.Break | tree.Continue) -> None:
-        if not self.body.loops:
+        if not self.scope.open_loops:
             word = "break" if isinstance(node, tree.Break) else "continue"
             self.findings.error("outside-loop", f"`{word}` is outside any loop of this body", node.span)
 

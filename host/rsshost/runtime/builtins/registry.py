@@ -16,6 +16,10 @@ if TYPE_CHECKING:
 
 # The module of this package that declares each namespace; "" is the global names.
 NAMESPACES = {"": "core", "bytes": "binary", "json": "json", "math": "math", "re": "regex", "runtime": "runtime"}
+# A host may add functions of its own to this namespace, and a script may have a file of its name.
+SHARED_NAMESPACE = "runtime"
+# These hold builtins alone, so `use json;` never reads a file.
+RESERVED_NAMESPACES = tuple(name for name in NAMESPACES if name not in ("", SHARED_NAMESPACE))
 
 _declared: dict[str, dict[str, "Builtin"]] = {}
 _import = cache(deep(import_module))

@@ -1,5 +1,6 @@
 """What may be typed at an offset. The text before it picks the kind, since the statement there is unfinished."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import Literal
 
 from rsshost.checker.analyse import analyse
 from rsshost.checker.declarations import Variable
+from rsshost.checker.modules import locate, split_path
 from rsshost.checker.program import Program
 from rsshost.checker.shapes import PLAIN, Shape, fields_of, required
 from rsshost.runtime import library
@@ -17,7 +19,7 @@ from rsshost.runtime.source import Source
 from rsshost.syntax import tree
 from rsshost.syntax.scanner import fixed_types, scan
 from rsshost.syntax.tokens import STRAY
-from rsshost.tools.lsp import imports, symbols
+from rsshost.tools.lsp import symbols
 from rsshost.tools.lsp.symbols import Symbol
 
 Kind = Literal["Variable", "Function", "Module", "Field", "Method", "Struct", "Keyword", "Folder"]
@@ -54,12 +56,13 @@ def _is_in_text(file: tree.File, offset: int, before: str) -> bool:
 
 
 def _importable(program: Program, segments: list[str], *, in_list: bool) -> Iterator[Choice]:
-    place = Path(imports.place_of(segments, program))
+    folders, rest = split_path(segments)
+    place = Path(locate(program.modules[-1].source.path, os.path.join(os.curdir, *folders, *rest), os.path.realpath))
     bundled = library.modules()
     if in_list:
         module = next((each for each in program.modules if Path(each.source.path) == place.with_suffix(".rss")), None)
         if module:
-            yield from _functions(imports.exports(module), program)
+            yield from _functions(module.exports, program)
         elif segments[:-1] == [library.NAME] and segments[-1] in bundled:
             yield from _bundled_functions(bundled[segments[-1]])
         return
@@ -81,7 +84,7 @@ def _functions(functions: dict[str, tree.Fn], program: Program) -> Iterator[Choi
 def _bundled_functions(path: str) -> list[Choice]:
     """Of a standard module that the file does not import yet."""
     program = analyse(path, lints=False)
-    return list(_functions(imports.exports(program.modules[-1]), program))
+    return list(_functions(program.modules[-1].exports, program))
 
 
 def _builtins(namespace: str) -> Iterator[Choice]:
@@ -92,12 +95,12 @@ def _builtins(namespace: str) -> Iterator[Choice]:
 
 
 def _members(program: Program, namespace: str) -> Iterator[Choice]:
-    uses = imports.namespaces(program).get(namespace, [])
+    uses = program.modules[-1].namespaces.get(namespace, [])
     if not uses and (path := library.modules().get(namespace)):
         yield from _bundled_functions(path)
     for use in uses:
         if module := program.imports.get(use):
-            yield from _functions(imports.exports(module), program)
+            yield from _functions(module.exports, program)
         elif use.path[-1].text in NAMESPACES:
             yield from _builtins(use.path[-1].text)
 
@@ -119,35 +122,25 @@ def _fields(program: Program, offset: int, names: list[str]) -> Iterator[Choice]
     yield from ((name, "Method", Symbol(*description)) for name, description in symbols.METHODS.items())
 
 
-def _variables(program: Program, offset: int) -> Iterator[tuple[tree.Binding, Variable]]:
+def _variables(program: Program, offset: int) -> list[tuple[tree.Binding, Variable]]:
     """Those that the offset can see, the latest first."""
-    visible = []
-    pending: list[tree.Node] = [program.modules[-1].file]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, tree.Binding) and node in program.variables and node.span.end < offset:
-            visible.append(node)
-        has_ended = node.span.end < offset
-        if has_ended and isinstance(node, tree.ForMap):
-            pending.append(node.body)
-        elif node.span.start < offset and not (has_ended and isinstance(node, tree.Fn | tree.Closure | tree.Arm)):
-            pending += reversed(tree.children(node))
-    return ((binding, program.variables[binding]) for binding in reversed(visible))
+    source = program.modules[-1].source
+    visible = [
+        (binding, variable)
+        for binding, variable in program.variables.items()
+        if binding.span.source is source and binding.span.end < offset <= variable.scope_end
+    ]
+    return sorted(visible, key=lambda pair: -pair[0].span.start)
 
 
 def _in_scope(program: Program, offset: int) -> Iterator[Choice]:
-    file = program.modules[-1].file
+    root = program.modules[-1]
     for _, variable in _variables(program, offset):
         yield variable.name, "Variable", symbols.of_meaning(variable, program)
-    yield from _functions({node.name.text: node for node in imports.declared(file, tree.Fn)}, program)
-    for use in imports.declared(file, tree.Use):
-        functions = imports.exports(program.imports.get(use))
-        if use.items is None:
-            yield (use.alias or use.path[-1]).text, "Module", None
-        else:
-            items = (item for item in use.items if item.name.text in functions)
-            functions = {(item.alias or item.name).text: functions[item.name.text] for item in items}
-        yield from _functions(functions, program)
+    yield from _functions(root.functions, program)
+    yield from ((name, "Module", None) for name in root.namespaces)
+    imported = {name: found[0] for name, found in root.imported.items() if isinstance(found[0], tree.Fn)}
+    yield from _functions(imported, program)
     yield from _builtins("")
-    yield from ((name, "Struct", symbols.of_declaration(node, program)) for name, node in imports.structs(file).items())
+    yield from ((name, "Struct", symbols.of_declaration(node, program)) for name, node in root.structs.items())
     yield from ((word, "Keyword", None) for word in (*sorted(filter(str.isalpha, fixed_types())), "mut", "in", *PLAIN))

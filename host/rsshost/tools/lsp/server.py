@@ -7,6 +7,7 @@ import sys
 from collections.abc import Collection
 from functools import partial
 from importlib.metadata import version
+from itertools import dropwhile
 
 from lsprotocol import types
 from pygls.capabilities import get_capability  # type: ignore[attr-defined]
@@ -22,7 +23,6 @@ from rsshost.syntax.errors import CompileError
 from rsshost.syntax.formatter import format_source
 from rsshost.tools.lsp.actions import KINDS, Actions, converted
 from rsshost.tools.lsp.completion import choices
-from rsshost.tools.lsp.imports import import_of
 from rsshost.tools.lsp.positions import Positions
 from rsshost.tools.lsp.symbols import Symbol, symbol_at
 
@@ -131,13 +131,21 @@ class Server(LanguageServer):
         # An import with an error stops this file from loading too, so the first of each is shown here.
         errors = [found for found in program.diagnostics if found.severity == "error" and found.span.source is not root]
         for found in {found.span.source: found for found in reversed(errors)}.values():
-            diagnostic = converted(found, positions.range(import_of(found.span.source, program)))
+            diagnostic = converted(found, positions.range(_import_of(found.span.source, program)))
             diagnostic.message = f"{os.path.basename(found.span.path)}:{found.span.line}: {diagnostic.message}"
             diagnostic.related_information = [
                 types.DiagnosticRelatedInformation(self.location(uri, found.span), found.message)
             ]
             shown.append(diagnostic)
         return shown
+
+
+def _import_of(source: Source, program: Program) -> Span:
+    """The `use` of the root file that led to another file. Modules are listed after all that they import."""
+    root = program.modules[-1].source
+    later = list(dropwhile(lambda module: module.source is not source, program.modules))
+    leading = (use.span for use, module in program.imports.items() if use.span.source is root and module in later)
+    return next(leading, Span(root, 0, 0))
 
 
 def _path(document: TextDocument) -> str:

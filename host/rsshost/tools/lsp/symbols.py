@@ -13,7 +13,6 @@ from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.source import Span
 from rsshost.runtime.values import ANY, KIND_NAMES, NUMBER, Kinds
 from rsshost.syntax import tree
-from rsshost.tools.lsp.imports import exports, namespaces, structs
 
 METHODS = {
     "length": (".length: int", "The size of a string, bytes, array or map."),
@@ -47,7 +46,7 @@ def symbol_at(program: Program, offset: int) -> tuple[Span, Symbol] | None:
     symbol = None
     match parent := parents[-1]:
         case tree.Name() if word is not parent.path[-1]:
-            symbol = _of_module(next(iter(namespaces(program).get(parent.path[0].text, [])), None), program)
+            symbol = _of_module(next(iter(root.namespaces.get(parent.path[0].text, [])), None), program)
         case tree.Name() if parent in program.meanings:
             symbol = of_meaning(program.meanings[parent], program, parent)
         case tree.Binding():
@@ -55,12 +54,12 @@ def symbol_at(program: Program, offset: int) -> tuple[Span, Symbol] | None:
         case tree.Fn() | tree.Struct() if word is parent.name:
             symbol = of_declaration(parent, program)
         case tree.NamedType():
-            struct = structs(root.file).get(parent.name.text)
+            struct = root.structs.get(parent.name.text)
             symbol = of_declaration(struct, program) if struct else None
         case tree.Use():
             symbol = _of_module(parent, program)
-        case tree.UseItem() if isinstance(use := parents[-2], tree.Use):
-            function = exports(program.imports.get(use)).get(parent.name.text)
+        case tree.UseItem() if isinstance(use := parents[-2], tree.Use) and use in program.imports:
+            function = program.imports[use].exports.get(parent.name.text)
             symbol = of_declaration(function, program) if function else None
         case tree.Method() if word is parent.name:
             symbol = Symbol(*METHODS[parent.name.text])
@@ -114,7 +113,7 @@ def _typed(name: str, place: tree.Expr | tree.Binding, binding: tree.Binding, pr
 def _of_field(read: tree.Index, program: Program) -> Symbol | None:
     subject, fact, name = program.facts.get(read.subject), program.facts.get(read), read.key.span.text.strip("\"'")
     if subject and subject.shape and subject.shape.struct:
-        declared = (structs(module.file).get(subject.shape.struct.name) for module in reversed(program.modules))
+        declared = (module.structs.get(subject.shape.struct.name) for module in reversed(program.modules))
         for field in (field for struct in declared if struct for field in struct.fields if field.name.text == name):
             return Symbol(_typed(name, read, field, program), _comment(field, program), field.name.span)
     return Symbol(f"{name}: {fact}") if fact and fact.kind != "faulty" else None
