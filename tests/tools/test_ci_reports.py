@@ -77,6 +77,10 @@ def test_github_gets_annotations_with_paths_from_its_workspace(rss, monkeypatch,
     ]
     write("../p.rss", "1;\nnope ;")
     assert annotations("test", ".")[0].startswith("::error file=p.rss,line=2,title=unknown-name::")
+    assert annotations("check", "../p.rss") == [
+        "::error file=p.rss,line=2,title=unknown-name::there is no variable or function `nope` here"
+    ]
+    assert not annotations("check", "../p.rss", "--json")
     assert annotations("fmt", "--check", "..")[0].startswith("::error file=p.rss,line=2,title=not formatted::")
 
 

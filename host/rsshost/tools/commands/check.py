@@ -24,6 +24,7 @@ from rsshost.runtime.terminal import printable
 from rsshost.syntax.diagnostics import Diagnostic
 from rsshost.tools.declared import add_function_options, named_functions
 from rsshost.tools.files import find_sources, replace_file
+from rsshost.tools.github import annotate_diagnostic
 from rsshost.tools.inputs import UsageError
 from rsshost.tools.style import say
 
@@ -49,6 +50,7 @@ def main(args: argparse.Namespace) -> int:
     else:
         for diagnostic in diagnostics:
             say(str(diagnostic), "")
+            annotate_diagnostic(diagnostic)
         if fixes:
             say(f"applied {fixes} {'fix' if fixes == 1 else 'fixes'}")
         elif not args.fix and any(found.fix and found.fix.is_certain for found in diagnostics):
