@@ -105,10 +105,8 @@ def test_what_the_policy_allows_for_is_no_mistake(explain, body, context):
     [
         ({"limits": {"turns": "3"}}, ['limits.turns is the string "3", not an int']),
         ({"limits": "3"}, ['limits is the string "3", not a map']),
-        (
-            {"limits": {"ratio": 1}, "tags": [1]},
-            ["limits.ratio is the int 1, not a float", "tags[0] is the int 1, not a string"],
-        ),
+        ({"limits": {"ratio": 1}, "tags": [1]}, ["tags[0] is the int 1, not a string"]),
+        ({"limits": {"ratio": "1"}}, ['limits.ratio is the string "1", not an int or a float']),
         ({"turns": 3}, ['limits is absent, but "turns" is there, unread: did you mean it to go inside?']),
         ({"spare": 3}, ['spares is absent, but "spare" is there: did you mean "spares"?']),
         ({"tag": []}, ['tag is a name that the policy never uses: did you mean "tags"?']),

@@ -109,7 +109,8 @@ class Context:
             self._check_members(place, shape, site)
 
     def _check_member(self, place: Place, key: str | int, shape: shapes.Shape, site: tree.Node) -> None:
-        place.require(key, KINDS.get(shape.kind, frozenset()), site)
+        # Where `float` is declared, an int is read as that float.
+        place.require(key, KINDS.get("number" if shape.kind == "float" else shape.kind, frozenset()), site)
         if inner := self.place_of(place.value[key]):
             self._check_members(inner, shape, site)
 
