@@ -15,12 +15,12 @@ import pytest
 import rsshost
 from rsshost.runtime.source import Source
 from rsshost.syntax.formatter import format_source
-from rsshost.syntax.limits import MAX_CHAIN, MAX_NESTING
+from rsshost.syntax.limits import MAX_CHAIN, MAX_TREE_DEPTH
 from rsshost.tools.cli import main
 from tests.syntax.test_source_limits import NESTED
 
 DEEP_SOURCES = {
-    **{name: nested(MAX_NESTING) for name, nested in NESTED.items()},
+    **{name: nested(MAX_TREE_DEPTH) for name, nested in NESTED.items()},
     "sum": f"let n = 1; n{' + n' * MAX_CHAIN};",
     "text": f'"a"{" + 1" * MAX_CHAIN};',
     "chains": "pub fn f(x: int) -> int { " + "if x == 0 { x = 1; } else if x > 2 { " * 145 + "}" * 145 + " x }",

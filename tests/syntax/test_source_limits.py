@@ -4,7 +4,7 @@ import rsshost
 from rsshost.runtime.source import Source
 from rsshost.syntax import tree
 from rsshost.syntax.formatter import format_source
-from rsshost.syntax.limits import MAX_CHAIN, MAX_LOOPS, MAX_NESTING, MAX_SOURCE_SIZE
+from rsshost.syntax.limits import MAX_CHAIN, MAX_LOOPS, MAX_SOURCE_SIZE, MAX_TREE_DEPTH
 from rsshost.syntax.parser import decode
 from rsshost.syntax.report import MAX_ERRORS
 from tests.syntax.support import codes, parsed
@@ -25,9 +25,9 @@ NESTED = {
 
 @pytest.mark.parametrize("name", NESTED)
 def test_nesting(name, load_source):
-    text = NESTED[name](MAX_NESTING)
+    text = NESTED[name](MAX_TREE_DEPTH)
     assert load_source(format_source(Source("main.rss", text))).path == "main.rss"
-    assert codes(NESTED[name](MAX_NESTING + 1)) == ["too-deep"]
+    assert codes(NESTED[name](MAX_TREE_DEPTH + 1)) == ["too-deep"]
     file, diagnostics = parsed(NESTED[name](5000))
     assert [found.code for found in diagnostics] == ["too-deep"] and len(list(tree.walk(file))) < 20
 

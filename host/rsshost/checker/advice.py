@@ -1,14 +1,14 @@
-"""Sharpens help texts with what is known only once the whole program is checked."""
+"""Refines help texts with what is known only once the whole program is checked."""
 
 from attrs import evolve
 
 from rsshost.checker import shapes
 from rsshost.checker.facts import Fact
-from rsshost.checker.findings import Findings, quote
 from rsshost.checker.forms import calls_builtin, uncopied, variable_of
 from rsshost.checker.inference.fitting import common_part
 from rsshost.checker.inference.generics import spelling
 from rsshost.checker.program import Program
+from rsshost.checker.reporting import Reporter, quote
 from rsshost.runtime.source import Source
 from rsshost.syntax import tree
 from rsshost.syntax.advice import Known
@@ -19,8 +19,8 @@ _MISUSES = ("unknown-method", "for-needs-range")
 _FOR_WANT_OF_A_TYPE = ("dynamic-value", "needs-type", "type-mismatch")
 
 
-def sharpen_help(program: Program, findings: Findings) -> None:
-    faulty = {found.span.source for found in findings.found.values() if found.severity == "error"}
+def refine_help(program: Program, reporter: Reporter) -> None:
+    faulty = {found.span.source for found in reporter.diagnostics.values() if found.severity == "error"}
     misused: dict[tuple[Source, int], Help] = {}
     split: dict[tuple[Source, int, int], Help] = {}
     for node in (node for one in program.modules if one.source in faulty for node in tree.walk(one.file)):
@@ -31,11 +31,11 @@ def sharpen_help(program: Program, findings: Findings) -> None:
         value, place = (node.value, node.binding.name.span) if isinstance(node, tree.Let) else (node, node.span)
         if isinstance(value, tree.Expr) and (help := _split_help(uncopied(value), program)):
             split[place.source, place.start, place.end] = help
-    for key, found in findings.found.items():
+    for key, found in reporter.diagnostics.items():
         span = found.span
         help = split.get((span.source, span.start, span.end)) if found.code in _FOR_WANT_OF_A_TYPE else None
         if help := misused.get((span.source, span.start)) if found.code in _MISUSES else help:
-            findings.found[key] = evolve(found, help=help)
+            reporter.diagnostics[key] = evolve(found, help=help)
 
 
 def _member(fact: Fact, source: Source) -> str | None:

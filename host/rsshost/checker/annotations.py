@@ -1,9 +1,9 @@
 """Turns written types into shapes, and declares structs."""
 
 from rsshost.checker import shapes
-from rsshost.checker.findings import Findings, count, quote
 from rsshost.checker.outline import Outline, TypeParameters
 from rsshost.checker.program import Program
+from rsshost.checker.reporting import Reporter, count, quote
 from rsshost.checker.shapes import FAULTY, PLAIN, Shape, Struct
 from rsshost.runtime.stack import deep
 from rsshost.syntax import later, tree
@@ -28,9 +28,9 @@ _INSTEAD = {
 class Annotations:
     """A struct is one Struct in the whole program, which each file that names it must declare alike."""
 
-    def __init__(self, program: Program, findings: Findings) -> None:
+    def __init__(self, program: Program, reporter: Reporter) -> None:
         self.program = program
-        self.findings = findings
+        self.reporter = reporter
         self.structs: dict[str, tuple[Struct, tree.Struct]] = {}
 
     def read(self, outline: Outline) -> None:
@@ -40,7 +40,7 @@ class Annotations:
             name = node.name.text
             if self.own.setdefault(name, node) is not node:
                 message = f"the struct `{name}` is already declared on line {self.own[name].span.line}"
-                self.findings.error("duplicate-name", message, node.name.span)
+                self.reporter.error("duplicate-name", message, node.name.span)
             self.structs.setdefault(name, (Struct(name, _parameters(node)), node))
         for written, parameters in outline.types:
             self.program.shapes[written] = self.shape(written, parameters)
@@ -51,12 +51,12 @@ class Annotations:
                 struct.fields = fields
             elif (struct.fields, struct.parameters) != (fields, _parameters(node)):
                 message = f"the struct `{name}` is declared differently at {first.span}"
-                self.findings.error("struct-clash", message, node.name.span, "make the two alike, or rename one")
+                self.reporter.error("struct-clash", message, node.name.span, "make the two alike, or rename one")
 
     @deep
     def shape(self, written: tree.Type, parameters: TypeParameters) -> Shape:
         if isinstance(written, tree.NamedType) and self.is_later(name := written.name.text, parameters):
-            self.findings.error("later-rustscript", later.message(name), written.name.span, _later_help(written))
+            self.reporter.error("later-rustscript", later.message(name), written.name.span, _later_help(written))
             return FAULTY
         parts = [self.shape(part, parameters) for part in tree.children(written) if isinstance(part, tree.Type)]
         match written:
@@ -95,15 +95,15 @@ class Annotations:
                 help = _respelled(written, "[", "]")
             elif name not in self.structs:
                 names = [*PLAIN, *self.own, *parameters]
-                help = _INSTEAD.get(name) or self.findings.guess(name, names, written.name.span)
+                help = _INSTEAD.get(name) or self.reporter.suggest(name, names, written.name.span)
             if not self.damaged:
-                self.findings.error("unknown-type", f"there is no type `{name}` here", written.name.span, help)
+                self.reporter.error("unknown-type", f"there is no type `{name}` here", written.name.span, help)
             return FAULTY
         if len(parts) == wanted:
             return shape
         help = "`map<T>` gives the type of the values; keys have none" if name == "map" else None
         message = f"`{name}` takes {count(wanted, 'type argument')}, not {len(parts)}"
-        self.findings.error("type-arguments", message, written.span, help)
+        self.reporter.error("type-arguments", message, written.span, help)
         return FAULTY
 
 

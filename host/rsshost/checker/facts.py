@@ -14,7 +14,7 @@ PYTHON_TYPES = {name: kind for kind, name in KIND_NAMES.items()}
 
 
 @define(eq=False)
-class Closure:
+class ClosureValue:
     """A closure with what it captured. Equal ones are one object."""
 
     function: Function
@@ -31,9 +31,9 @@ class Fact(NamedTuple):
     declared: bool = False
     # The one scalar kind of a collection's members, or "empty". It counts only where there is no shape.
     member: str | None = None
-    callee: Callee | Closure | None = None
-    # The Rust VM has lost track of it. So that both accept the same programs, it also passes for unknown.
-    lost: bool = False
+    callee: Callee | ClosureValue | None = None
+    # The Rust VM knows less of it than this. So that both accept the same programs, it also passes for unknown.
+    imprecise: bool = False
 
     def __str__(self) -> str:
         label = str(self.as_part())
@@ -70,11 +70,11 @@ def of_type(shape: Shape, *, declared: bool) -> Fact:
 
 def of_loose_type(shape: Shape, *, declared: bool) -> Fact:
     """The same where the Rust VM ignores a `?`: the value may be used both as an optional and as none."""
-    return Fact(shape.kind, shape, declared=declared, lost=shape.form == "optional")
+    return Fact(shape.kind, shape, declared=declared, imprecise=shape.form == "optional")
 
 
 def may_be_unwrapped(fact: Fact) -> bool:
-    loose = fact.lost and fact.shape is not None and fact.shape.form == "optional"
+    loose = fact.imprecise and fact.shape is not None and fact.shape.form == "optional"
     return fact.optional or loose or fact.kind == "faulty"
 
 

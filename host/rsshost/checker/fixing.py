@@ -9,7 +9,7 @@ from rsshost.runtime import library
 from rsshost.runtime.source import Source
 from rsshost.syntax.fixes import Fix, edited, merged
 
-# One fix can bring the next to light, as a mended loop does the mistakes in its body.
+# One fix can bring the next to light, as a repaired loop does the mistakes in its body.
 MAX_ROUNDS = 100
 
 
@@ -41,8 +41,10 @@ def _certain_fixes(program: Program) -> dict[Source, list[Fix]]:
                 elif mistake.is_guesswork:
                     break
     if not any(found.values()):
-        legible = {one.source for one in program.modules if not any(mistake.is_guesswork for mistake in one.mistakes)}
+        well_parsed = {
+            one.source for one in program.modules if not any(mistake.is_guesswork for mistake in one.mistakes)
+        }
         for diagnostic in program.diagnostics:
-            if diagnostic.fix and diagnostic.fix.is_certain and diagnostic.span.source in legible:
+            if diagnostic.fix and diagnostic.fix.is_certain and diagnostic.span.source in well_parsed:
                 found.get(diagnostic.span.source, []).append(diagnostic.fix)
     return {source: fixes for source, fixes in found.items() if fixes}

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from functools import cache
 
 from rsshost.checker.declarations import Module
-from rsshost.checker.findings import quote
+from rsshost.checker.reporting import quote
 from rsshost.runtime import library
 from rsshost.runtime.builtins.registry import members
 from rsshost.runtime.source import read_file
@@ -72,8 +72,8 @@ def in_library(name: str, sought_in: Module | None = None) -> Help:
     """Where a function of this name is to be had."""
     if sought_in and (builtin := next((one for one in members("") if one.startswith(f"string_{name}")), None)):
         return f"write `{builtin}(...)`, which is built in"
-    homes = [module for module, path in library.modules().items() if name in _exports(path)]
-    return " or ".join(f"write `{home}::{name}(...)`, after `use std::{home};`" for home in homes) or None
+    modules = [module for module, path in library.modules().items() if name in _exports(path)]
+    return " or ".join(f"write `{module}::{name}(...)`, after `use std::{module};`" for module in modules) or None
 
 
 def missing_use(name: tree.Name, module: Module, builtins: Collection[str]) -> Fix | None:

@@ -2,8 +2,8 @@
 
 from rsshost.checker import hints
 from rsshost.checker.declarations import Module
-from rsshost.checker.findings import Findings
 from rsshost.checker.modules import Imports, NoFile
+from rsshost.checker.reporting import Reporter
 from rsshost.syntax import tree
 from rsshost.syntax.fixes import Help
 
@@ -11,10 +11,10 @@ from rsshost.syntax.fixes import Help
 class Importer:
     """Fills in a module's `namespaces` and `imported`. Its own functions must be declared first."""
 
-    def __init__(self, module: Module, imports: Imports, findings: Findings) -> None:
+    def __init__(self, module: Module, imports: Imports, reporter: Reporter) -> None:
         self.module = module
         self.imports = imports
-        self.findings = findings
+        self.reporter = reporter
         # The host namespaces of `use x::*;`.
         self.wildcards: set[str] = set()
         # The names whose import was reported as wrong, and whether such an import may have held any name.
@@ -23,7 +23,7 @@ class Importer:
 
     def may_be_missing(self, name: str) -> bool:
         """Whether an error that was already reported may be why the name has no meaning."""
-        return self.incomplete or name in self.failed or self.module.file.may_have_lost(name)
+        return self.incomplete or name in self.failed or self.module.file.may_have_skipped(name)
 
     def add(self, use: tree.Use) -> None:
         target, last = self.imports[use], use.path[-1]
@@ -48,7 +48,7 @@ class Importer:
         else:
             for item in use.items:
                 word = item.alias or item.name
-                if exported := find_export(target, item.name, self.findings):
+                if exported := find_export(target, item.name, self.reporter):
                     self.add_function(word.text, exported, word)
                 else:
                     self.failed.add(word.text)
@@ -57,21 +57,21 @@ class Importer:
         if own := self.module.functions.get(name):
             message = f"`{name}` is also imported from {hints.label(node)}, on line {place.span.line}"
             help = "rename this function, or import only those that you need: `use ...::{a, b};`"
-            self.findings.error("import-clash", message, own.name.span, help)
+            self.reporter.error("import-clash", message, own.name.span, help)
         elif node not in (imported := self.module.imported.setdefault(name, [])):
             imported.append(node)
 
 
-def find_export(module: Module, word: tree.Word, findings: Findings) -> tree.Fn | None:
+def find_export(module: Module, word: tree.Word, reporter: Reporter) -> tree.Fn | None:
     """A private function is reported and yet returned, so that its calls are still checked."""
     node = module.functions.get(word.text)
     if node and not node.public:
         message = f"`{word.text}` is private to {hints.label(module)}"
         help: Help = None if hints.is_standard(module) else f"declare it there as `pub fn {word.text}`"
-        findings.error("private-function", message, word.span, help)
+        reporter.error("private-function", message, word.span, help)
     elif not node and not module.file.damaged:
         help = hints.in_library(word.text, module) if hints.is_standard(module) else None
-        help = help or findings.guess(word.text, module.exports, word.span)
+        help = help or reporter.suggest(word.text, module.exports, word.span)
         message = f"{hints.label(module)} has no function `{word.text}`"
-        findings.error("unknown-function", message, word.span, help or "only a `pub fn` can be imported")
+        reporter.error("unknown-function", message, word.span, help or "only a `pub fn` can be imported")
     return node

@@ -4,11 +4,11 @@ from collections.abc import Collection, Mapping
 
 from rsshost.checker import hints
 from rsshost.checker.declarations import Callee, HostFunction, Module
-from rsshost.checker.findings import Findings, count
 from rsshost.checker.imports import Importer, find_export
 from rsshost.checker.modules import BUILTIN_NAMESPACES, UNAVAILABLE_NAMESPACES, Imports, NoFile
 from rsshost.checker.outline import Outline
 from rsshost.checker.program import Program
+from rsshost.checker.reporting import Reporter, count
 from rsshost.checker.scopes import Scope
 from rsshost.runtime import library
 from rsshost.runtime.builtins.registry import RESERVED_NAMESPACES, SHARED_NAMESPACE, Builtin, members
@@ -26,9 +26,9 @@ _WITHOUT_USE = ("provider", "tool")
 class Linker:
     """Links files one at a time, each after those that it imports."""
 
-    def __init__(self, program: Program, findings: Findings, imports: Imports, supplied: Collection[str]) -> None:
+    def __init__(self, program: Program, reporter: Reporter, imports: Imports, supplied: Collection[str]) -> None:
         self.program = program
-        self.findings = findings
+        self.reporter = reporter
         self.imports = imports
         self.supplied = supplied
         self.signatures = signatures(supplied) if isinstance(supplied, Mapping) else {}
@@ -40,7 +40,7 @@ class Linker:
         self.own = outline.module.functions
         for node in outline.functions:
             self.declare(node)
-        self.importer = Importer(self.module, self.imports, self.findings)
+        self.importer = Importer(self.module, self.imports, self.reporter)
         for use in outline.uses:
             self.importer.add(use)
         for use in (use for uses in self.module.namespaces.values() for use in uses):
@@ -56,7 +56,7 @@ class Linker:
         if first := self.own.get(name):
             message = f"the function `{name}` is already declared on line {first.span.line}"
             help = "function names are file-wide, even those inside other functions"
-            self.findings.error("duplicate-name", message, node.name.span, help)
+            self.reporter.error("duplicate-name", message, node.name.span, help)
         elif node.body:
             self.own[name], self.callees[node] = node, self.program.functions[node]
         elif name not in PRINTERS:
@@ -68,7 +68,7 @@ class Linker:
             return members(namespace)
         except ImportError as error:
             if place:
-                self.findings.error("missing-extra", str(error), place.span)
+                self.reporter.error("missing-extra", str(error), place.span)
             return {}
 
     def find_bare(self, name: tree.Name, call: tree.Call | None, scope: Scope) -> Callee | None:
@@ -87,7 +87,7 @@ class Linker:
         elif found:
             return self.host_function(found[0], name, call) if isinstance(found[0], str) else self.callees[found[0]]
         elif builtin and call:
-            self.findings.error(
+            self.reporter.error(
                 "unknown-function", f"`{text}` cannot be called by name", name.span, hints.instead(name, call)
             )
         elif builtin:
@@ -98,10 +98,10 @@ class Linker:
 
     def unknown(self, name: tree.Name, call: tree.Call | None, scope: Scope) -> None:
         if name.text in ("Ok", "Err") and call:
-            return self.findings.error("later-rustscript", later.message(name.text), name.span, later.RESULT)
+            return self.reporter.error("later-rustscript", later.message(name.text), name.span, later.RESULT)
         code, noun = ("unknown-function", "function") if call else ("unknown-name", "variable or function")
-        help = self.name_help(name, call, scope) if self.findings.may_search() else None
-        self.findings.error(code, f"there is no {noun} `{name.text}` here", name.span, help)
+        help = self.name_help(name, call, scope) if self.reporter.may_search() else None
+        self.reporter.error(code, f"there is no {noun} `{name.text}` here", name.span, help)
 
     def name_help(self, name: tree.Name, call: tree.Call | None, scope: Scope) -> Help:
         text = name.text
@@ -116,30 +116,30 @@ class Linker:
         return (
             hints.instead(name, call)
             or (hints.in_library(text) if call else None)
-            or self.findings.guess(text, [*variables, *self.own, *self.module.imported, *builtins], name.span)
+            or self.reporter.suggest(text, [*variables, *self.own, *self.module.imported, *builtins], name.span)
         )
 
     def namespace_help(self, name: tree.Name) -> Help:
-        first, guess = name.path[0], None
-        if first.text not in self.module.namespaces and self.findings.may_search():
+        first, suggestion = name.path[0], None
+        if first.text not in self.module.namespaces and self.reporter.may_search():
             for alias, uses in self.module.namespaces.items():
                 if uses[0].path[-1].text == first.text:
                     return f"it is imported as `{alias}`"
             if fix := hints.missing_use(name, self.module, BUILTIN_NAMESPACES):
                 return fix
-            guess = self.findings.guess(
+            suggestion = self.reporter.suggest(
                 first.text, [*self.module.namespaces, *BUILTIN_NAMESPACES, *library.modules()], first.span
             )
-        return guess or f"write `use {first.text};` above this line"
+        return suggestion or f"write `use {first.text};` above this line"
 
     def ambiguous(self, name: tree.Name, found: list[tree.Fn | str]) -> None:
         owners = " and ".join(one if isinstance(one, str) else hints.label(one) for one in found)
         help = "call it through its namespace, or import it under another name with `as`"
-        self.findings.error("ambiguous-import", f"`{name.text}` is imported from both {owners}", name.span, help)
+        self.reporter.error("ambiguous-import", f"`{name.text}` is imported from both {owners}", name.span, help)
 
     def not_a_value(self, name: tree.Name) -> None:
         help = f"wrap it in a closure: `|x| {name.text}(x)`"
-        self.findings.error("not-a-value", f"`{name.text}` can only be called", name.span, help)
+        self.reporter.error("not-a-value", f"`{name.text}` can only be called", name.span, help)
 
     def find_qualified(self, name: tree.Name, call: tree.Call | None) -> Callee | None:
         first, *rest = name.path
@@ -155,14 +155,14 @@ class Linker:
             found = [node for module in modules if (node := module.functions.get(word.text)) and node.public]
             if len(found) > 1:
                 self.ambiguous(name, [*found])
-            node = found[0] if found else find_export(modules[0], word, self.findings)
+            node = found[0] if found else find_export(modules[0], word, self.reporter)
             return self.callees[node] if node else None
         namespace = uses[-1].path[-1].text if uses else first.text
         if uses or namespace in _WITHOUT_USE or namespace in UNAVAILABLE_NAMESPACES:
             return self.host_function("::".join([namespace, *(word.text for word in rest)]), name, call)
         if not self.module.file.damaged:
             help = self.namespace_help(name)
-            self.findings.error("unknown-namespace", f"`{first.text}` is not imported here", first.span, help)
+            self.reporter.error("unknown-namespace", f"`{first.text}` is not imported here", first.span, help)
         return None
 
     def host_function(self, full_name: str, name: tree.Name, call: tree.Call | None) -> Callee | None:
@@ -172,14 +172,14 @@ class Linker:
             self.not_a_value(name)
         elif namespace in UNAVAILABLE_NAMESPACES or full_name == "runtime::exit":
             message = f"`{full_name}` does not exist here: a script reaches only what its host gives it"
-            self.findings.error(
+            self.reporter.error(
                 "unavailable", message, name.span, "pass the data in the context, or use a host function"
             )
         elif namespace in BUILTIN_NAMESPACES or (namespace == SHARED_NAMESPACE and member in members(namespace)):
             builtins = self.builtins(namespace)
             if builtins and member not in builtins:
-                help = self.findings.guess(member, builtins, name.path[-1].span)
-                self.findings.error("unknown-function", f"`{namespace}` has no function `{member}`", name.span, help)
+                help = self.reporter.suggest(member, builtins, name.path[-1].span)
+                self.reporter.error("unknown-function", f"`{namespace}` has no function `{member}`", name.span, help)
             return builtins.get(member)
         elif full_name not in self.host_functions:
             self.require_supplied(full_name, name)
@@ -189,7 +189,7 @@ class Linker:
             function, first = self.host_functions[full_name]
             if len(call.arguments) != len(first.arguments) and full_name not in CAPABILITIES:
                 message = f"`{full_name}` is called with {count(len(first.arguments), 'argument')} at {first.span}"
-                self.findings.error("argument-count", message, call.span, "all calls of a host function must agree")
+                self.reporter.error("argument-count", message, call.span, "all calls of a host function must agree")
             return function
         return None
 
@@ -197,11 +197,11 @@ class Linker:
         if name in self.supplied or name in CAPABILITIES:
             return
         shared = [builtin.name for builtin in members(SHARED_NAMESPACE).values()]
-        help = self.findings.guess(name, [*self.supplied, *CAPABILITIES, *shared])
+        help = self.reporter.suggest(name, [*self.supplied, *CAPABILITIES, *shared])
         if (namespace := name.partition("::")[0]) in library.modules():
             help = f"for the standard library's module, write `use std::{namespace};`"
         elif not help:
             help = f"give it to `load` in `functions`, or name it to `rss check` with `--function {name}`"
             if "::" in name:
                 help = f"there is no {namespace}.rss beside this file; if it is no module, {help}"
-        self.findings.error("missing-host-function", f"the host does not supply `{name}`", place.span, help)
+        self.reporter.error("missing-host-function", f"the host does not supply `{name}`", place.span, help)

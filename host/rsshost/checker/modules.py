@@ -6,10 +6,10 @@ from enum import Enum
 from itertools import takewhile
 
 from rsshost.checker.declarations import Module
-from rsshost.checker.findings import Findings
 from rsshost.checker.names import resolve_names
 from rsshost.checker.outline import Outline
 from rsshost.checker.program import Program
+from rsshost.checker.reporting import Reporter
 from rsshost.runtime import library
 from rsshost.runtime.builtins.registry import RESERVED_NAMESPACES
 from rsshost.runtime.source import Span
@@ -33,10 +33,10 @@ Imports = dict[tree.Use, Module | NoFile]
 
 
 def load(
-    root: str, read: Callable[[str], bytes], resolve: Callable[[str], str], program: Program, findings: Findings
+    root: str, read: Callable[[str], bytes], resolve: Callable[[str], str], program: Program, reporter: Reporter
 ) -> tuple[list[Outline], Imports]:
     """The files in the order in which they run, and what each `use` names."""
-    loader = _Loader(library.with_library(read), resolve, program, findings)
+    loader = _Loader(library.with_library(read), resolve, program, reporter)
     loader.open(root, read(root))
     while loader.open_files:
         importer, uses = loader.open_files[-1]
@@ -67,12 +67,12 @@ def locate(importer: str, relative: str, real_path: Callable[[str], str]) -> str
 
 class _Loader:
     def __init__(
-        self, read: Callable[[str], bytes], resolve: Callable[[str], str], program: Program, findings: Findings
+        self, read: Callable[[str], bytes], resolve: Callable[[str], str], program: Program, reporter: Reporter
     ) -> None:
         self.read = read
         self.resolve = resolve
         self.program = program
-        self.findings = findings
+        self.reporter = reporter
         self.modules: dict[str, Module] = {}
         self.open_files: list[tuple[Outline, Iterator[tree.Use]]] = []
         self.unfinished: set[Module] = set()
@@ -84,9 +84,9 @@ class _Loader:
         source, undecodable = decode(path, data)
         file, mistakes = (tree.File(Span(source, 0, 0), [], [], True), undecodable) if undecodable else parse(source)
         for diagnostic in mistakes:
-            self.findings.add_syntax_error(diagnostic)
+            self.reporter.add_syntax_error(diagnostic)
         module = self.modules[self.real_path(path)] = Module(source, file, mistakes)
-        outlined = resolve_names(module, self.program, self.findings)
+        outlined = resolve_names(module, self.program, self.reporter)
         self.open_files.append((outlined, iter(outlined.uses)))
         self.unfinished.add(module)
         return module
@@ -127,7 +127,7 @@ class _Loader:
         if name in bundled:
             help: Help = f"for one function, write `use std::{name}::{{{segments[-1]}}};`"
         else:
-            help = self.findings.guess(name, bundled, use.path[1].span) or f"its modules are {', '.join(bundled)}"
+            help = self.reporter.suggest(name, bundled, use.path[1].span) or f"its modules are {', '.join(bundled)}"
         return self.refuse("missing-module", f"the standard library has no module `{'::'.join(segments)}`", use, help)
 
     def find(self, path: str, use: tree.Use) -> Module | NoFile | None:
@@ -156,5 +156,5 @@ class _Loader:
         return self.program.real_paths[path]
 
     def refuse(self, code: str, message: str, use: tree.Use, help: Help = None) -> NoFile:
-        self.findings.error(code, message, use.path[0].span.to(use.path[-1].span), help)
+        self.reporter.error(code, message, use.path[0].span.to(use.path[-1].span), help)
         return NoFile.FAULTY

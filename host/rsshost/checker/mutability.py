@@ -1,15 +1,15 @@
 """Which variables may be written. That depends on text order alone, so it is checked as names are resolved."""
 
 from rsshost.checker.declarations import Variable
-from rsshost.checker.findings import Findings
+from rsshost.checker.reporting import Reporter
 from rsshost.checker.scopes import Scope
 from rsshost.syntax import tree
 from rsshost.syntax.fixes import Fix, Help, prepend
 
 
 class Mutability:
-    def __init__(self, findings: Findings) -> None:
-        self.findings = findings
+    def __init__(self, reporter: Reporter) -> None:
+        self.reporter = reporter
         # The maps that the open `for (k, v)` loops go over.
         self.iterated: list[Variable] = []
         # By a variable's first declaration: its latest `let` or range loop, which is where a `mut` would help.
@@ -26,11 +26,11 @@ class Mutability:
         if binding := self.latest.get(variable.declaration):
             advice = f"declare it with `mut {variable.name}` on line {binding.span.line}"
             help = Fix(advice, [prepend(binding.span, "mut ")])
-        self.findings.error("immutable", f"`{variable.name}` is not mutable", name.span, help)
+        self.reporter.error("immutable", f"`{variable.name}` is not mutable", name.span, help)
 
     def refuse_if_iterated(self, variable: Variable, place: tree.Node) -> bool:
         if variable not in self.iterated:
             return False
         message = f"`{variable.name}` cannot change while a `for` loop goes over it"
-        self.findings.error("changed-in-loop", message, place.span, "write to a second map instead")
+        self.reporter.error("changed-in-loop", message, place.span, "write to a second map instead")
         return True

@@ -6,10 +6,10 @@ Functions, structs and imports are file-wide, so the names that are no variable 
 from typing import Literal
 
 from rsshost.checker.declarations import Function, Meaning, Module, Variable
-from rsshost.checker.findings import Findings
 from rsshost.checker.mutability import Mutability
 from rsshost.checker.outline import Outline, TypeParameters
 from rsshost.checker.program import Program
+from rsshost.checker.reporting import Reporter
 from rsshost.checker.scopes import BlockScopes, Scope
 from rsshost.checker.visitor import Visitor, chain
 from rsshost.runtime.stack import roomy
@@ -21,8 +21,8 @@ Reading = Literal["plain", "copy", "borrow"]
 
 
 @roomy
-def resolve_names(module: Module, program: Program, findings: Findings) -> Outline:
-    resolver = _Resolver(module, program, findings)
+def resolve_names(module: Module, program: Program, reporter: Reporter) -> Outline:
+    resolver = _Resolver(module, program, reporter)
     resolver.on_block(tree.Block(module.file.span, module.file.statements))
     return resolver.outline
 
@@ -30,13 +30,13 @@ def resolve_names(module: Module, program: Program, findings: Findings) -> Outli
 class _Resolver(Visitor[None]):
     """A node without a method of its own only has its parts visited, in text order."""
 
-    def __init__(self, module: Module, program: Program, findings: Findings) -> None:
+    def __init__(self, module: Module, program: Program, reporter: Reporter) -> None:
         self.outline = Outline(module)
         self.program = program
-        self.findings = findings
+        self.reporter = reporter
         self.top = self.scope = Scope(None, None, module.file.span.end)
         self.blocks = BlockScopes()
-        self.mutability = Mutability(findings)
+        self.mutability = Mutability(reporter)
         self.type_parameters: TypeParameters = ()
         self.reading: Reading = "plain"
         # It rises at each read of a parameter of the present body.
@@ -58,7 +58,7 @@ class _Resolver(Visitor[None]):
             return None
         self.program.meanings[name] = variable
         if name.type_arguments:
-            self.findings.error(
+            self.reporter.error(
                 "type-arguments",
                 f"`{variable.name}` is a variable, so it takes no type arguments",
                 name.span,
@@ -84,10 +84,10 @@ class _Resolver(Visitor[None]):
     def write(self, name: tree.Name) -> None:
         variable = self.program.meanings.get(name) or self.scope.find(name)
         if not isinstance(variable, Variable):
-            if not self.outline.module.file.may_have_lost(name.text):
-                guess = self.findings.guess(name.text, (one.name for one in self.scope.variables()), name.span)
-                help: Help = guess or f"declare it first: `let mut {name.text} = ...;`"
-                self.findings.error("unknown-name", f"there is no variable `{name.text}` here", name.span, help)
+            if not self.outline.module.file.may_have_skipped(name.text):
+                suggestion = self.reporter.suggest(name.text, (one.name for one in self.scope.variables()), name.span)
+                help: Help = suggestion or f"declare it first: `let mut {name.text} = ...;`"
+                self.reporter.error("unknown-name", f"there is no variable `{name.text}` here", name.span, help)
             return
         self.program.meanings[name] = variable
         self.share(variable)
@@ -108,7 +108,7 @@ class _Resolver(Visitor[None]):
         seen = set()
         for word in words:
             if word.text in seen:
-                self.findings.error("duplicate-name", f"the {noun} `{word.text}` is named twice", word.span)
+                self.reporter.error("duplicate-name", f"the {noun} `{word.text}` is named twice", word.span)
             seen.add(word.text)
 
     # Expressions
@@ -148,7 +148,7 @@ class _Resolver(Visitor[None]):
                 self.write(target)
             elif not isinstance(target, tree.Invalid):
                 message = "`&mut` needs a variable, or one field or element of a variable"
-                self.findings.error("borrow-target", message, node.span, "drop it: a callee always gets its own copy")
+                self.reporter.error("borrow-target", message, node.span, "drop it: a callee always gets its own copy")
 
     def on_binary(self, node: tree.Binary) -> None:
         links, reads = chain(node), self.parameter_reads
@@ -287,7 +287,7 @@ class _Resolver(Visitor[None]):
     def on_break(self, node: tree.Break | tree.Continue) -> None:
         if not self.scope.open_loops:
             word = "break" if isinstance(node, tree.Break) else "continue"
-            self.findings.error("outside-loop", f"`{word}` is outside any loop of this body", node.span)
+            self.reporter.error("outside-loop", f"`{word}` is outside any loop of this body", node.span)
 
     on_continue = on_break
 
@@ -302,7 +302,7 @@ class _Resolver(Visitor[None]):
         self.outline.functions.append(node)
         if variable := self.top.tables[0].get(node.name.text):
             message = f"`{variable.name}` is already the variable of line {variable.declaration.span.line}"
-            self.findings.error("duplicate-name", message, node.name.span, "rename one of the two")
+            self.reporter.error("duplicate-name", message, node.name.span, "rename one of the two")
         around = self.generics(node.type_parameters)
         self.annotation(node.result)
         if node.body:

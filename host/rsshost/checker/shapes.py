@@ -17,7 +17,7 @@ Kind = Literal[
 Form = Literal["scalar", "tuple", "list", "map", "record", "struct", "function", "optional", "parameter", "faulty"]
 
 # `a = [a]` nests a shape once more on every line. Past this, the inner part is forgotten.
-MAX_DEPTH = 200
+MAX_SHAPE_DEPTH = 200
 MAX_LABEL = 120
 
 
@@ -64,7 +64,7 @@ def make(
     if shape is None:
         with _making:
             shape = _made.setdefault(key, Shape(*key))
-    return shape if shape.depth <= MAX_DEPTH else PLAIN.get(kind, FAULTY)
+    return shape if shape.depth <= MAX_SHAPE_DEPTH else PLAIN.get(kind, FAULTY)
 
 
 _SCALAR_KINDS: tuple[Kind, ...] = ("null", "bool", "int", "float", "number", "string", "bytes")

@@ -1,4 +1,4 @@
-"""Findings about a source, as data."""
+"""Errors and warnings about a source, as data."""
 
 from typing import Literal
 

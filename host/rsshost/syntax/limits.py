@@ -4,11 +4,11 @@ from contextlib import suppress
 
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree
-from rsshost.syntax.report import GiveUp, error, lose
+from rsshost.syntax.report import GiveUp, error, skip
 
 MAX_SOURCE_SIZE = 2 * 1024 * 1024
 # Blocks, types, and expressions that hold others. Else-if chains and match arms are flat.
-MAX_NESTING = 150
+MAX_TREE_DEPTH = 150
 # Operators in a row, as in `a + b + c`, where each is the left operand of the next.
 MAX_CHAIN = 2000
 # In one function or top level. CPython compiles no more.
@@ -22,7 +22,7 @@ _STACK_PER_LEVEL = 12  # No rule of the grammar is longer.
 
 _TOO_DEEP = (
     "too-deep",
-    f"this is nested more than {MAX_NESTING} levels deep",
+    f"this is nested more than {MAX_TREE_DEPTH} levels deep",
     "move a part into a variable or a function",
 )
 _TOO_LONG = "chain-too-long", f"more than {MAX_CHAIN} operators in a row", "split it over several statements"
@@ -36,13 +36,13 @@ def within_limits(statements: list[tree.Statement]) -> list[tree.Statement]:
             (code, message, help), span = fault
             with suppress(GiveUp):
                 error(code, message, span, help)
-            statements[at] = tree.Evaluate(statement.span, lose(statement.span))
+            statements[at] = tree.Evaluate(statement.span, skip(statement.span))
     return statements
 
 
 def check_stack(height: int, span: Span) -> None:
     """Stops early when the parser's stack is higher than any source within the limits could make it."""
-    if height > MAX_NESTING * _STACK_PER_LEVEL:
+    if height > MAX_TREE_DEPTH * _STACK_PER_LEVEL:
         code, message, help = _TOO_DEEP
         error(code, message, span, help)
         raise GiveUp
@@ -54,11 +54,11 @@ def _fault(root: tree.Node) -> tuple[tuple[str, str, str], Span] | None:
         node, depth, chain, loops = pending.pop()
         # Each level takes at least one character, so most nodes are too short to need a look.
         size = node.span.end - node.span.start
-        if depth + size <= MAX_NESTING and chain + size <= MAX_CHAIN and loops + size // _SHORTEST_LOOP <= MAX_LOOPS:
+        if depth + size <= MAX_TREE_DEPTH and chain + size <= MAX_CHAIN and loops + size // _SHORTEST_LOOP <= MAX_LOOPS:
             continue
         depth += isinstance(node, _LEVELS) and not isinstance(node, _LEAVES)
         loops = 0 if isinstance(node, tree.Fn | tree.Closure) else loops + isinstance(node, _LOOPS)
-        if depth > MAX_NESTING:
+        if depth > MAX_TREE_DEPTH:
             return _TOO_DEEP, node.span
         if loops > MAX_LOOPS:
             return _TOO_MANY_LOOPS, node.span

@@ -67,15 +67,15 @@ def _feed(tokens: list[Token]) -> list[tree.Statement]:
 def _attempt(
     source: Source, comments: list[Span], run: Callable[[], list[tree.Statement]]
 ) -> tuple[tree.File, list[Diagnostic]]:
-    findings = report.Report()
-    outer = report.current.set(findings)
+    reported = report.Report()
+    outer = report.current.set(reported)
     try:
         statements = within_limits(run())
     finally:
         report.current.reset(outer)
-    lost = None if findings.lost_words is None else frozenset(findings.lost_words)
-    file = tree.File(Span(source, 0, len(source.text)), statements, comments, findings.damaged, lost)
-    return file, findings.diagnostics()
+    skipped = None if reported.skipped_words is None else frozenset(reported.skipped_words)
+    file = tree.File(Span(source, 0, len(source.text)), statements, comments, reported.damaged, skipped)
+    return file, reported.diagnostics()
 
 
 def _too_large(source: Source) -> Diagnostic:

@@ -29,13 +29,13 @@ class Recovery:
         self.state = tables.start()
         self.reported = -1  # The offset of the last token that was refused.
         self.refusals = 0
-        self.muddled: set[int] = set()  # The lines with a missing or spare brace.
+        self.unbalanced_lines: set[int] = set()  # The lines with a missing or spare brace.
 
     def run(self) -> list[tree.Statement]:
         at = 0
         try:
             self.tokens = braces.balanced(self.tokens)
-            self.muddled = {found.span.line for found in report.current.get().errors.values()}
+            self.unbalanced_lines = {found.span.line for found in report.current.get().errors.values()}
             while True:
                 token = self.tokens[at]
                 limits.check_stack(len(self.state.state_stack), token.span)
@@ -50,8 +50,8 @@ class Recovery:
                     return statements
                 at += 1
         except report.GiveUp:
-            findings = report.current.get()
-            findings.damaged, findings.lost_words = True, None
+            reported = report.current.get()
+            reported.damaged, reported.skipped_words = True, None
             return self.state.value_stack[0] if self.state.value_stack else []
 
     def _recover(self, at: int, states: list[int]) -> int:
@@ -60,15 +60,15 @@ class Recovery:
         self.refusals += 1
         if self.refusals > MAX_REFUSALS:
             raise report.GiveUp
-        dropped = self._drop_until("LOST", "LOST_HEAD")
+        dropped = self._drop_until("SKIPPED", "SKIPPED_HEAD")
         first = self._place_of(dropped[0], at) if dropped else at
-        report.acquit_from(self.tokens[first].span.start)
+        report.withdraw_from(self.tokens[first].span.start)
         place = Place(self.tokens, at, first, _open_brackets(dropped), partial(_allows, states))
         is_news = token.span.start > self.reported and not token.is_made_up
         self.reported = max(self.reported, token.span.start)
         if is_news:
             mistake = mistakes.explain(place)
-            may_echo = place.previous.is_made_up or {mistake.span.line, token.span.line} & self.muddled
+            may_echo = place.previous.is_made_up or {mistake.span.line, token.span.line} & self.unbalanced_lines
             if not (may_echo and mistake.code in mistakes.VAGUE):
                 report.error(mistake.code, mistake.message, mistake.span, mistake.help)
             if mistake.correction and mistake.correction[0].start >= first >= at - MAX_REFED:
@@ -97,20 +97,20 @@ class Recovery:
         last = self.tokens[max(end - 1, place.start)].span
         span = place.first.span.to(last)
         if is_head:
-            report.lose(span, declares=mistakes.may_declare(place))
-            self.state.feed_token(make_up("LOST_HEAD", span))
+            report.skip(span, declares=mistakes.may_declare(place))
+            self.state.feed_token(make_up("SKIPPED_HEAD", span))
             return end
-        self._drop_until("LOST")
+        self._drop_until("SKIPPED")
         equals = next((part for part in dropped[2:4] if isinstance(part, Token) and part.text == "="), None)
         if place.first.text == "let" and equals:
             # The variable survives its value.
-            value = report.lose(after(equals.span).to(last)).span
+            value = report.skip(after(equals.span).to(last)).span
             head = self.tokens[place.start : self._place_of(equals, place.at) + 1]
             for token in (*head, make_up("INVALID", value), make_up(";", after(value))):
                 self.state.feed_token(token)
         else:
-            report.lose(span, declares=mistakes.may_declare(place))
-            self.state.feed_token(make_up("LOST", span))
+            report.skip(span, declares=mistakes.may_declare(place))
+            self.state.feed_token(make_up("SKIPPED", span))
         if self.tokens[end].type == END and not _allows(self.state.state_stack, END):
             raise report.GiveUp
         return end

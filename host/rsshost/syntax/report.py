@@ -1,4 +1,4 @@
-"""Where the findings of the parse in progress go.
+"""Where the diagnostics of the parse in progress go.
 
 One Lark parser, with one stateless builder, serves every thread; so what belongs to a parse is in a context variable.
 """
@@ -29,13 +29,13 @@ class GiveUp(Exception):
 class Report:
     # By the offset at which they start: a second error in one place follows from the first.
     errors: dict[int, Diagnostic] = Factory(dict)
-    # Errors that stand unless the node turns out to be in the one place where it is right, or is lost.
-    doubts: dict[tree.Node, Diagnostic] = Factory(dict)
+    # Errors that stand unless the node turns out to be in the one place where it is right, or is skipped.
+    provisional: dict[tree.Node, Diagnostic] = Factory(dict)
     damaged: bool = False
-    lost_words: set[str] | None = Factory(set)
+    skipped_words: set[str] | None = Factory(set)
 
     def diagnostics(self) -> list[Diagnostic]:
-        found = {doubt.span.start: doubt for doubt in self.doubts.values()} | self.errors
+        found = {one.span.start: one for one in self.provisional.values()} | self.errors
         return [found[start] for start in sorted(found)][: MAX_ERRORS + 1]
 
 
@@ -55,28 +55,28 @@ def has_error(span: Span) -> bool:
     return any(span.start <= start < span.end for start in current.get().errors)
 
 
-def doubt(node: tree.Node, code: str, message: str, span: Span, help: Help = None) -> None:
-    current.get().doubts[node] = Diagnostic(code, message, span, help)
+def provisional_error(node: tree.Node, code: str, message: str, span: Span, help: Help = None) -> None:
+    current.get().provisional[node] = Diagnostic(code, message, span, help)
 
 
-def acquit(node: tree.Node) -> None:
-    current.get().doubts.pop(node, None)
+def withdraw(node: tree.Node) -> None:
+    current.get().provisional.pop(node, None)
 
 
-def acquit_from(start: int) -> None:
-    doubts = current.get().doubts
-    while doubts and next(reversed(doubts.values())).span.start >= start:
-        doubts.popitem()
+def withdraw_from(start: int) -> None:
+    provisional = current.get().provisional
+    while provisional and next(reversed(provisional.values())).span.start >= start:
+        provisional.popitem()
 
 
-def lose(span: Span, *, declares: bool = False) -> tree.Invalid:
+def skip(span: Span, *, declares: bool = False) -> tree.Invalid:
     """Stands for source that is left out of the tree. Only if it may declare a name is the file damaged."""
     report = current.get()
     report.damaged = report.damaged or declares or bool(_DECLARES.search(span.source.text, span.start, span.end))
-    if report.lost_words is None or _DECLARES_ANYTHING.search(span.text):
-        report.lost_words = None
+    if report.skipped_words is None or _DECLARES_ANYTHING.search(span.text):
+        report.skipped_words = None
     else:
-        report.lost_words.update(re.findall(r"\w+", span.text))
+        report.skipped_words.update(re.findall(r"\w+", span.text))
     return tree.Invalid(span)
 
 

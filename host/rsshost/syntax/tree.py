@@ -383,11 +383,11 @@ class File(Node):
     statements: list[Statement]
     comments: list[Span]
     damaged: bool = False
-    # The words of the source that was lost, or None if it may have brought in any name.
-    lost_words: frozenset[str] | None = None
+    # The words of the source that was skipped, or None if it may have brought in any name.
+    skipped_words: frozenset[str] | None = None
 
-    def may_have_lost(self, name: str) -> bool:
-        return self.damaged and (self.lost_words is None or name in self.lost_words)
+    def may_have_skipped(self, name: str) -> bool:
+        return self.damaged and (self.skipped_words is None or name in self.skipped_words)
 
 
 def bare(expr: Expr) -> Expr:

@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 
 from rsshost.checker.declarations import Function, Variable
 from rsshost.checker.facts import ANYTHING, PYTHON_TYPES, SHAPELESS, Fact, of_type, run_time_kinds
-from rsshost.checker.findings import Findings
 from rsshost.checker.inference.fitting import alike
 from rsshost.checker.inference.statements import Statements
 from rsshost.checker.inference.walker import Mode, Record, Write, one_type_help
 from rsshost.checker.inference.world import World
 from rsshost.checker.program import Program
+from rsshost.checker.reporting import Reporter
 from rsshost.checker.shapes import Shape
 from rsshost.syntax import tree
 from rsshost.syntax.diagnostics import Diagnostic
@@ -20,8 +20,8 @@ from rsshost.syntax.diagnostics import Diagnostic
 CHECKING = Mode(reports=True, records=True, demands=True)
 
 
-def infer_types(program: Program, findings: Findings) -> None:
-    checker = _Checker(World(program, findings))
+def infer_types(program: Program, reporter: Reporter) -> None:
+    checker = _Checker(World(program, reporter))
     for module in program.modules:
         checker.top_level(module.file)
     if any(not parameter.type for node in program.functions if type(node) is tree.Fn for parameter in node.parameters):
@@ -116,12 +116,12 @@ class _Checker:
         help = f"write its type: `{name}: map`, `{name}: int`, ..."
         if passed and passed.conflict and (passed.untyped or _adds_strictly(function)):
             message = f"`{name}` is given values of different types by different calls"
-            self.world.findings.error("mixed-types", message, passed.conflict.span, "write a generic function")
+            self.world.reporter.error("mixed-types", message, passed.conflict.span, "write a generic function")
         elif not passed or not _concrete([(self.from_top_level.get(parameter, SHAPELESS), parameter)]):
             reassigned = self.program.variables[parameter].reassigned  # Then the assignment gives it a type.
-            if not (reassigned or self.world.cut_short or function.module.file.damaged):
+            if not (reassigned or self.world.truncated or function.module.file.damaged):
                 message = f"the parameter `{name}` has no type, and no call from the top level gives it one"
-                self.world.findings.error("needs-type", message, parameter.name.span, help)
+                self.world.reporter.error("needs-type", message, parameter.name.span, help)
         elif not passed.conflict:
             fact = passed.fact._replace(optional=False, declared=False)
             return fact._replace(kind=fact.shape.kind) if fact.shape and fact.kind == "unknown" else fact
@@ -144,7 +144,7 @@ class _Checker:
     def keep(self, record: Record) -> None:
         self.program.facts.update(record.facts)
         for error in record.errors:
-            self.world.findings.add(error)
+            self.world.reporter.add(error)
 
 
 def _adds_strictly(function: Function) -> bool:

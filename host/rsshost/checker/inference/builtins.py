@@ -13,12 +13,12 @@ from rsshost.checker.facts import (
     arithmetic,
     of_type,
 )
-from rsshost.checker.findings import count
 from rsshost.checker.forms import variable_of
 from rsshost.checker.inference.expressions import Expressions
 from rsshost.checker.inference.fitting import unencodable
 from rsshost.checker.inference.walker import annotate_help
 from rsshost.checker.linking import PRINTERS
+from rsshost.checker.reporting import count
 from rsshost.checker.shapes import PLAIN, UNKNOWN
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.builtins.template import parse_template
@@ -59,7 +59,7 @@ class Builtins(Expressions):
         for fact in arguments:
             kind = arithmetic(kind, fact.kind)
         wrong = kind == "faulty" or (kind == "unknown" and not self.mode.lenient)
-        return ANYTHING if wrong else Fact(kind, lost=any(fact.lost for fact in arguments))
+        return ANYTHING if wrong else Fact(kind, imprecise=any(fact.imprecise for fact in arguments))
 
     def call_printer(self, node: tree.Call, name: str, arguments: list[Fact]) -> Fact:
         if len(arguments) > 1:
@@ -76,7 +76,7 @@ class Builtins(Expressions):
             value = arguments[0]
             if value.callee:
                 return self.error("type-mismatch", "a function cannot be printed", node.arguments[0], "call it first")
-            return value._replace(optional=False, declared=False, lost=value.lost or value.optional)
+            return value._replace(optional=False, declared=False, imprecise=value.imprecise or value.optional)
         return STRING
 
     def check_encodable(self, node: tree.Expr, fact: Fact) -> None:

@@ -7,18 +7,18 @@ from rsshost.checker.declarations import Function, HostFunction, Meaning, Variab
 from rsshost.checker.facts import (
     ANYTHING,
     SHAPELESS,
-    Closure,
+    ClosureValue,
     Fact,
     of_loose_type,
     of_type,
 )
-from rsshost.checker.findings import count
 from rsshost.checker.inference.fitting import solve
 from rsshost.checker.inference.generics import meant_types, spelling
 from rsshost.checker.inference.hosts import Hosts
-from rsshost.checker.inference.walker import Mode, pool
+from rsshost.checker.inference.walker import Mode, combine
 from rsshost.checker.inference.world import Passed
 from rsshost.checker.linking import CAPABILITIES
+from rsshost.checker.reporting import count
 from rsshost.checker.shapes import FAULTY, PLAIN, UNKNOWN, Shape
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.syntax import tree
@@ -49,7 +49,7 @@ class Calls(Hosts):
         return self.on_block(body) if isinstance(body, tree.Block) else self.visit(body) if body else ANYTHING
 
     def enter(
-        self, callee: Closure, arguments: Sequence[Fact], mode: Mode, type_arguments: Mapping[str, Shape]
+        self, callee: ClosureValue, arguments: Sequence[Fact], mode: Mode, type_arguments: Mapping[str, Shape]
     ) -> Fact:
         """The result of a body for these arguments."""
         function, world = callee.function, self.world
@@ -63,7 +63,7 @@ class Calls(Hosts):
             world.recursive.add(function)
             return SHAPELESS
         if len(world.active) >= MAX_CALL_DEPTH or len(results) >= MAX_STARTS:
-            world.cut_short = True
+            world.truncated = True
             if not mode.records or len(results) >= 2 * MAX_STARTS:
                 return ANYTHING
         world.active.append(function)
@@ -71,10 +71,10 @@ class Calls(Hosts):
         world.active.pop()
         return results[key]
 
-    def closed(self, function: Function, captured: tuple[Fact, ...]) -> Closure:
-        return self.world.closures.setdefault((function, captured), Closure(function, captured))
+    def closed(self, function: Function, captured: tuple[Fact, ...]) -> ClosureValue:
+        return self.world.closures.setdefault((function, captured), ClosureValue(function, captured))
 
-    def infer(self, callee: Closure, arguments: Sequence[Fact], type_arguments: Mapping[str, Shape]) -> Fact:
+    def infer(self, callee: ClosureValue, arguments: Sequence[Fact], type_arguments: Mapping[str, Shape]) -> Fact:
         result = self.enter(callee, arguments, Mode(), type_arguments)
         return result._replace(declared=False, callee=None)
 
@@ -139,7 +139,7 @@ class Calls(Hosts):
             self.enter(closure, [SHAPELESS] * len(node.parameters), mode, self.type_arguments)
         return Fact("callable", shapes.function([UNKNOWN] * len(node.parameters), UNKNOWN), callee=closure)
 
-    def check_closure(self, closure: Closure, arguments: Sequence[Fact], wanted: Shape) -> None:
+    def check_closure(self, closure: ClosureValue, arguments: Sequence[Fact], wanted: Shape) -> None:
         body = closure.function.node.body
         if self.mode.reports and isinstance(body, tree.Expr):
             result = self.enter(closure, arguments, Mode(reports=True, lenient=self.mode.lenient), self.type_arguments)
@@ -181,7 +181,7 @@ class Calls(Hosts):
             literal = isinstance(tree.bare(argument), tree.Closure) and shape.form == "function"
             if (
                 literal
-                and isinstance(fact.callee, Closure)
+                and isinstance(fact.callee, ClosureValue)
                 and fact.shape
                 and len(fact.shape.parts) == len(shape.parts)
             ):
@@ -243,19 +243,19 @@ class Calls(Hosts):
     def observe(self, parameter: tree.Binding, argument: tree.Expr, fact: Fact, call: tree.Call) -> None:
         passed = self.world.passed.setdefault(parameter, Passed(fact, self.statement))
         held = passed.fact
-        kinds, pooled = (held.kind, fact.kind), pool(held, fact)
+        kinds, combined = (held.kind, fact.kind), combine(held, fact)
         if "faulty" in kinds:
             passed.fact = ANYTHING
-        elif pooled.kind == "unknown" and "unknown" not in kinds:
+        elif combined.kind == "unknown" and "unknown" not in kinds:
             # The Rust VM lets the last kind win, unless that call is a whole statement or shares one with the last.
             whole = isinstance(self.statement, tree.Evaluate) and self.statement.value is call
             passed.untyped = whole or self.statement is passed.statement
             passed.conflict = passed.conflict or argument
             passed.fact = SHAPELESS if passed.untyped else fact
         else:
-            passed.untyped &= pooled.kind == "unknown"
+            passed.untyped &= combined.kind == "unknown"
             member = fact.member if fact.member == held.member else None
-            passed.fact = pooled._replace(member=member, callee=held.callee or fact.callee)
+            passed.fact = combined._replace(member=member, callee=held.callee or fact.callee)
         passed.statement = self.statement
 
     def call_value(self, node: tree.Call, value: Fact) -> Fact:
@@ -266,11 +266,11 @@ class Calls(Hosts):
         wanted = shape.parts[:-1] if shape else ()
         arguments = self.arguments(node, wanted, [f"argument {index + 1}" for index in range(len(wanted))])
         if isinstance(callee, Builtin):
-            return self.call_builtin(node, callee, arguments)._replace(lost=True)
+            return self.call_builtin(node, callee, arguments)._replace(imprecise=True)
         if not shape or len(arguments) != len(wanted):
             return ANYTHING if value.kind == "faulty" else SHAPELESS
         result = of_loose_type(shape.parts[-1], declared=False)
-        if isinstance(callee, Closure) and len(arguments) == len(callee.function.node.parameters):
+        if isinstance(callee, ClosureValue) and len(arguments) == len(callee.function.node.parameters):
             given = [
                 as_parameter(fact, None if one is UNKNOWN else one) for fact, one in zip(arguments, wanted, strict=True)
             ]
@@ -278,9 +278,9 @@ class Calls(Hosts):
             inferred = self.infer(callee, arguments, self.type_arguments)
             if inferred.optional:
                 return of_loose_type(shapes.optional(inferred.as_part()), declared=False)
-            if result.shape is UNKNOWN or (inferred.kind != "unknown" and not result.lost):
+            if result.shape is UNKNOWN or (inferred.kind != "unknown" and not result.imprecise):
                 return inferred
-        return result._replace(lost=True) if declaration or callee else result
+        return result._replace(imprecise=True) if declaration or callee else result
 
 
 def as_parameter(argument: Fact, annotation: Shape | None) -> Fact:
@@ -290,7 +290,7 @@ def as_parameter(argument: Fact, annotation: Shape | None) -> Fact:
     return fact._replace(callee=argument.callee) if argument.callee else fact
 
 
-def _declaration(callee: Meaning | Closure | None) -> tree.Fn | None:
+def _declaration(callee: Meaning | ClosureValue | None) -> tree.Fn | None:
     node = (
         callee.node
         if isinstance(callee, Function)

@@ -13,11 +13,11 @@ from rsshost.checker.facts import (
     common_member,
     may_be_unwrapped,
 )
-from rsshost.checker.findings import quote
 from rsshost.checker.forms import literal_key, null_test
 from rsshost.checker.inference import members
 from rsshost.checker.inference.fitting import common_part
-from rsshost.checker.inference.walker import Walker, annotate_help, pool, unwrap_help
+from rsshost.checker.inference.walker import Walker, annotate_help, combine, unwrap_help
+from rsshost.checker.reporting import quote
 from rsshost.checker.shapes import PLAIN, Kind, Shape
 from rsshost.checker.visitor import chain
 from rsshost.syntax import tree
@@ -97,9 +97,9 @@ class Expressions(Walker):
         return fact
 
     def operate(self, node: tree.Node, operator: str, left: Fact, right: Fact) -> Fact:
-        lost = left.lost or right.lost
+        imprecise = left.imprecise or right.imprecise
         if self.mode.demands:
-            demanded = left.kind == right.kind and not lost and operator in _DEMANDING.get(left.kind, ())
+            demanded = left.kind == right.kind and not imprecise and operator in _DEMANDING.get(left.kind, ())
             demand = PYTHON_TYPES[left.kind] if demanded else None
             if self.world.demands.setdefault(node, demand) is not demand:
                 self.world.demands[node] = None
@@ -112,7 +112,7 @@ class Expressions(Walker):
             help = annotate_help(culprit, known.kind if known.kind != "unknown" else "int")
             return self.error("dynamic-value", message, node, help if "unknown" in (left.kind, right.kind) else None)
         member = common_member(left.member, right.member) if kind == "array" else None
-        return ANYTHING if kind == "faulty" else Fact(kind, None, False, False, member, None, lost)
+        return ANYTHING if kind == "faulty" else Fact(kind, None, False, False, member, None, imprecise)
 
     # Members
 
@@ -122,7 +122,7 @@ class Expressions(Walker):
             if not self.mode.lenient:
                 self.error("optional-use", f"this may be null, but {what} {_either(kinds)}", node, unwrap_help(node))
             return self.mode.lenient
-        if fact.kind in kinds or (self.mode.lenient and (fact.kind == "unknown" or fact.lost)):
+        if fact.kind in kinds or (self.mode.lenient and (fact.kind == "unknown" or fact.imprecise)):
             return True
         if fact.kind == "unknown":
             message = f"`{quote(node.span)}` has no known type, but {what} {_either(kinds)}"
@@ -136,7 +136,7 @@ class Expressions(Walker):
             return True
         if isinstance(node, tree.Literal) and isinstance(node.value, str) and node.span.text == node.value:
             help: Help = "write `.length`" if node.value in ("len", "size", "count") else None
-            help = help or self.guess(node.value, ["length", "keys"], node)
+            help = help or self.suggest(node.value, ["length", "keys"], node)
             self.error("unknown-field", f"{Fact(subject.kind).described()} has no field `{node.value}`", node, help)
             return False
         return self.accepts(key, node, ("int",), f"an index into {Fact(subject.kind).described()} must be")
@@ -161,17 +161,19 @@ class Expressions(Walker):
                 return ANYTHING
             if not self.accepts_key(subject, key, node.key):
                 return ANYTHING
-            shape = shape and (shapes.required(shape) if subject.lost else shape)
+            shape = shape and (shapes.required(shape) if subject.imprecise else shape)
 
         part = shape and members.read(shape, literal_key(node.key), key)
         if part:
             shape = shapes.required(part) if node.optional else part
-            return Fact(part.kind, shape, node.optional, subject.declared, None, None, subject.lost)
-        checked = shape and (subject.declared or shape.form == "parameter") and not subject.lost
+            return Fact(part.kind, shape, node.optional, subject.declared, None, None, subject.imprecise)
+        checked = shape and (subject.declared or shape.form == "parameter") and not subject.imprecise
         if shape and checked and (shape.kind != "unknown" or subject.kind == "unknown"):
             return self.no_member(node, shape)
         scalar = PLAIN.get({"string": "string", "bytes": "int"}.get(subject.kind) or subject.member or "")
-        return Fact(scalar.kind if scalar else "unknown", None, node.optional, subject.declared, lost=subject.lost)
+        return Fact(
+            scalar.kind if scalar else "unknown", None, node.optional, subject.declared, imprecise=subject.imprecise
+        )
 
     def no_member(self, node: tree.Index, shape: Shape) -> Fact:
         key = literal_key(node.key)
@@ -182,7 +184,7 @@ class Expressions(Walker):
             return self.error("dynamic-value", message, node.subject, annotate_help(node.subject, "map?"))
         if shape.kind == "map" and isinstance(key, str):
             fields = shapes.fields_of(shape)
-            help = self.guess(key, fields, node.key) or f"its fields are {', '.join([*fields][:20]) or 'none'}"
+            help = self.suggest(key, fields, node.key) or f"its fields are {', '.join([*fields][:20]) or 'none'}"
             return self.error("unknown-field", f"`{shape}` has no field `{key}`", node.key, help)
         if shape.form == "parameter":
             message = f"`{shape}` may be any type, so it has no members to read"
@@ -205,7 +207,7 @@ class Expressions(Walker):
         if shape and shape.kind == "array":
             shape = shapes.array_of(common_part(shape))
         shape = shape if shape and shape.kind in SEQUENCES else None
-        return Fact(subject.kind, shape, False, declared, subject.member, None, subject.lost)
+        return Fact(subject.kind, shape, False, declared, subject.member, None, subject.imprecise)
 
     def on_method(self, node: tree.Method) -> Fact:
         subject, name = self.visit(node.subject), node.name.text
@@ -238,7 +240,7 @@ class Expressions(Walker):
             message = f"the default is {fallback.described()}, but the optional holds `{subject.as_part()}`"
             return self.error("type-mismatch", message, fallback_node)
         inner = subject._replace(shape=shapes.required(subject.shape) if subject.shape else None)
-        return pool(inner, fallback)._replace(declared=subject.declared, lost=subject.lost)
+        return combine(inner, fallback)._replace(declared=subject.declared, imprecise=subject.imprecise)
 
     def not_optional(self, node: tree.Expr, what: str) -> Fact:
         inner, help = tree.bare(node), None

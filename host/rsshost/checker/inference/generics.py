@@ -4,23 +4,23 @@ import re
 from collections.abc import Callable, Sequence
 
 from rsshost.checker import shapes
-from rsshost.checker.facts import Closure, Fact, of_type
+from rsshost.checker.facts import ClosureValue, Fact, of_type
 from rsshost.checker.inference.fitting import common_part
 from rsshost.checker.shapes import FAULTY, NULL, PLAIN, UNKNOWN, Shape
 from rsshost.runtime.source import Source
 
 
 def meant_types(
-    wanted: Sequence[Shape], arguments: Sequence[Fact], result_of: Callable[[Closure, list[Fact]], Fact]
+    wanted: Sequence[Shape], arguments: Sequence[Fact], result_of: Callable[[ClosureValue, list[Fact]], Fact]
 ) -> dict[str, Shape]:
     """By type parameter. One on which the arguments disagree is FAULTY."""
     found: dict[str, Shape] = {}
     pairs = list(zip(wanted, arguments, strict=False))
     for shape, fact in pairs:
-        if not isinstance(fact.callee, Closure):
+        if not isinstance(fact.callee, ClosureValue):
             _unify(shape, shapes.optional(fact.as_part()) if fact.optional else fact.as_part(), found)
     for shape, fact in pairs:
-        if isinstance(closure := fact.callee, Closure) and shape.form == "function" and shape.parts[-1].generic:
+        if isinstance(closure := fact.callee, ClosureValue) and shape.form == "function" and shape.parts[-1].generic:
             given = [of_type(shapes.substitute(part, found), declared=True) for part in shape.parts[:-1]]
             if len(given) == len(closure.function.node.parameters):
                 _unify(shape.parts[-1], result_of(closure, given).as_part(), found)

@@ -29,7 +29,7 @@ class Hosts(Builtins):
         if signature.result == [("any", [])]:
             return ANYTHING
         shape = _shape(signature.result)
-        return SHAPELESS if shape is UNKNOWN else of_loose_type(shape, declared=False)._replace(lost=True)
+        return SHAPELESS if shape is UNKNOWN else of_loose_type(shape, declared=False)._replace(imprecise=True)
 
 
 def _may_be(fact: Fact, kinds: list[str]) -> bool:

@@ -62,7 +62,7 @@ class Statements(Calls):
         held = self.visit(node.target)
         if node.operator == "+=":
             value = self.add_to(node, held, value)
-        if held.declared and held.shape and not held.lost:
+        if held.declared and held.shape and not held.imprecise:
             wanted = shapes.optional(held.shape) if held.optional or self.takes_null(variable) else held.shape
             self.store(value, wanted, node.value, f"`{variable.name}`")
         self.bind(variable, value, node)
@@ -129,7 +129,7 @@ class Statements(Calls):
             return None
         held = self.read(variable)
         if held.kind in (tested.kind, "unknown") or held.optional:
-            return variable, held._replace(kind=tested.kind, optional=False, lost=False)
+            return variable, held._replace(kind=tested.kind, optional=False, imprecise=False)
         # The Rust VM never takes this branch, and nothing can be held against it.
         return variable, ANYTHING._replace(declared=held.declared)
 
@@ -156,10 +156,10 @@ class Statements(Calls):
             outcomes.append((value, body.value or body))
             paths.append(changes)
         self.mode = mode
-        self.doubt(paths)
+        self.blur_assigned(paths)
         joined = self.join_values(outcomes[::-1], [fact.shape for fact, _ in outcomes])
         taken = outcomes[0][0] if truths[0] else outcomes[1][0] if truths == [False, None] else joined
-        return joined if joined.kind in (taken.kind, "faulty") else joined._replace(kind=taken.kind, lost=True)
+        return joined if joined.kind in (taken.kind, "faulty") else joined._replace(kind=taken.kind, imprecise=True)
 
     def truth(self, condition: tree.Expr) -> bool | None:
         """Of a bool literal, or of `==` between constants of one kind."""
@@ -177,13 +177,13 @@ class Statements(Calls):
             return None if fact.kind in ("unknown", "faulty") or fact.optional else fact.kind
         return node.value if isinstance(node, tree.Literal) else None
 
-    def doubt(self, paths: list[dict[Variable, Fact]]) -> None:
+    def blur_assigned(self, paths: list[dict[Variable, Fact]]) -> None:
         """Assignments inside an expression leave types as they were, but one of another kind makes them unsure."""
         for changes in paths:
             for variable, fact in changes.items():
                 held = self.flow.known.get(variable)
-                if held and (fact.kind != held.kind or fact.lost):
-                    self.flow.set(variable, held._replace(lost=True))
+                if held and (fact.kind != held.kind or fact.imprecise):
+                    self.flow.set(variable, held._replace(imprecise=True))
 
     def on_match(self, node: tree.Match) -> Fact:
         subject = self.visit(node.subject)
@@ -208,8 +208,8 @@ class Statements(Calls):
         nullable = False
         for fact, node in outcomes:
             inner = tree.bare(node) if isinstance(node, tree.Expr) else node
-            seen = fact._replace(lost=True) if isinstance(inner, tree.Index) and inner.optional else fact
-            if joined and not self.compatible(joined._replace(lost=True) if nullable else joined, seen):
+            seen = fact._replace(imprecise=True) if isinstance(inner, tree.Index) and inner.optional else fact
+            if joined and not self.compatible(joined._replace(imprecise=True) if nullable else joined, seen):
                 return self.mixed_branches(joined, fact, node, outcomes)
             if fact.kind == "faulty" or (joined and joined.kind == "faulty"):
                 joined = ANYTHING
@@ -218,7 +218,9 @@ class Statements(Calls):
                 joined = joined if joined and fact.kind == "null" else seen
             else:
                 kind, member = common_kind(joined.kind, fact.kind), common_member(joined.member, fact.member)
-                joined = Fact(kind, joined.shape or fact.shape, member=member, lost=joined.lost or seen.lost)
+                joined = Fact(
+                    kind, joined.shape or fact.shape, member=member, imprecise=joined.imprecise or seen.imprecise
+                )
         if not joined or joined.kind == "faulty":
             return ANYTHING
         first, *others = [shape for shape in known if shape is not NULL] or [NULL]
@@ -229,7 +231,7 @@ class Statements(Calls):
             optional,
             any(fact.declared for fact, _ in outcomes),
             joined.member,
-            lost=joined.lost or (nullable and optional),
+            imprecise=joined.imprecise or (nullable and optional),
         )
 
     def mixed_branches(self, others: Fact, fact: Fact, node: tree.Node, outcomes: list[Outcome]) -> Fact:
@@ -274,7 +276,9 @@ class Statements(Calls):
         if isinstance(node, tree.ForRange):
             held = self.read(counter)
             kind = addition(held.kind, "int")
-            self.bind(counter, ANYTHING if kind == "faulty" else Fact(kind, lost=held.lost), node.binding.name)
+            self.bind(
+                counter, ANYTHING if kind == "faulty" else Fact(kind, imprecise=held.imprecise), node.binding.name
+            )
 
     on_while = loop
 
@@ -289,7 +293,7 @@ class Statements(Calls):
             self.error("type-mismatch", "`for (key, value)` goes over a map, but this is an array", node.subject, help)
         elif self.accepts(subject, node.subject, ("map",), "`for (key, value)` goes over") and variable:
             if not subject.declared:
-                self.set(variable, subject._replace(lost=True))
+                self.set(variable, subject._replace(imprecise=True))
             self.check_loop_types(node, self.annotation_of(variable))
         for binding in (node.key, node.value):
             self.declare(binding, SHAPELESS, self.annotation(binding))

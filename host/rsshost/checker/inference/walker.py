@@ -7,12 +7,12 @@ from attrs import Factory, define
 
 from rsshost.checker import shapes
 from rsshost.checker.declarations import Function, HostFunction, Variable
-from rsshost.checker.facts import ANYTHING, Closure, Fact, common_kind, common_member, of_type
-from rsshost.checker.findings import quote
+from rsshost.checker.facts import ANYTHING, ClosureValue, Fact, common_kind, common_member, of_type
 from rsshost.checker.flow import Flow
 from rsshost.checker.forms import uncopied
 from rsshost.checker.inference.fitting import alike, kind_fits, misfit, signatures_clash
 from rsshost.checker.inference.world import World
+from rsshost.checker.reporting import quote
 from rsshost.checker.shapes import Shape
 from rsshost.checker.visitor import Visitor
 from rsshost.runtime.stack import deep
@@ -76,8 +76,8 @@ class Walker(Visitor[Fact]):
             self.record.errors.append(Diagnostic(code, message, node.span, help))
         return ANYTHING
 
-    def guess(self, word: str, names: Iterable[str], node: tree.Node) -> Help:
-        return self.world.findings.guess(word, names, node.span) if self.mode.reports else None
+    def suggest(self, word: str, names: Iterable[str], node: tree.Node) -> Help:
+        return self.world.reporter.suggest(word, names, node.span) if self.mode.reports else None
 
     def shape(self, written: tree.Type) -> Shape:
         return shapes.substitute(self.program.shapes[written], self.type_arguments)
@@ -92,11 +92,11 @@ class Walker(Visitor[Fact]):
         if variable in self.record.faulty:
             return ANYTHING
         if fact is None:
-            return self.world.latest.get(variable, ANYTHING)._replace(lost=True)
+            return self.world.latest.get(variable, ANYTHING)._replace(imprecise=True)
         if (fact.callee or fact.kind == "unknown") and self.set_after.get(variable, 0) != self.joins:
-            if type(fact.callee) is Closure:
+            if type(fact.callee) is ClosureValue:
                 return fact._replace(callee=None)
-            return fact._replace(lost=True) if fact.kind == "unknown" else fact
+            return fact._replace(imprecise=True) if fact.kind == "unknown" else fact
         return fact
 
     def bind(self, variable: Variable, value: Fact, place: tree.Node, annotation: Shape | None = None) -> Fact:
@@ -143,7 +143,9 @@ class Walker(Visitor[Fact]):
 
     def compatible(self, one: Fact, other: Fact) -> bool:
         kinds = (one.kind, other.kind)
-        if "faulty" in kinds or ((one.lost or one.kind == "unknown") and (other.lost or other.kind == "unknown")):
+        if "faulty" in kinds or (
+            (one.imprecise or one.kind == "unknown") and (other.imprecise or other.kind == "unknown")
+        ):
             return True
         if "unknown" in kinds:
             return self.mode.lenient
@@ -176,7 +178,7 @@ class Walker(Visitor[Fact]):
             return
         if value.kind == wanted.kind in ("map", "array") and self.is_from_host(node):
             return  # No Python type names a struct of the script's.
-        fits = value.kind == "unknown" or value.lost or kind_fits(wanted.kind, value.kind)
+        fits = value.kind == "unknown" or value.imprecise or kind_fits(wanted.kind, value.kind)
         self.require(value, wanted, node, what, kind_is_right=fits)
 
     def is_from_host(self, node: tree.Expr) -> bool:
@@ -212,12 +214,12 @@ def merge(one: Fact, other: Fact) -> Fact:
         one.optional or other.optional,
         one.declared and other.declared,
         common_member(one.member, other.member),
-        one.callee if one.callee is other.callee and type(one.callee) is not Closure else None,
-        one.lost or other.lost,
+        one.callee if one.callee is other.callee and type(one.callee) is not ClosureValue else None,
+        one.imprecise or other.imprecise,
     )
 
 
-def pool(one: Fact, other: Fact) -> Fact:
+def combine(one: Fact, other: Fact) -> Fact:
     """The kind and shape of two values that should agree. Where nothing is known of one, the other decides."""
     kind = other.kind if one.kind == "unknown" else one.kind
     shape = one.shape or other.shape

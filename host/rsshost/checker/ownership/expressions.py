@@ -3,7 +3,7 @@
 from rsshost.checker.declarations import Variable
 from rsshost.checker.forms import literal_key, variable_of
 from rsshost.checker.ownership.consuming import passed_variables
-from rsshost.checker.ownership.holdings import FRESH, MOVABLE, OTHER, SCALAR, Form, Key
+from rsshost.checker.ownership.states import FRESH, MOVABLE, OTHER, SCALAR, Form, Key
 from rsshost.checker.ownership.tracker import Tracker
 from rsshost.checker.visitor import chain
 from rsshost.runtime.builtins.registry import Builtin
@@ -63,7 +63,7 @@ class Expressions(Tracker):
     def on_call(self, node: tree.Call) -> Form:
         callee = self.program.meanings.get(node.callee)
         if type(callee) is Variable:
-            self.holding(callee, node.callee)
+            self.require_set(callee, node.callee)
         elif type(callee) is Builtin and callee.name == "type" and len(node.arguments) == 1:
             self.inspect(node.arguments[0])
             return OTHER
@@ -79,7 +79,7 @@ class Expressions(Tracker):
         """The operand of `type`, which the Rust VM does not run if it knows the kind."""
         variable, known = variable_of(self.program, node), node in self.program.kinds
         if variable and (known or variable.role != "let"):
-            self.holding(variable, node)
+            self.require_set(variable, node)
         else:
             (self.copied if known else self.visit)(node)
 
@@ -141,15 +141,15 @@ class Expressions(Tracker):
             return OTHER
         captured = []
         for capture in function.captures:
-            source, holding = capture.outer, FRESH
+            source, state = capture.outer, FRESH
             if source and not capture.itself:
                 self.context.captures[capture.uses[0]] = capture
-                holding = self.use_members(source, capture.uses[0])
-                holding = holding._replace(moved_members=(), overwritten_by=frozenset())
-                self.hold(capture, holding)
-                if capture.read_plainly and not capture.shared and (holding.form.movable or holding.form.identities):
+                state = self.use_members(source, capture.uses[0])
+                state = state._replace(moved_members=(), overwritten_by=frozenset())
+                self.set_state(capture, state)
+                if capture.read_plainly and not capture.shared and (state.form.movable or state.form.identities):
                     self.flow.set(source, self.flow.known[source]._replace(moved_at=capture.uses[0]))
-            captured.append(holding)
+            captured.append(state)
         if isinstance(node, tree.Closure) and self.reachable:
             type(self)(self.context).start(function, captured)
         return OTHER

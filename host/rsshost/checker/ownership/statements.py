@@ -1,25 +1,29 @@
-"""What each statement does to its variable, and how loops settle."""
+"""What each statement does to its variable, and how a loop reaches its fixed point."""
 
 from rsshost.checker.declarations import Function, Variable
-from rsshost.checker.findings import Findings
 from rsshost.checker.forms import literal_key, variable_of
 from rsshost.checker.ownership.consuming import consuming_parameters
 from rsshost.checker.ownership.expressions import Expressions
-from rsshost.checker.ownership.holdings import FRESH, OTHER, SCALAR, Form, Holding
-from rsshost.checker.ownership.sight import Sight
+from rsshost.checker.ownership.liveness import LiveMembers
+from rsshost.checker.ownership.states import FRESH, OTHER, SCALAR, Form, VariableState
 from rsshost.checker.ownership.tracker import Context, Exits, Loop
 from rsshost.checker.program import Program
+from rsshost.checker.reporting import Reporter
 from rsshost.syntax import tree
 from rsshost.syntax.fixes import Fix, statement_before
 
-# Facts about a loop settle in two or three passes, unless its assignments hand them along a chain one step at a time.
+# A loop reaches its fixed point in two or three passes, unless its assignments hand a move along a chain step by step.
 MAX_PASSES = 12
 
 
-def check_ownership(program: Program, findings: Findings, *, lints: bool) -> None:
+def check_ownership(program: Program, reporter: Reporter, *, lints: bool) -> None:
     damaged = {module.source for module in program.modules if module.file.damaged}
-    wrong = {(error.span.source, error.span.end) for error in findings.found.values() if error.code == "unknown-field"}
-    context = Context(program, findings, lints, consuming_parameters(program), damaged, wrong, Sight(program))
+    unknown_fields = {
+        (error.span.source, error.span.end) for error in reporter.diagnostics.values() if error.code == "unknown-field"
+    }
+    context = Context(
+        program, reporter, lints, consuming_parameters(program), damaged, unknown_fields, LiveMembers(program)
+    )
     # Inner functions come first, as a take from a capture changes how the outer body hands it over.
     for function in reversed(program.functions.values()):
         if isinstance(function.node, tree.Fn):
@@ -60,10 +64,10 @@ class _Statements(Expressions):
         if source and source is not variable:
             self.move(source, value)
         elif not source:
-            form = self.lent(tree.bare(value)) or form
-        self.hold(variable, Holding(form, overwritten_by=overwritten_by))
+            form = self.borrowed(tree.bare(value)) or form
+        self.set_state(variable, VariableState(form, overwritten_by=overwritten_by))
 
-    def lent(self, value: tree.Expr) -> Form | None:
+    def borrowed(self, value: tree.Expr) -> Form | None:
         """`&a`, and `f(a)` where `f` is nothing but its parameter, keep the identity of `a`."""
         if type(value) is tree.Call and isinstance(callee := self.program.meanings.get(value.callee), Function):
             body = callee.node.body
@@ -90,11 +94,11 @@ class _Statements(Expressions):
         if not variable:
             self.visit(node.value)
         elif node.operator == "+=":
-            holding = self.use_members(variable, node.target)
-            scalar = self.copied(node.value).scalar and holding.form.scalar
-            self.flow.set(variable, Holding(SCALAR if scalar else OTHER, overwritten_by=holding.overwritten_by))
+            state = self.use_members(variable, node.target)
+            scalar = self.copied(node.value).scalar and state.form.scalar
+            self.flow.set(variable, VariableState(SCALAR if scalar else OTHER, overwritten_by=state.overwritten_by))
         else:
-            inner = self.holding(variable, node.target).overwritten_by
+            inner = self.require_set(variable, node.target).overwritten_by
             around = [binding for binding in inner if node.span.start in self.program.overwrites[binding]]
             self.assign(variable, node.value, frozenset(around))
 
@@ -106,30 +110,30 @@ class _Statements(Expressions):
         scalar = self.visit(node.value).scalar
         if not variable or not self.reachable:
             return
-        holding = self.flow.known[variable]
-        self.refuse_aliases(variable, holding.form, node)
-        members = holding.form.scalar_members - {key}
+        state = self.flow.known[variable]
+        self.refuse_aliases(variable, state.form, node)
+        members = state.form.scalar_members - {key}
         if key is None:
             members = frozenset()
         elif scalar and variable.role == "let":
             members |= {key}
         forgets = key is None and variable.role == "let"
-        moved = tuple([member for member in holding.moved_members if member[0] != key and not forgets])
-        form = Form(identities=frozenset([node] if holding.form.identities else ()), scalar_members=members)
-        self.hold(variable, Holding(form, True, None, moved, holding.overwritten_by))
+        moved = tuple([member for member in state.moved_members if member[0] != key and not forgets])
+        form = Form(identities=frozenset([node] if state.form.identities else ()), scalar_members=members)
+        self.set_state(variable, VariableState(form, True, None, moved, state.overwritten_by))
 
     def refuse_aliases(self, variable: Variable, form: Form, node: tree.Put) -> None:
         for identity in form.identities:
             for other in self.holders.get(identity, ()):
-                holding = self.flow.known.get(other)
-                if other is not variable and holding and identity in holding.form.identities:
+                state = self.flow.known.get(other)
+                if other is not variable and state and identity in state.form.identities:
                     name = variable.name
                     holder = f"a capture on line {other.uses[0].span.line}" if other.outer else f"`{other.name}`"
                     message = f"`{name}` cannot be written while {holder} holds the same collection"
                     copy = f"{name} = {name}.copy();"
                     help = f"write `{copy}` first, or copy it where it is shared; that costs nothing"
                     fix = Fix(help, [statement_before(node.span, copy)])
-                    self.findings.error("aliased-write", message, node.target.span, fix)
+                    self.reporter.error("aliased-write", message, node.target.span, fix)
                     return
 
     # Loops
@@ -150,9 +154,9 @@ class _Statements(Expressions):
         """The map has no identity while the loop holds it, and afterwards no member counts as a scalar."""
         variable, identities = variable_of(self.program, node.subject), OTHER.identities
         if variable:
-            holding = self.use_members(variable, node.subject)
-            identities = holding.form.identities
-            self.flow.set(variable, holding._replace(form=OTHER))
+            state = self.use_members(variable, node.subject)
+            identities = state.form.identities
+            self.flow.set(variable, state._replace(form=OTHER))
         self.on_while(node)
         if variable:
             self.flow.set(variable, self.flow.known[variable]._replace(form=Form(identities=identities)))

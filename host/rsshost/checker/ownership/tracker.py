@@ -3,11 +3,11 @@
 from attrs import Factory, define
 
 from rsshost.checker.declarations import Function, Variable
-from rsshost.checker.findings import Findings, quote
 from rsshost.checker.flow import Flow
-from rsshost.checker.ownership.holdings import FRESH, OTHER, Form, Holding, Key, either
-from rsshost.checker.ownership.sight import Sight
+from rsshost.checker.ownership.liveness import LiveMembers
+from rsshost.checker.ownership.states import FRESH, OTHER, Form, Key, VariableState, join_states
 from rsshost.checker.program import Program
+from rsshost.checker.reporting import Reporter, quote
 from rsshost.checker.visitor import Visitor
 from rsshost.runtime.source import Source, Span
 from rsshost.runtime.stack import deep
@@ -17,26 +17,26 @@ from rsshost.syntax.fixes import Fix, append
 # Of the members moved out of one variable, no more are remembered.
 MAX_MOVED_MEMBERS = 500
 
-Changes = dict[Variable, Holding]
+Changes = dict[Variable, VariableState]
 Loop = tree.While | tree.ForRange | tree.ForMap
 
 
 @define(eq=False)
 class Context:
     program: Program
-    findings: Findings
+    reporter: Reporter
     lints: bool
     consuming: set[Variable]
     damaged: set[Source]
     # Where each read of a field that does not exist ends. It was reported, and moves nothing.
-    wrong: set[tuple[Source, int]]
-    sight: Sight
+    unknown_fields: set[tuple[Source, int]]
+    live_members: LiveMembers
     warned_of: set[tree.Binding] = Factory(set)
     # Each capture, by its first mention, which stands for the moment when it is taken.
     captures: dict[tree.Node, Variable] = Factory(dict)
     # For a read that moved a member, those that moved it on other paths. A join keeps only the first.
-    twins: dict[tree.Node, list[tree.Node]] = Factory(dict)
-    # For each loop, how its passes so far have left things. A nested loop starts from there, and so settles at once.
+    other_moves: dict[tree.Node, list[tree.Node]] = Factory(dict)
+    # For each loop, how its passes so far have left things. A nested loop starts from there, and so needs one pass.
     back_edges: dict[Loop, Changes] = Factory(dict)
 
 
@@ -51,8 +51,8 @@ class Tracker(Visitor[Form]):
     def __init__(self, context: Context) -> None:
         self.context = context
         self.program = context.program
-        self.findings = context.findings
-        self.flow: Flow[Holding] = Flow()
+        self.reporter = context.reporter
+        self.flow: Flow[VariableState] = Flow()
         self.reachable = True
         self.exits: Exits | None = None
         self.takes = True
@@ -62,50 +62,50 @@ class Tracker(Visitor[Form]):
     def otherwise(self, node: tree.Node) -> Form:
         return OTHER
 
-    def start(self, function: Function, captured: list[Holding]) -> None:
-        for variable, holding in zip(function.captures, captured, strict=True):
-            self.hold(variable, holding)
+    def start(self, function: Function, captured: list[VariableState]) -> None:
+        for variable, state in zip(function.captures, captured, strict=True):
+            self.set_state(variable, state)
         for parameter in function.node.parameters:
             self.flow.set(self.program.variables[parameter], FRESH)
         if function.node.body:
             self.visit(function.node.body)
 
-    def hold(self, variable: Variable, holding: Holding) -> None:
-        self.flow.set(variable, holding)
-        for identity in holding.form.identities:
+    def set_state(self, variable: Variable, state: VariableState) -> None:
+        self.flow.set(variable, state)
+        for identity in state.form.identities:
             self.holders.setdefault(identity, {})[variable] = None
 
     # Uses
 
     @deep
-    def holding(self, variable: Variable, place: tree.Node) -> Holding:
+    def require_set(self, variable: Variable, place: tree.Node) -> VariableState:
         """Requires a variable to be set."""
-        holding = self.flow.known.get(variable)
-        if holding and holding.is_set:
-            return holding
+        state = self.flow.known.get(variable)
+        if state and state.is_set:
+            return state
         if self.reachable and place.span.source not in self.context.damaged:
             help = f"give it a value before the branch or loop: `let mut {variable.name} = ...;`"
-            self.findings.error("maybe-unset", f"`{variable.name}` is not set on every path to here", place.span, help)
+            self.reporter.error("maybe-unset", f"`{variable.name}` is not set on every path to here", place.span, help)
         self.flow.set(variable, FRESH)
         return FRESH
 
-    def use(self, variable: Variable, place: tree.Node) -> Holding:
+    def use(self, variable: Variable, place: tree.Node) -> VariableState:
         """Requires a variable to be set and not moved."""
-        holding = self.holding(variable, place)
-        if holding.moved_at and self.reachable:
-            name, mover = variable.name, holding.moved_at
+        state = self.require_set(variable, place)
+        if state.moved_at and self.reachable:
+            name, mover = variable.name, state.moved_at
             message = f"`{name}` is gone: its value was moved {_where(mover, place)}"
             edits = [append(span, ".copy()") for span in self.plain_reads(variable, mover)]
             help: str | Fix = Fix(f"write `{name}.copy()` on line {mover.span.line}, which costs nothing", edits)
-            self.findings.error("moved-value", message, place.span, help)
-            self.flow.set(variable, holding := holding._replace(moved_at=None, form=OTHER))
-        for binding in holding.overwritten_by and holding.overwritten_by - self.context.warned_of:
+            self.reporter.error("moved-value", message, place.span, help)
+            self.flow.set(variable, state := state._replace(moved_at=None, form=OTHER))
+        for binding in state.overwritten_by and state.overwritten_by - self.context.warned_of:
             if place.span.start not in self.program.overwrites[binding] and self.reachable:
                 self.context.warned_of.add(binding)
                 message = f"this overwrites the outer `{variable.name}`, which is read on line {place.span.line}"
                 help = "blocks open no scope: use another name, or assign to it if that is what you mean"
-                self.findings.warn("overwritten-variable", message, binding.name.span, help)
-        return holding
+                self.reporter.warn("overwritten-variable", message, binding.name.span, help)
+        return state
 
     def plain_reads(self, variable: Variable, mover: tree.Node) -> list[Span]:
         """A capture moves its variable until every read of it is a copy."""
@@ -113,20 +113,20 @@ class Tracker(Visitor[Form]):
         spans = [name.span for name in capture.uses] if capture else [mover.span]
         return [span for span in spans if not span.source.text.startswith(".copy()", span.end)]
 
-    def use_members(self, variable: Variable, place: tree.Node, key: Key = None) -> Holding:
+    def use_members(self, variable: Variable, place: tree.Node, key: Key = None) -> VariableState:
         """Also requires that a member, or with no key each member, is still there."""
-        holding = self.use(variable, place)
-        if not holding.moved_members or not self.reachable:
-            return holding
+        state = self.use(variable, place)
+        if not state.moved_members or not self.reachable:
+            return state
         seen = {key}
         if key is None and variable.role != "let" and isinstance(place, tree.Name):
             # A take is only warned of, so here it matters what the code really sees.
             capture = self.context.captures.get(place)
-            seen = self.context.sight.keys(capture.uses if capture else [place])
-        if movers := [mover for moved, mover in holding.moved_members if moved is None or seen & {None, moved}]:
+            seen = self.context.live_members.keys(capture.uses if capture else [place])
+        if movers := [mover for moved, mover in state.moved_members if moved is None or seen & {None, moved}]:
             self.missing_members(variable, movers, place)
-            self.flow.set(variable, holding := holding._replace(moved_members=()))
-        return holding
+            self.flow.set(variable, state := state._replace(moved_members=()))
+        return state
 
     def missing_members(self, variable: Variable, movers: list[tree.Node], place: tree.Node) -> None:
         mover = movers[0]
@@ -140,32 +140,32 @@ class Tracker(Visitor[Form]):
             fixed = member.replace(variable.name, f"{variable.name}.copy()", 1)
         message = f"`{member}` was moved out of `{variable.name}` {_where(mover, place)}"
         help = self.copying(f"write `{fixed}` on line {mover.span.line}, which costs nothing", movers)
-        self.findings.error("moved-member", message, place.span, help)
+        self.reporter.error("moved-member", message, place.span, help)
 
     def warn_of_takes(self, variable: Variable, takes: list[tree.Node], reader: str) -> None:
         message = f"this takes the member out of `{variable.name}`, and {reader} no longer finds it there"
         help = self.copying(f"write `{quote(takes[0].span)}.copy()`, which costs nothing", takes)
-        self.findings.warn("taken-member", message, takes[0].span, help)
+        self.reporter.warn("taken-member", message, takes[0].span, help)
 
     def copying(self, help: str, reads: list[tree.Node]) -> Fix:
         """A slice moves even under `.copy()`, so there it is the variable that is copied."""
         for read in (reads := reads.copy()):
-            reads += self.context.twins.pop(read, ())
+            reads += self.context.other_moves.pop(read, ())
         copied = dict.fromkeys(read.subject if isinstance(read, tree.Slice) else read for read in reads)
         return Fix(help, [append(node.span, ".copy()") for node in copied])
 
     def move_member(self, variable: Variable, key: Key, place: tree.Node) -> None:
-        holding = self.flow.known[variable]
+        state = self.flow.known[variable]
         if (
-            len(holding.moved_members) < MAX_MOVED_MEMBERS
-            and (place.span.source, place.span.end) not in self.context.wrong
+            len(state.moved_members) < MAX_MOVED_MEMBERS
+            and (place.span.source, place.span.end) not in self.context.unknown_fields
         ):
-            self.flow.set(variable, holding._replace(moved_members=(*holding.moved_members, (key, place))))
+            self.flow.set(variable, state._replace(moved_members=(*state.moved_members, (key, place))))
 
     def move(self, variable: Variable, place: tree.Node) -> None:
-        holding = self.flow.known.get(variable)
-        if holding and holding.form.movable:
-            self.flow.set(variable, holding._replace(moved_at=place))
+        state = self.flow.known.get(variable)
+        if state and state.form.movable:
+            self.flow.set(variable, state._replace(moved_at=place))
 
     # Paths
 
@@ -182,15 +182,15 @@ class Tracker(Visitor[Form]):
             joined = ends.pop()
             for end in ends:
                 if joined and end and joined.moved_members and end.moved_members is not joined.moved_members:
-                    self.note_twins(dict(joined.moved_members), end)
-                joined = either(joined, end)
+                    self.note_other_moves(dict(joined.moved_members), end)
+                joined = join_states(joined, end)
             if joined:
                 self.flow.set(variable, joined)
 
-    def note_twins(self, kept: dict[Key, tree.Node], other: Holding) -> None:
+    def note_other_moves(self, kept: dict[Key, tree.Node], other: VariableState) -> None:
         for key, read in other.moved_members:
             if kept.get(key, read) is not read:
-                self.context.twins.setdefault(kept[key], []).append(read)
+                self.context.other_moves.setdefault(kept[key], []).append(read)
 
     def choose(self, node: tree.Node, options: list[tuple[tree.Expr | None, tree.Node | None]]) -> Form:
         """Visits alternatives, each after its own test and those before it."""

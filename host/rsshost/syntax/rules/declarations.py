@@ -4,7 +4,7 @@ from rsshost.syntax import tree
 from rsshost.syntax.report import error
 from rsshost.syntax.rules.blocks import valued
 from rsshost.syntax.rules.lists import Parts, at_least_one, comma_allowed, comma_refused, word
-from rsshost.syntax.rules.statements import lost
+from rsshost.syntax.rules.statements import skipped_statement
 from rsshost.syntax.tokens import Token
 
 
@@ -49,7 +49,7 @@ def on_struct(parts: Parts) -> tree.Statement:
     untyped = [field for field in fields if not field.type]
     for field in untyped:
         error("missing-type", "a struct's field needs a type", field.span, f"write `{field.name.text}: int`, say")
-    return lost(span) if untyped else tree.Struct(span, word(name), generics or [], comma_allowed(fields))
+    return skipped_statement(span) if untyped else tree.Struct(span, word(name), generics or [], comma_allowed(fields))
 
 
 def _use(parts: Parts) -> tree.Use:

@@ -1,7 +1,7 @@
 """Operators, names, calls, collections and closures."""
 
 from rsshost.syntax import tree
-from rsshost.syntax.report import acquit, doubt, error, quoted
+from rsshost.syntax.report import error, provisional_error, quoted, withdraw
 from rsshost.syntax.rules.blocks import leftmost, valued
 from rsshost.syntax.rules.lists import Parts, at_least_one, comma_refused, word
 from rsshost.syntax.rules.literals import MIN_MAGNITUDE
@@ -37,7 +37,7 @@ def on_unary(parts: Parts) -> tree.Expr:
     span = parts[0].span.to(operand.span)
     literal = operand.value if type(operand) is tree.Literal else None
     if operator == "-" and type(literal) is int and literal == MIN_MAGNITUDE:
-        acquit(operand)
+        withdraw(operand)
         return tree.Literal(span, -MIN_MAGNITUDE)
     return tree.Unary(span, operator, operand)
 
@@ -76,7 +76,7 @@ def on_path_value(parts: Parts) -> tree.Expr:
         return name
     help = f"write `{quoted(name.span)}(...)`; to pass it on, wrap it in a closure"
     invalid = tree.Invalid(name.span)
-    doubt(invalid, "uncalled-path", "a name with `::` can only be called", name.span, help)
+    provisional_error(invalid, "uncalled-path", "a name with `::` can only be called", name.span, help)
     return invalid
 
 

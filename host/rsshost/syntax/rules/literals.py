@@ -5,7 +5,7 @@ import re
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree
 from rsshost.syntax.fixes import Help, write
-from rsshost.syntax.report import doubt, error
+from rsshost.syntax.report import error, provisional_error
 from rsshost.syntax.rules.lists import Parts
 from rsshost.syntax.tokens import Token
 
@@ -67,7 +67,7 @@ def _number(token: Token) -> tree.Expr:
         return error(*_RANGE, token.span, _RANGE_HELP)
     literal = tree.Literal(token.span, value)
     if value == MIN_MAGNITUDE:
-        doubt(literal, *_RANGE, token.span, _RANGE_HELP)
+        provisional_error(literal, *_RANGE, token.span, _RANGE_HELP)
     return literal
 
 

@@ -4,7 +4,7 @@ from attrs import define
 
 from rsshost.runtime.source import Span
 from rsshost.syntax import later, tree
-from rsshost.syntax.report import error, lose
+from rsshost.syntax.report import error, skip
 from rsshost.syntax.rules.lists import Parts, word
 from rsshost.syntax.rules.literals import on_literal
 
@@ -23,7 +23,7 @@ def on_match(parts: Parts) -> tree.Expr:
     keyword, subject, _, arms, closing = parts
     span = keyword.span.to(closing.span)
     if any(isinstance(arm.pattern, _Wrong) for arm in arms):
-        return lose(span)
+        return skip(span)
     wildcard = next((at for at, arm in enumerate(arms) if isinstance(arm.pattern, tree.Wildcard)), None)
     if wildcard is None:
         ends_in_none = arms and isinstance(arms[-1].pattern, tree.NonePattern)

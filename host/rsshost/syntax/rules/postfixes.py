@@ -5,7 +5,7 @@ from functools import partial
 from rsshost.syntax import tree
 from rsshost.syntax.advice import Known, method_help
 from rsshost.syntax.fixes import Fix, append, prepend
-from rsshost.syntax.report import doubt, error, lose, quoted
+from rsshost.syntax.report import error, provisional_error, quoted, skip
 from rsshost.syntax.rules.lists import Parts, comma_refused, word
 from rsshost.syntax.tokens import Token
 
@@ -53,7 +53,7 @@ def on_field(parts: Parts) -> tree.Expr:
     if name.text in ("copy", "unwrap_or", "unwrap"):
         # As the target of an assignment, no name is special.
         help = f'write `.{METHODS.get(name.text, METHODS["unwrap_or"])}`, or `["{name.text}"]` for the field'
-        doubt(field, "reserved-field", f"`.{name.text}` cannot read a field", name.span, help)
+        provisional_error(field, "reserved-field", f"`.{name.text}` cannot read a field", name.span, help)
     return field
 
 
@@ -64,9 +64,9 @@ def on_method(parts: Parts) -> tree.Expr:
     if name.text not in METHODS:
         advise = partial(method_help, subject, name.text, arguments, span)
         error("unknown-method", f"there is no method `{name.text}()`", name.span.to(closing.span), advise(Known()))
-        return tree.Misuse(lose(span).span, subject, name.span.start, advise)
+        return tree.Misuse(skip(span).span, subject, name.span.start, advise)
     if len(arguments) != (name.text != "copy"):
         message = f"`{name.text}` takes {'no arguments' if name.text == 'copy' else 'one argument'}"
         error("method-arguments", message, name.span.to(closing.span), f"write `.{METHODS[name.text]}`")
-        return lose(span)
+        return skip(span)
     return tree.Method(span, _subject(subject), word(name), *arguments)

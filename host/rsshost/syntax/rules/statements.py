@@ -7,19 +7,19 @@ from rsshost.runtime.source import Span
 from rsshost.syntax import tree
 from rsshost.syntax.advice import Known, loop_help
 from rsshost.syntax.fixes import Fix, Help, append, prepend, replace, write
-from rsshost.syntax.report import acquit, error, lose, quoted
+from rsshost.syntax.report import error, quoted, skip, withdraw
 from rsshost.syntax.rules.blocks import IF_VALUE, plain
 from rsshost.syntax.rules.lists import Parts, word
 from rsshost.syntax.tokens import Token
 
 
-def lost(span: Span) -> tree.Statement:
+def skipped_statement(span: Span) -> tree.Statement:
     """Stands for a statement that was reported as wrong."""
-    return tree.Evaluate(span, lose(span))
+    return tree.Evaluate(span, skip(span))
 
 
-def on_lost(parts: Parts) -> tree.Statement:
-    return lost(parts[0].span)
+def on_skipped(parts: Parts) -> tree.Statement:
+    return skipped_statement(parts[0].span)
 
 
 def on_evaluate(parts: Parts) -> tree.Statement:
@@ -36,7 +36,7 @@ def on_assign(parts: Parts) -> tree.Statement:
     span = target.span.to(end.span)
     if _is_variable(target):
         return tree.Assign(span, target, operator.text, value)
-    acquit(target)
+    withdraw(target)
     if isinstance(target, tree.Method) and target.name.span.end == target.span.end:
         target = tree.Index(target.span, target.subject, tree.Literal(target.name.span, target.name.text))
     if not isinstance(target, tree.Index) or target.optional:
@@ -56,7 +56,7 @@ def on_assign(parts: Parts) -> tree.Statement:
         error("reserved-word", "`match` is a reserved word", target.key.span, 'write `["match"]`')
     else:
         return tree.Put(span, target.subject, target.key, value)
-    return lost(span)
+    return skipped_statement(span)
 
 
 def _sum_help(target: tree.Index, operator: Token, value: tree.Expr) -> Fix:
@@ -82,7 +82,7 @@ def on_next_branch(parts: Parts) -> list[tree.Branch]:
     return branches
 
 
-def on_lost_branch(parts: Parts) -> list[tree.Branch]:
+def on_skipped_branch(parts: Parts) -> list[tree.Branch]:
     head, body = parts[-2:]
     branches: list[tree.Branch] = parts[0] if len(parts) > 2 else []
     branches += on_first_branch([head, tree.Invalid(head.span), body])
@@ -94,14 +94,14 @@ def on_if(parts: Parts) -> tree.Statement:
     otherwise = parts[2] if len(parts) > 1 else None
     blocks = [branch.body for branch in branches] + ([otherwise] if otherwise else [])
     span = branches[0].span.to(blocks[-1].span)
-    # After a lost head, there is no telling what kind of block followed.
+    # After a skipped head, there is no telling what kind of block followed.
     if any(branch.condition.span.start == branch.span.start for branch in branches):
-        return lost(span)
+        return skipped_statement(span)
     for block in blocks:
         if block.value:
             help = _arrows_help(branches, otherwise)
             error("value-in-plain-if", "a plain `if` cannot end with a value", block.value.span, help)
-            return lost(span)
+            return skipped_statement(span)
         plain(block)
     return tree.If(span, branches, otherwise)
 
@@ -133,13 +133,13 @@ def on_for_each(parts: Parts) -> tree.Statement:
     keyword, _, name, _, subject, body = parts
     span = keyword.span.to(plain(body).span)
     if isinstance(subject, tree.Invalid):
-        return lost(span)
+        return skipped_statement(span)
     items = subject.operand if isinstance(subject, tree.Unary) else subject
     advise = partial(loop_help, word(name), items, body)
     error("for-needs-range", "`for` loops over a range or a map, and nothing else", subject.span, advise(Known()))
     if isinstance(items, tree.Call) and items.callee.text == "range":
-        return lost(span)
-    return tree.Evaluate(span, tree.Misuse(lose(span).span, items, subject.span.start, advise))
+        return skipped_statement(span)
+    return tree.Evaluate(span, tree.Misuse(skip(span).span, items, subject.span.start, advise))
 
 
 def on_for_map(parts: Parts) -> tree.Statement:
@@ -157,7 +157,7 @@ def on_for_map(parts: Parts) -> tree.Statement:
     if not isinstance(borrowed, tree.Invalid):
         help = f"write `let entries: map = {quoted(borrowed.span)}.copy();` first, and loop over `&entries`"
         error("for-needs-borrow", "a map loop needs `&` and a variable", subject.span, help)
-    return lost(span)
+    return skipped_statement(span)
 
 
 def _expect_in(token: Token) -> None:

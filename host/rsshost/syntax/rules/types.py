@@ -2,8 +2,8 @@
 
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree
-from rsshost.syntax.limits import MAX_NESTING
-from rsshost.syntax.report import acquit, doubt, error
+from rsshost.syntax.limits import MAX_TREE_DEPTH
+from rsshost.syntax.report import error, provisional_error, withdraw
 from rsshost.syntax.rules.lists import Parts, at_least_one, comma_allowed, comma_refused, word
 from rsshost.syntax.tokens import Token
 
@@ -35,7 +35,9 @@ def on_array_type(parts: Parts) -> tree.Type:
     item, opening, closing = parts
     array = tree.ArrayType(item.span.to(closing.span), item)
     if isinstance(item, tree.OptionalType):
-        doubt(array, "invalid-type", "`[]` cannot follow `?`", opening.span.to(closing.span), "write `[T?]` for `T?[]`")
+        provisional_error(
+            array, "invalid-type", "`[]` cannot follow `?`", opening.span.to(closing.span), "write `[T?]` for `T?[]`"
+        )
     return array
 
 
@@ -43,7 +45,7 @@ def on_optional_type(parts: Parts) -> tree.Type:
     inner, mark = parts
     optional = tree.OptionalType(inner.span.to(mark.span), inner)
     if isinstance(inner, tree.OptionalType):
-        doubt(optional, "invalid-type", "this type is already optional", mark.span, "remove the second `?`")
+        provisional_error(optional, "invalid-type", "this type is already optional", mark.span, "remove the second `?`")
     return optional
 
 
@@ -52,7 +54,7 @@ def on_function_type(parts: Parts) -> tree.Type:
     # The first `?` ends the result, so any suffixes after it belong to the function type.
     suffixes: list[tree.Type] = []
     own, inner = 0, result
-    while isinstance(inner, tree.ArrayType | tree.OptionalType) and len(suffixes) < MAX_NESTING:
+    while isinstance(inner, tree.ArrayType | tree.OptionalType) and len(suffixes) < MAX_TREE_DEPTH:
         if isinstance(inner, tree.OptionalType):
             own, result = len(suffixes), inner
         suffixes.append(inner)
@@ -60,7 +62,7 @@ def on_function_type(parts: Parts) -> tree.Type:
     parameters = comma_refused(parameters, "a list of parameters")
     whole: tree.Type = tree.FunctionType(keyword.span.to(result.span), parameters, result)
     for suffix in reversed(suffixes[:own]):
-        acquit(suffix)
+        withdraw(suffix)
         end = Token("", "", Span(suffix.span.source, suffix.span.end - 1, suffix.span.end))
         whole = (
             on_array_type([whole, end, end]) if isinstance(suffix, tree.ArrayType) else on_optional_type([whole, end])

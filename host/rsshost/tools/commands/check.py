@@ -16,8 +16,8 @@ import sys
 from collections.abc import Collection
 
 from rsshost.checker.analyse import analyse
-from rsshost.checker.findings import count
 from rsshost.checker.fixing import fix
+from rsshost.checker.reporting import count
 from rsshost.runtime import library
 from rsshost.runtime.source import read_file
 from rsshost.runtime.terminal import printable

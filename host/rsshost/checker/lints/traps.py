@@ -1,23 +1,23 @@
-"""Warns of code that runs, but not as it reads. The two traps that depend on paths are found in `ownership`."""
+"""Warns of code that runs, but not as it reads."""
 
 from rsshost.checker import shapes
 from rsshost.checker.declarations import Variable
-from rsshost.checker.findings import Findings, quote
 from rsshost.checker.forms import calls_builtin, literal_key, variable_of
 from rsshost.checker.program import Program
+from rsshost.checker.reporting import Reporter, quote
 from rsshost.syntax import tree
 from rsshost.syntax.fixes import Edit, Fix
 
 _HIDING = ("length", "keys")
 
 
-def find_traps(nodes: list[tree.Node], program: Program, findings: Findings) -> None:
+def find_traps(nodes: list[tree.Node], program: Program, reporter: Reporter) -> None:
     """`nodes` are all those of one file."""
-    _nulls_in_maps(nodes, findings)
-    _hidden_fields(nodes, program, findings)
+    _nulls_in_maps(nodes, reporter)
+    _hidden_fields(nodes, program, reporter)
 
 
-def _nulls_in_maps(nodes: list[tree.Node], findings: Findings) -> None:
+def _nulls_in_maps(nodes: list[tree.Node], reporter: Reporter) -> None:
     # A literal must spell out a struct's optional field, so there `null` is the way to leave it out.
     fields = [field for node in nodes if isinstance(node, tree.Struct) for field in node.fields]
     optional = {field.name.text for field in fields if isinstance(field.type, tree.OptionalType)}
@@ -25,10 +25,10 @@ def _nulls_in_maps(nodes: list[tree.Node], findings: Findings) -> None:
         value = tree.bare(entry.value)
         if isinstance(value, tree.Literal) and value.value is None and literal_key(entry.key) not in optional:
             message = "a map never stores `null`, so this key will be absent"
-            findings.warn("null-in-map", message, entry.span, "remove the entry, or give it a value")
+            reporter.warn("null-in-map", message, entry.span, "remove the entry, or give it a value")
 
 
-def _hidden_fields(nodes: list[tree.Node], program: Program, findings: Findings) -> None:
+def _hidden_fields(nodes: list[tree.Node], program: Program, reporter: Reporter) -> None:
     """`m.length` and `m.keys`, where there is a sign that `m` has a field of that name."""
     signs: set[tuple[Variable | None, object]] = set()
     type_tested = set()
@@ -55,4 +55,4 @@ def _hidden_fields(nodes: list[tree.Node], program: Program, findings: Findings)
             message = f"`.{name}` gives {meaning}, not the field `{name}`"
             edit = Edit(node.subject.span.end, node.span.end, f'["{name}"]')
             help = Fix(f"write `{quote(node.subject.span)}{edit.text}`", [edit], is_certain=False)
-            findings.warn("hidden-field", message, node.name.span, help)
+            reporter.warn("hidden-field", message, node.name.span, help)

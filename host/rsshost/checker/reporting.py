@@ -10,18 +10,18 @@ from rsshost.syntax.fixes import Fix, Help, replace
 MAX_SEARCHES = 100
 
 
-class Findings:
+class Reporter:
     """Keeps one diagnostic for each code and place, as loops and closures are looked at more than once."""
 
     def __init__(self) -> None:
-        self.found: dict[object, Diagnostic] = {}
+        self.diagnostics: dict[object, Diagnostic] = {}
         self.searches = 0
-        self.garbled: set[tuple[Source, int]] = set()
+        self.misparsed_lines: set[tuple[Source, int]] = set()
 
     def add(self, diagnostic: Diagnostic) -> None:
         span = diagnostic.span
-        if not self.garbled or (span.source, span.line) not in self.garbled:
-            self.found.setdefault((diagnostic.code, span.source, span.start, span.end), diagnostic)
+        if not self.misparsed_lines or (span.source, span.line) not in self.misparsed_lines:
+            self.diagnostics.setdefault((diagnostic.code, span.source, span.start, span.end), diagnostic)
 
     def error(self, code: str, message: str, span: Span, help: Help = None) -> None:
         self.add(Diagnostic(code, message, span, help))
@@ -30,16 +30,16 @@ class Findings:
         self.add(Diagnostic(code, message, span, help, "warning"))
 
     def add_syntax_error(self, diagnostic: Diagnostic) -> None:
-        self.found[diagnostic] = diagnostic
+        self.diagnostics[diagnostic] = diagnostic
         if diagnostic.is_guesswork:
-            self.garbled.add((diagnostic.span.source, diagnostic.span.line))
+            self.misparsed_lines.add((diagnostic.span.source, diagnostic.span.line))
 
     def may_search(self) -> bool:
         """Whether to look through all names for one more help text."""
         self.searches += 1
         return self.searches <= MAX_SEARCHES
 
-    def guess(self, word: str, names: Iterable[str], span: Span | None = None) -> Help:
+    def suggest(self, word: str, names: Iterable[str], span: Span | None = None) -> Help:
         """The help for a misspelt word, which an editor can carry out if it is told where the word stands."""
         from difflib import get_close_matches
 
@@ -52,7 +52,7 @@ class Findings:
         return Fix(help, [replace(span, spellings[close[0]])], is_certain=False) if span and span.text == word else help
 
     def has_errors(self) -> bool:
-        return any(found.severity == "error" for found in self.found.values())
+        return any(found.severity == "error" for found in self.diagnostics.values())
 
 
 def count(number: int, noun: str) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from rsshost.checker import shapes
 from rsshost.checker.facts import ANYTHING, NUMERIC, Fact
-from rsshost.checker.findings import Findings, quote
 from rsshost.checker.forms import calls_builtin, literal_key, literal_kind, null_test, uncopied
 from rsshost.checker.program import Program
+from rsshost.checker.reporting import Reporter, quote
 from rsshost.checker.visitor import Visitor
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.errors import LimitError, ScriptError
@@ -19,9 +19,9 @@ _ORDERINGS = ("<", "<=", ">", ">=")
 _TYPE_NAMES = {"str": "string", "integer": "int", "boolean": "bool", "list": "array", "dict": "map", "object": "map"}
 
 
-def find_futile(nodes: list[tree.Node], program: Program, findings: Findings) -> None:
+def find_futile(nodes: list[tree.Node], program: Program, reporter: Reporter) -> None:
     """`nodes` are all those of one file."""
-    finder = _Finder(program, findings)
+    finder = _Finder(program, reporter)
     for node in nodes:
         match node:
             case (
@@ -34,9 +34,9 @@ def find_futile(nodes: list[tree.Node], program: Program, findings: Findings) ->
 
 
 class _Finder(Visitor[None]):
-    def __init__(self, program: Program, findings: Findings) -> None:
+    def __init__(self, program: Program, reporter: Reporter) -> None:
         self.program = program
-        self.findings = findings
+        self.reporter = reporter
         # The members of which the file asks somewhere whether they are there.
         self.asked: set[tuple[str, object]] = set()
         self.literal_kinds: dict[tree.Expr, type | None] = {}
@@ -46,7 +46,9 @@ class _Finder(Visitor[None]):
     def fact(self, node: tree.Expr) -> Fact:
         """Only what is sure. The members of a collection without a written type may have been replaced."""
         fact = self.program.facts.get(node, ANYTHING)
-        is_guess = fact.lost or fact.kind == "unknown" or (isinstance(uncopied(node), tree.Index) and not fact.declared)
+        is_guess = (
+            fact.imprecise or fact.kind == "unknown" or (isinstance(uncopied(node), tree.Index) and not fact.declared)
+        )
         return ANYTHING if is_guess else fact
 
     # Operators
@@ -60,7 +62,7 @@ class _Finder(Visitor[None]):
             self.condition(node.left)
             self.condition(node.right)
         elif operator in ("/", "%") and left.kind == "int" and literal_key(node.right) == 0:
-            self.findings.warn("certain-failure", "an int cannot be divided by zero", node.span)
+            self.reporter.warn("certain-failure", "an int cannot be divided by zero", node.span)
         elif operator == "+" and "faulty" not in kinds:
             self.addition(node, left, right)
         elif operator != "+" and (wrong := [one for one in (left, right) if one.kind not in (*NUMERIC, "faulty")]):
@@ -69,7 +71,7 @@ class _Finder(Visitor[None]):
                 call = f"strings::compare({quote(node.left.span)}, {quote(node.right.span)})"
                 help = f"write `{call} {operator} 0`, after `use std::strings;`"
             message = f"`{operator}` takes only numbers, so it fails on {Fact(wrong[0].kind).described()}"
-            self.findings.warn("certain-failure", message, node.span, help)
+            self.reporter.warn("certain-failure", message, node.span, help)
 
     def addition(self, node: tree.Binary, left: Fact, right: Fact) -> None:
         kinds = {left.kind, right.kind}
@@ -85,14 +87,14 @@ class _Finder(Visitor[None]):
                 f"only a string literal makes text of a number: write `{opening}{quote(other.span)}{closing}`",
                 [prepend(other.span, opening), append(other.span, closing)],
             )
-        self.findings.warn("certain-failure", message, node.span, help)
+        self.reporter.warn("certain-failure", message, node.span, help)
 
     def on_unary(self, node: tree.Unary) -> None:
         fact = self.fact(node.operand)
         if node.operator == "!":
             self.condition(node.operand)
         elif node.operator == "-" and fact.kind not in (*NUMERIC, "faulty"):
-            self.findings.warn("certain-failure", f"`-` fails on {Fact(fact.kind).described()}", node.span)
+            self.reporter.warn("certain-failure", f"`-` fails on {Fact(fact.kind).described()}", node.span)
 
     def condition(self, node: tree.Expr) -> None:
         fact = self.fact(node)
@@ -103,7 +105,7 @@ class _Finder(Visitor[None]):
         if test or fact.kind in ("array", "map"):
             help = f"compare it: `{quote(node.span)}{f' {test}' if test else '.length > 0'}`"
         message = f"this is {fact.described()}, and only a bool is true or false"
-        self.findings.warn("certain-failure", message, node.span, help)
+        self.reporter.warn("certain-failure", message, node.span, help)
 
     def on_branch(self, node: tree.Branch | tree.While) -> None:
         self.condition(node.condition)
@@ -125,14 +127,14 @@ class _Finder(Visitor[None]):
                 help = f"compare floats: `({quote(whole.span)}) * 1.0`"
                 if isinstance(whole, tree.Literal):
                     help = write(whole.span, f"{whole.value!r}.0", is_certain=False)
-            self.findings.warn("never-equal", message + Fact(right.kind).described(), node.span, help)
+            self.reporter.warn("never-equal", message + Fact(right.kind).described(), node.span, help)
 
     def type_name(self, node: tree.Node, name: object) -> None:
         if isinstance(name, str) and name not in KIND_NAMES.values():
             help: Help = "it gives " + ", ".join(f'"{kind}"' for kind in KIND_NAMES.values())
             if meant := _TYPE_NAMES.get(name.lower()):
                 help = write(node.span, f'"{meant}"', is_certain=False)
-            self.findings.warn("never-equal", f"`type` never gives {quote(node.span)}", node.span, help)
+            self.reporter.warn("never-equal", f"`type` never gives {quote(node.span)}", node.span, help)
 
     # Optional fields
 
@@ -149,7 +151,7 @@ class _Finder(Visitor[None]):
                 fixed = quote(read.subject.span) + mark + read.span.source.text[read.subject.span.end : read.span.end]
                 help = Fix(f"write `{fixed}`", [Edit(read.subject.span.end, read.subject.span.end, mark)])
             message = f"`{name}` may be absent, and then this read fails before it can give null"
-            self.findings.warn("absent-field", message, read.span, help)
+            self.reporter.warn("absent-field", message, read.span, help)
 
     def on_let(self, node: tree.Let) -> None:
         if isinstance(node.binding.type, tree.OptionalType):
@@ -161,7 +163,7 @@ class _Finder(Visitor[None]):
         keys = (tree.bare(entry.key) for entry in node.entries if entry.key)
         for key, first in _repeats((key, (type(key.value), key.value)) for key in keys if type(key) is tree.Literal):
             message = f"this key is also on line {first.span.line}, and only its last value is kept"
-            self.findings.warn("repeated-key", message, key.span, "remove one of the two")
+            self.reporter.warn("repeated-key", message, key.span, "remove one of the two")
 
     def on_match(self, node: tree.Match) -> None:
         subject = self.fact(node.subject)
@@ -170,14 +172,14 @@ class _Finder(Visitor[None]):
             *wider, own = _fitted(pattern)
             if first := next((earlier[each] for each in (*wider, own) if each in earlier), None):
                 message = f"this arm never runs, as `{quote(first.span)}` on line {first.span.line} fits first"
-                self.findings.warn("repeated-arm", message, pattern.span, "remove it, or change its pattern")
+                self.reporter.warn("repeated-arm", message, pattern.span, "remove it, or change its pattern")
             earlier.setdefault(own, pattern)
             if own == "null":
                 self.null_tested(node.subject)
             elif isinstance(pattern, tree.LiteralPattern):
                 if _never_equal(subject.kind, kind := KIND_NAMES[type(pattern.value)]):
                     message = f"this arm never runs: {Fact(subject.kind).described()} never equals this {kind}"
-                    self.findings.warn("never-equal", message, pattern.span)
+                    self.reporter.warn("never-equal", message, pattern.span)
                 elif calls_builtin(self.program, tree.bare(node.subject), "type"):
                     self.type_name(pattern, pattern.value)
 
@@ -195,7 +197,7 @@ class _Finder(Visitor[None]):
             except LimitError:
                 pass  # The file has more patterns than a check has time for.
             except ScriptError as error:
-                self.findings.warn("invalid-regex", error.message, node.arguments[0].span)
+                self.reporter.warn("invalid-regex", error.message, node.arguments[0].span)
 
 
 def _never_equal(one: str, other: str) -> bool:

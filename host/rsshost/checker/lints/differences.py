@@ -4,17 +4,17 @@ from codecs import BOM_UTF8
 
 from rsshost.checker.declarations import Function, Module, Variable
 from rsshost.checker.facts import ANYTHING, NUMERIC, Fact
-from rsshost.checker.findings import Findings, quote
 from rsshost.checker.forms import calls_builtin, variable_of
 from rsshost.checker.program import Program
+from rsshost.checker.reporting import Reporter, quote
 from rsshost.checker.visitor import Visitor
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree
 from rsshost.syntax.fixes import Fix, Help, append, write
 
 
-def find_differences(module: Module, nodes: list[tree.Node], program: Program, findings: Findings) -> None:
-    finder = _Finder(program, findings)
+def find_differences(module: Module, nodes: list[tree.Node], program: Program, reporter: Reporter) -> None:
+    finder = _Finder(program, reporter)
     if (program.files[module.source.path] or b"").startswith(BOM_UTF8):
         finder.warn("refuses a file with a byte order mark", Span(module.source, 0, 0), "save it as plain UTF-8")
     for node in reversed(nodes):
@@ -26,9 +26,9 @@ def find_differences(module: Module, nodes: list[tree.Node], program: Program, f
 
 
 class _Finder(Visitor[None]):
-    def __init__(self, program: Program, findings: Findings) -> None:
+    def __init__(self, program: Program, reporter: Reporter) -> None:
         self.program = program
-        self.findings = findings
+        self.reporter = reporter
         # The expressions that can fail or print, and the variables that can hold other than their type says.
         self.active: set[tree.Node] = set()
         self.unproved: set[Variable | None] = set()
@@ -37,7 +37,7 @@ class _Finder(Visitor[None]):
         self.waited_for: set[tree.Node] = set()
 
     def warn(self, difference: str, span: Span, help: Help) -> None:
-        self.findings.warn("vm-difference", f"the Rust VM {difference}", span, help)
+        self.reporter.warn("vm-difference", f"the Rust VM {difference}", span, help)
 
     def fact(self, node: tree.Expr) -> Fact:
         return self.program.facts.get(node, ANYTHING)
@@ -74,7 +74,7 @@ class _Finder(Visitor[None]):
             return
         operand = tree.bare(node.arguments[0])
         fact, variable = self.fact(operand), variable_of(self.program, operand)
-        if fact.optional or fact.lost or fact.kind in ("unknown", "faulty") or isinstance(operand, tree.Call):
+        if fact.optional or fact.imprecise or fact.kind in ("unknown", "faulty") or isinstance(operand, tree.Call):
             return
         if fact.kind == "number" or self.is_unproved(operand) or (variable and variable in self.unproved):
             help = "test the member of the plain map where it is, or `match` on it with `Some(int)` and the like"

@@ -1,10 +1,10 @@
-"""Which members of a variable some code can see. A take matters only to code that sees the member that was taken."""
+"""Which members of a variable are live: those that some code can read. Taking any other member does no harm."""
 
 from functools import cached_property
 
 from rsshost.checker.declarations import Function, Variable
 from rsshost.checker.forms import calls_builtin, literal_key, uncopied, variable_of
-from rsshost.checker.ownership.holdings import Key
+from rsshost.checker.ownership.states import Key
 from rsshost.checker.program import Program
 from rsshost.runtime.stack import deep
 from rsshost.syntax import tree
@@ -13,7 +13,7 @@ from rsshost.syntax import tree
 Seen = set[Key | Variable]
 
 
-class Sight:
+class LiveMembers:
     def __init__(self, program: Program) -> None:
         self.program = program
         self.known: dict[Variable, Seen] = {}

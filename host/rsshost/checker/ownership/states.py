@@ -18,7 +18,7 @@ class Form(NamedTuple):
     scalar_members: frozenset[Key] = frozenset()
 
 
-class Holding(NamedTuple):
+class VariableState(NamedTuple):
     form: Form = Form()
     # It has a value on every path.
     is_set: bool = True
@@ -32,16 +32,16 @@ class Holding(NamedTuple):
 OTHER = Form()
 SCALAR = Form(scalar=True)
 MOVABLE = Form(movable=True)
-FRESH = Holding()
+FRESH = VariableState()
 
 
-def either(one: Holding | None, other: Holding | None) -> Holding | None:
+def join_states(one: VariableState | None, other: VariableState | None) -> VariableState | None:
     """The worst of two paths. None is a variable that has never been set."""
     if one == other:
         return one
     if one is None or other is None:
         identities = (one or other or FRESH).form.identities
-        return Holding(Form(identities=identities), is_set=False) if identities else None
+        return VariableState(Form(identities=identities), is_set=False) if identities else None
     mine, theirs = one.form, other.form
     form = Form(
         mine.scalar and theirs.scalar,
@@ -50,7 +50,7 @@ def either(one: Holding | None, other: Holding | None) -> Holding | None:
         mine.scalar_members & theirs.scalar_members,
     )
     moved = dict(one.moved_members)
-    return Holding(
+    return VariableState(
         form,
         one.is_set and other.is_set,
         one.moved_at or other.moved_at,
