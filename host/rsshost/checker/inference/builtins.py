@@ -4,21 +4,12 @@ from functools import cache
 from typing import get_args
 
 from rsshost.checker import shapes
-from rsshost.checker.facts import (
-    ANYTHING,
-    NUMERIC,
-    SHAPELESS,
-    STRING,
-    Fact,
-    arithmetic,
-    of_type,
-)
-from rsshost.checker.forms import variable_of
-from rsshost.checker.inference.expressions import Expressions
+from rsshost.checker.facts import ANYTHING, NUMERIC, SHAPELESS, STRING, Fact, arithmetic, of_type
+from rsshost.checker.inference.checks import accepts, accepts_key, check_argument_count, check_operand
 from rsshost.checker.inference.fitting import unencodable
-from rsshost.checker.inference.walker import annotate_help
+from rsshost.checker.inference.help import annotate_help
+from rsshost.checker.inference.state import Walk
 from rsshost.checker.linking import PRINTERS
-from rsshost.checker.reporting import count
 from rsshost.checker.shapes import PLAIN, UNKNOWN
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.builtins.template import parse_template
@@ -26,75 +17,59 @@ from rsshost.runtime.values import ANY, KIND_NAMES, NUMBER, Kinds
 from rsshost.syntax import tree
 
 
-class Builtins(Expressions):
-    def counts_fit(self, node: tree.Call, least: int, most: int) -> bool:
-        if least <= len(node.arguments) <= most:
-            return True
-        if variable_of(self.program, node.callee):
-            return False  # A call through a variable is counted when it runs.
-        wanted = (
-            count(most, "argument")
-            if least == most
-            else f"{least} {'or' if most == least + 1 else 'to'} {most} arguments"
+def call_builtin(walk: Walk, node: tree.Call, builtin: Builtin, arguments: list[Fact]) -> Fact:
+    if builtin.name in PRINTERS:
+        return _call_printer(walk, node, builtin.name, arguments)
+    if check_argument_count(walk, node, builtin.required, len(builtin.parameters)):
+        for (name, kinds), argument, fact in zip(builtin.parameters.items(), node.arguments, arguments, strict=False):
+            if kinds != ANY:
+                accepts(walk, fact, argument, _kind_names(kinds), f"`{name}` of `{builtin.name}` must be")
+            elif name == "key":
+                accepts_key(walk, arguments[0], fact, argument)
+            elif builtin.name == "json::encode":
+                _check_encodable(walk, argument, fact)
+    if not builtin.keeps_kind:
+        return _result(builtin)
+    kind: shapes.Kind = "int"
+    for fact in arguments:
+        kind = arithmetic(kind, fact.kind)
+    wrong = kind == "faulty" or (kind == "unknown" and not walk.mode.lenient)
+    return ANYTHING if wrong else Fact(kind, imprecise=any(fact.imprecise for fact in arguments))
+
+
+def _call_printer(walk: Walk, node: tree.Call, name: str, arguments: list[Fact]) -> Fact:
+    if len(arguments) > 1:
+        template = tree.bare(node.arguments[0])
+        if isinstance(template, tree.Literal) and isinstance(template.value, str):
+            try:
+                parse_template(template.value, len(arguments) - 1)
+            except ValueError as error:
+                walk.error("bad-template", str(error), template)
+        elif not isinstance(template, tree.Invalid):
+            message = f"with several arguments, the first of `{name}` must be a string literal"
+            walk.error("bad-template", message, template, f'write `{name}("{{}} {{}}", a, b)`')
+    elif name == "print" and check_argument_count(walk, node, 1, 1):
+        value = arguments[0]
+        if value.callee:
+            return walk.error("type-mismatch", "a function cannot be printed", node.arguments[0], "call it first")
+        return value._replace(optional=False, declared=False, imprecise=value.imprecise or value.optional)
+    return STRING
+
+
+def _check_encodable(walk: Walk, node: tree.Expr, fact: Fact) -> None:
+    if check_operand(walk, fact, node, "json::encode").kind == "faulty":
+        return
+    part = unencodable(fact.as_part()) if fact.shape or fact.kind != "map" else UNKNOWN
+    if not part:
+        return
+    if part.kind in ("bytes", "callable"):
+        help = "turn it into text with `bytes::to_base64`" if part.kind == "bytes" else None
+        walk.error("not-json", f"JSON cannot hold {Fact(part.kind).described()}", node, help)
+    else:
+        help = annotate_help(
+            node, f"[{fact.member if fact.member in PLAIN else 'T'}]" if fact.kind == "array" else "map"
         )
-        self.error("argument-count", f"`{node.callee.text}` takes {wanted}, not {len(node.arguments)}", node)
-        return False
-
-    def call_builtin(self, node: tree.Call, builtin: Builtin, arguments: list[Fact]) -> Fact:
-        if builtin.name in PRINTERS:
-            return self.call_printer(node, builtin.name, arguments)
-        if self.counts_fit(node, builtin.required, len(builtin.parameters)):
-            for (name, kinds), argument, fact in zip(
-                builtin.parameters.items(), node.arguments, arguments, strict=False
-            ):
-                if kinds != ANY:
-                    self.accepts(fact, argument, _kind_names(kinds), f"`{name}` of `{builtin.name}` must be")
-                elif name == "key":
-                    self.accepts_key(arguments[0], fact, argument)
-                elif builtin.name == "json::encode":
-                    self.check_encodable(argument, fact)
-        if not builtin.keeps_kind:
-            return _result(builtin)
-        kind: shapes.Kind = "int"
-        for fact in arguments:
-            kind = arithmetic(kind, fact.kind)
-        wrong = kind == "faulty" or (kind == "unknown" and not self.mode.lenient)
-        return ANYTHING if wrong else Fact(kind, imprecise=any(fact.imprecise for fact in arguments))
-
-    def call_printer(self, node: tree.Call, name: str, arguments: list[Fact]) -> Fact:
-        if len(arguments) > 1:
-            template = tree.bare(node.arguments[0])
-            if isinstance(template, tree.Literal) and isinstance(template.value, str):
-                try:
-                    parse_template(template.value, len(arguments) - 1)
-                except ValueError as error:
-                    self.error("bad-template", str(error), template)
-            elif not isinstance(template, tree.Invalid):
-                message = f"with several arguments, the first of `{name}` must be a string literal"
-                self.error("bad-template", message, template, f'write `{name}("{{}} {{}}", a, b)`')
-        elif name == "print" and self.counts_fit(node, 1, 1):
-            value = arguments[0]
-            if value.callee:
-                return self.error("type-mismatch", "a function cannot be printed", node.arguments[0], "call it first")
-            return value._replace(optional=False, declared=False, imprecise=value.imprecise or value.optional)
-        return STRING
-
-    def check_encodable(self, node: tree.Expr, fact: Fact) -> None:
-        if self.operand(fact, node, "json::encode").kind == "faulty":
-            return
-        part = unencodable(fact.as_part()) if fact.shape or fact.kind != "map" else UNKNOWN
-        if not part:
-            return
-        if part.kind in ("bytes", "callable"):
-            help = "turn it into text with `bytes::to_base64`" if part.kind == "bytes" else None
-            self.error("not-json", f"JSON cannot hold {Fact(part.kind).described()}", node, help)
-        else:
-            help = annotate_help(
-                node, f"[{fact.member if fact.member in PLAIN else 'T'}]" if fact.kind == "array" else "map"
-            )
-            self.error(
-                "not-json", f"`json::encode` needs to know every type in this, but has only `{fact}`", node, help
-            )
+        walk.error("not-json", f"`json::encode` needs to know every type in this, but has only `{fact}`", node, help)
 
 
 @cache

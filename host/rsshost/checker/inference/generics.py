@@ -1,13 +1,67 @@
-"""The type arguments that a call must have meant. The language infers none, so these only go into its fix."""
+"""The type arguments of generic functions: those written, those implied, and those that a faulty call meant."""
 
 import re
 from collections.abc import Callable, Sequence
 
 from rsshost.checker import shapes
+from rsshost.checker.declarations import Function, HostFunction, Meaning
 from rsshost.checker.facts import ClosureValue, Fact, of_type
-from rsshost.checker.inference.fitting import common_part
+from rsshost.checker.inference.fitting import common_part, solve
+from rsshost.checker.inference.state import Walk
+from rsshost.checker.reporting import count
 from rsshost.checker.shapes import FAULTY, NULL, PLAIN, UNKNOWN, Shape
 from rsshost.runtime.source import Source
+from rsshost.syntax import tree
+
+
+def declaration_of(callee: Meaning | ClosureValue | None) -> tree.Fn | None:
+    node = (
+        callee.node
+        if isinstance(callee, Function)
+        else callee.declaration
+        if isinstance(callee, HostFunction)
+        else None
+    )
+    return node if isinstance(node, tree.Fn) else None
+
+
+def function_type(walk: Walk, node: tree.Fn) -> Shape:
+    written = [*(parameter.type for parameter in node.parameters), node.result]
+    *parameters, result = (walk.program.shapes[one] if one else UNKNOWN for one in written)
+    return shapes.function(parameters, result)
+
+
+def instantiate(walk: Walk, name: tree.Name, declaration: tree.Fn | None) -> dict[str, Shape] | None:
+    names = [word.text for word in declaration.type_parameters] if declaration else []
+    given = [walk.shape(argument) for argument in name.type_arguments] or walk.shared.implied.get(name, [])
+    if len(given) == len(names):
+        return dict(zip(names, given, strict=True))
+    help = f"they are never inferred: write `{name.text}::<{', '.join(names)}>` with a type for each"
+    message = f"`{name.text}` takes {count(len(names), 'type argument')}, not {len(given)}"
+    walk.error("type-arguments", message, name, help if names else None)
+    return None
+
+
+def imply_type_arguments(walk: Walk, node: tree.Expr | None, wanted: Shape | None) -> None:
+    """Takes the type arguments of a generic function that is used as a value from the type wanted of it."""
+    if not node or not wanted or wanted.kind != "callable":
+        return
+    match tree.bare(node):
+        case tree.IfExpr(branches=branches, otherwise=otherwise):
+            for block in [*(branch.body for branch in branches), otherwise]:
+                imply_type_arguments(walk, block.value, wanted)
+        case tree.Match(arms=arms):
+            for arm in arms:
+                imply_type_arguments(walk, arm.value, wanted)
+        case tree.Name(type_arguments=[]) as name:
+            declaration = declaration_of(walk.program.meanings.get(name))
+            if declaration and declaration.type_parameters and (walk.mode.records or name not in walk.shared.implied):
+                names = [word.text for word in declaration.type_parameters]
+                if solved := solve(function_type(walk, declaration), shapes.required(wanted), names):
+                    walk.shared.implied[name] = solved
+
+
+# A call never infers its type arguments, so what follows only goes into its fix.
 
 
 def meant_types(

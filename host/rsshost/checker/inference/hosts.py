@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from rsshost.checker import shapes
 from rsshost.checker.facts import ANYTHING, NUMERIC, SHAPELESS, Fact, of_loose_type
-from rsshost.checker.inference.builtins import Builtins
+from rsshost.checker.inference.checks import check_argument_count
+from rsshost.checker.inference.state import Walk
 from rsshost.checker.shapes import PLAIN, UNKNOWN, Shape
 from rsshost.runtime.signatures import Signature
 from rsshost.syntax import tree
@@ -17,19 +18,18 @@ if TYPE_CHECKING:
     from rsshost.runtime.signatures import Alternatives
 
 
-class Hosts(Builtins):
-    def call_host(self, node: tree.Call, signature: Signature, arguments: list[Fact]) -> Fact:
-        parameters = signature.parameters
-        if parameters is not None and self.counts_fit(node, signature.required, len(parameters)):
-            for (name, alternatives), argument, fact in zip(parameters, node.arguments, arguments, strict=False):
-                kinds = [kind for kind, _ in alternatives]
-                if not _may_be(fact, kinds):
-                    message = f"`{name}` of `{node.callee.text}` must be {' or '.join(f'`{kind}`' for kind in kinds)}"
-                    self.error("type-mismatch", f"{message}, but this is {fact.described()}", argument)
-        if signature.result == [("any", [])]:
-            return ANYTHING
-        shape = _shape(signature.result)
-        return SHAPELESS if shape is UNKNOWN else of_loose_type(shape, declared=False)._replace(imprecise=True)
+def call_host(walk: Walk, node: tree.Call, signature: Signature, arguments: list[Fact]) -> Fact:
+    parameters = signature.parameters
+    if parameters is not None and check_argument_count(walk, node, signature.required, len(parameters)):
+        for (name, alternatives), argument, fact in zip(parameters, node.arguments, arguments, strict=False):
+            kinds = [kind for kind, _ in alternatives]
+            if not _may_be(fact, kinds):
+                message = f"`{name}` of `{node.callee.text}` must be {' or '.join(f'`{kind}`' for kind in kinds)}"
+                walk.error("type-mismatch", f"{message}, but this is {fact.described()}", argument)
+    if signature.result == [("any", [])]:
+        return ANYTHING
+    shape = _shape(signature.result)
+    return SHAPELESS if shape is UNKNOWN else of_loose_type(shape, declared=False)._replace(imprecise=True)
 
 
 def _may_be(fact: Fact, kinds: list[str]) -> bool:
