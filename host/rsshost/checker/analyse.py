@@ -14,7 +14,7 @@ from rsshost.checker.lints.futile import find_futile
 from rsshost.checker.lints.traps import find_traps
 from rsshost.checker.lints.unused import find_unused
 from rsshost.checker.outline import Outline
-from rsshost.checker.ownership.statements import check_ownership
+from rsshost.checker.ownership.bodies import check_ownership
 from rsshost.checker.program import Program
 from rsshost.checker.reporting import Reporter
 from rsshost.runtime.source import read_file

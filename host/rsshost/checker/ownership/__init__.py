@@ -3,6 +3,6 @@
 The two traps that depend on paths are found on the way: a member that is missed after a take, and a variable that is
 read after an inner block overwrote it.
 
-A `Tracker` goes over one body. It is built in layers, each a subclass of the one before: `tracker` (state, uses and
-paths), `expressions`, `statements`.
+As in `inference`, each class of node has a rule, a plain function such as `on_let(tracker, node)`. The rules are in
+`expressions`, `statements` and `loops`, and `bodies.check_ownership` is the entry.
 """
