@@ -5,7 +5,6 @@ from rsshost.checker.ownership.states import FRESH, OTHER, Key, VariableState
 from rsshost.checker.ownership.tracker import Tracker
 from rsshost.checker.reporting import quote
 from rsshost.runtime.source import Span
-from rsshost.runtime.stack import deep
 from rsshost.syntax import tree
 from rsshost.syntax.fixes import Fix, append
 
@@ -28,7 +27,6 @@ def set_state(tracker: Tracker, variable: Variable, state: VariableState) -> Non
         tracker.holders.setdefault(identity, {})[variable] = None
 
 
-@deep
 def require_set(tracker: Tracker, variable: Variable, place: tree.Node) -> VariableState:
     """Requires a variable to be set."""
     state = tracker.flow.known.get(variable)
