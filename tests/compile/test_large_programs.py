@@ -1,6 +1,11 @@
 """Shapes that would overflow Python's own compiler if they were translated word for word."""
 
+import re
+
 import pytest
+
+from rsshost.compile.passes import inline
+from rsshost.tools.cli import main
 
 COUNT = 1100
 
@@ -38,3 +43,19 @@ def test_a_long_body(name, passes, load_source):
 def test_a_long_chain_of_calls(count, body, load_source):
     functions = "".join(f"fn f{n}(x: int) -> int {{ {body.format(next=f'f{n + 1}')} }}\n" for n in range(count))
     assert load_source(f"{functions} fn f{count}(x: int) -> int {{ x }} f0(5);").value == 5
+
+
+@pytest.mark.parametrize(("large", "calls_left"), [(10**6, []), (0, ["looping", "once"])])
+def test_a_large_program_is_inlined_only_where_a_loop_leads(large, calls_left, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(inline, "LARGE_PROGRAM_SIZE", large)
+    (tmp_path / "p.rss").write_text("""fn once(n: int) -> int { n * 3 }
+        fn inner(n: int) -> int { n * 5 }
+        fn each(n: int) -> int { inner(n) }
+        fn looping(n: int) -> int { let mut sum = 0; for i in 0..n { sum += each(i); } sum }
+        fn outer(n: int) -> int { once(n) + looping(n) }
+        pub fn run(n: int) -> int { outer(n) }""")
+    assert main(["dump", str(tmp_path / "p.rss"), "--after", "prune"]) == 0
+    dump = capsys.readouterr().out
+    assert [
+        name for name in ("each", "inner", "looping", "once") if re.search(rf"call.*\b{name}\b", dump)
+    ] == calls_left

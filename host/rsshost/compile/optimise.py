@@ -12,7 +12,7 @@ from rsshost.compile.passes.encodings import spare_encodings
 from rsshost.compile.passes.exports import spare_exports
 from rsshost.compile.passes.fuse import fold_checks, fold_defaults, fuse
 from rsshost.compile.passes.hoist import hoist
-from rsshost.compile.passes.inline import inline
+from rsshost.compile.passes.inline import cold_functions, inline
 from rsshost.compile.passes.prove import prove
 from rsshost.compile.passes.prune import prune
 from rsshost.compile.passes.sink import sink
@@ -57,7 +57,7 @@ def optimise(roots: list[IRFunction], passes: Collection[str], observe: Observer
         return changed
 
     def run_inline(function: IRFunction, ready: set[IRFunction], calls: Counter[IRFunction]) -> bool:
-        if changed := "inline" in passes and inline(function, ready, calls):
+        if changed := "inline" in passes and inline(function, ready, calls, is_cold=function in cold):
             observe("inline", function)
         return changed
 
@@ -68,6 +68,7 @@ def optimise(roots: list[IRFunction], passes: Collection[str], observe: Observer
     functions = callees_first(roots)
     calls = Counter(callee for caller in functions for callee, let in references(caller) if let.op is ops.CALL)
     ready: set[IRFunction] = set()
+    cold = cold_functions(functions)
     if "prove" in passes:
         # The functions learn from this what the top level gives them to capture.
         prove(IRFunction(body=roots[0].body))

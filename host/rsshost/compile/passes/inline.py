@@ -8,6 +8,7 @@ from typing import Any
 from rsshost.compile import ops
 from rsshost.compile.flows import downstream, flows_of, reusable, sources
 from rsshost.compile.ir import Atom, Block, If, IRFunction, Let, Loop, Var, constant, lets, summarise
+from rsshost.compile.metering import callees_first, references
 from rsshost.runtime.stack import deep
 from rsshost.syntax.limits import MAX_LOOPS
 
@@ -15,12 +16,17 @@ SMALL_SIZE = 60
 # A function that is called once moves to its caller; one that updates an argument would copy it on every call.
 LARGE_SIZE = 600
 MAX_CALLER_SIZE = 3000
+# Past this many statements, a program takes about a second to compile.
+LARGE_PROGRAM_SIZE = 4000
 # A safe distance from CPython's limit on the depth of code.
 MAX_BLOCK_DEPTH = 100
 
 
-def inline(caller: IRFunction, ready: Container[IRFunction], calls: Counter[IRFunction]) -> bool:
-    """Says whether it inlined anything. `calls` counts the places that call each function."""
+def inline(caller: IRFunction, ready: Container[IRFunction], calls: Counter[IRFunction], is_cold: bool) -> bool:
+    """Says whether it inlined anything. `calls` counts the places that call each function.
+
+    A caller that `is_cold` gets only the functions that it calls in a loop.
+    """
     if not any(let.op is ops.CALL and constant(let.args[0]) in ready for let in lets(caller.body)):
         return False
     size = original_size = summarise(caller.body).size
@@ -40,7 +46,8 @@ def inline(caller: IRFunction, ready: Container[IRFunction], calls: Counter[IRFu
             elif isinstance(each, Let) and each.op is ops.CALL and (callee := constant(each.args[0])) in ready:
                 shape = shape_of(callee)
                 fits = (
-                    size < MAX_CALLER_SIZE
+                    (loops > 0 or not is_cold)
+                    and size < MAX_CALLER_SIZE
                     and nesting + shape.nesting < MAX_BLOCK_DEPTH
                     and loops + shape.loops <= MAX_LOOPS
                 )
@@ -55,6 +62,34 @@ def inline(caller: IRFunction, ready: Container[IRFunction], calls: Counter[IRFu
     if size > original_size:
         caller.body = body
     return size > original_size
+
+
+def cold_functions(functions: list[IRFunction]) -> set[IRFunction]:
+    """Those of a large program that no loop, recursion or function value leads to. `functions` has callees first.
+
+    Each runs only a few times in a call, so inlining into it would cost far more time to compile than it saves.
+    """
+    if sum(summarise(function.body).size for function in functions) <= LARGE_PROGRAM_SIZE:
+        return set()
+    repeated, earlier = [], set()
+    for function in functions:
+        looped = {id(let) for let in _lets_in_loops(function.body)}
+        for callee, let in references(function):
+            if id(let) in looped or let.op is not ops.CALL or callee not in earlier:
+                repeated.append(callee)
+        earlier.add(function)
+    return set(functions) - set(callees_first(list(dict.fromkeys(repeated))))
+
+
+@deep
+def _lets_in_loops(block: Block) -> list[Let]:
+    found: list[Let] = []
+    for each in block:
+        if isinstance(each, Loop):
+            found += lets(each.body)
+        elif isinstance(each, If):
+            found += _lets_in_loops(each.then) + _lets_in_loops(each.otherwise)
+    return found
 
 
 def _pays(callee: IRFunction, size: int, calls: int, is_repeated: bool) -> bool:
