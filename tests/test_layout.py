@@ -1,4 +1,5 @@
 import ast
+import tomllib
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -65,3 +66,9 @@ def test_every_form_of_import_is_seen(source, tmp_path):
     (tmp_path / "rsshost/b.py").write_text("import rsshost.a")
     with pytest.raises(CycleError):
         TopologicalSorter(import_graph(tmp_path)).prepare()
+
+
+def test_a_wheel_gets_every_package():
+    listed = tomllib.loads((HOST.parent / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["packages"]
+    found = {".".join(path.parent.relative_to(HOST).parts) for path in HOST.rglob("__init__.py")}
+    assert found == set(listed) - {"rsshost.grammar", "rsshost.rss"}

@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -16,7 +17,8 @@ SNAPSHOT = "# serializer version: 1\n# name: test_snapshot\n  dict({\n    'a': 1
 
 def run_pytest():
     command = [sys.executable, "-m", "pytest", "-rA", "--continue-on-collection-errors", "-p", "no:hypothesispytest"]
-    return subprocess.run(command, capture_output=True, text=True).stdout
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    return subprocess.run(command, capture_output=True, text=True, env=environment).stdout
 
 
 def test_mistaken_case_files_fail_and_other_peoples_files_are_left_alone(tmp_path, monkeypatch):
