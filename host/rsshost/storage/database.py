@@ -22,6 +22,7 @@ from rsshost.storage.file_locks import keep_trying
 class Database:
     def __init__(self, path: Path | None) -> None:
         self.path = path
+        self._names = [str(path), f"{path}-wal"] if path else []
         self.connection: apsw.Connection | None = None
         self.users: WeakSet[object] = WeakSet()  # It stays open until each has left, or is gone.
         self.mutex = threading.RLock()
@@ -105,7 +106,7 @@ class Database:
     def _look(self) -> list[object]:
         """Which files the paths lead to. What is written to one that has lost its name is lost with it."""
         seen: list[object] = []
-        for name in (self.path, f"{self.path}-wal") if self.path else ():
+        for name in self._names:
             try:
                 file = os.stat(name)
                 seen.append((file.st_ino, file.st_mtime_ns, file.st_size) if self._unlocked else file.st_ino)

@@ -30,6 +30,8 @@ def inline(caller: IRFunction, ready: Container[IRFunction], calls: Counter[IRFu
     if not any(let.op is ops.CALL and constant(let.args[0]) in ready for let in lets(caller.body)):
         return False
     size = original_size = summarise(caller.body).size
+    # A small function with many callers must stay small, so that it can move to them and leave its slow path behind.
+    is_wrapper = size <= SMALL_SIZE and calls[caller] > 1
     shape_of, pays = cache(lambda callee: summarise(callee.body)), cache(_pays)
 
     @deep
@@ -47,6 +49,7 @@ def inline(caller: IRFunction, ready: Container[IRFunction], calls: Counter[IRFu
                 shape = shape_of(callee)
                 fits = (
                     (loops > 0 or not is_cold)
+                    and (loops > 0 or not is_wrapper or shape.size <= SMALL_SIZE or _updates_an_argument(callee))
                     and size < MAX_CALLER_SIZE
                     and nesting + shape.nesting < MAX_BLOCK_DEPTH
                     and loops + shape.loops <= MAX_LOOPS
@@ -93,7 +96,7 @@ def _lets_in_loops(block: Block) -> list[Let]:
 
 
 def _pays(callee: IRFunction, size: int, calls: int, is_repeated: bool) -> bool:
-    if size <= SMALL_SIZE or (calls == 1 and size <= LARGE_SIZE):
+    if size <= SMALL_SIZE or (calls == 1 and size <= (LARGE_SIZE if is_repeated else MAX_CALLER_SIZE)):
         return True
     return is_repeated and size <= (MAX_CALLER_SIZE if calls == 1 else LARGE_SIZE) and _updates_an_argument(callee)
 
