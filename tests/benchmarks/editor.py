@@ -12,6 +12,7 @@ from pathlib import Path
 
 from lsprotocol import types
 
+from rsshost.embed.host import Host
 from rsshost.runtime.source import Source
 from rsshost.syntax.formatter import format_source
 from rsshost.syntax.parser import parse
@@ -73,7 +74,7 @@ def measure(lines, editor, run):
         "keystroke to diagnostics": best(keystroke),
         "hover": best(ask(editor.text_document_hover_async, types.HoverParams, "    if cou")),
         "completion of a name": best(ask(editor.text_document_completion_async, types.CompletionParams, "    if cou")),
-        "REPL line": best(line(Session(str(path), None, print))),
+        "REPL line": best(line(Session(str(path), None, Host(on_print=print)))),
     }
 
 
