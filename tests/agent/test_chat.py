@@ -140,7 +140,6 @@ def test_logs_and_spans_tell_the_steps_and_none_of_the_text(runner, caplog, monk
 
 
 def test_mypy_narrows_outcomes_requests_and_parts(tmp_path):
-    pytest.importorskip("mypy")
     (tmp_path / "use.py").write_text("""import rsshost
 outcome = rsshost.Runner(None).send("Hello")
 if outcome.capability == "provider_call": pass
