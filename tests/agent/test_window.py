@@ -195,3 +195,9 @@ def test_results_are_shown_to_the_model_before_they_are_summarised(contents):
         runner.resume(calls(*(ids := [f"c{number}" for number in range(len(contents))])))
         outcome = runner.resume([*map(result, ids, contents)])
         assert (outcome.purpose, json.dumps(outcome.request).count("FIRST")) == ("reply", len(contents))
+
+
+def test_an_imported_message_gives_way_to_a_new_one():
+    with open_runner(context_window=2048) as runner:
+        runner.extend([{"role": "user", "content": "x" * 50_000}])
+        assert texts(runner.send("Hello.").request) == ["Hello."]

@@ -113,7 +113,7 @@ class Steps:
             raise Rejection("turn_not_ended", "messages cannot be added while a call or a wait is out")
         if self._session.run_id and any(part["type"] == "tool_call" for each in added for part in each.content):
             self._complete()  # Only a new run asks the policy to close calls that have no result.
-        self._session.append(added)
+        self._session.append(attrs.evolve(each, metadata={"imported": True}) for each in added)
         self._run.answered = self._session.answered()
         self._run.outcome, self._run.text, self._run.finish_reason = None, "", ""
 
