@@ -129,7 +129,7 @@ class Runner:
     @property
     def pending(self) -> Pending | None:
         """The blocked call or the wait of the run that is under way."""
-        return self._session.progress.awaited if self._session.run_id else None
+        return self._session.pending
 
     @property
     def usage(self) -> Usage:

@@ -18,7 +18,7 @@ from apsw import Connection
 from rsshost.agent import messages
 from rsshost.agent.json_text import encode
 from rsshost.agent.messages import Message
-from rsshost.agent.outcome import RunnerError
+from rsshost.agent.outcome import Pending, RunnerError
 from rsshost.agent.progress import Progress
 from rsshost.formats.parts import Json
 from rsshost.runtime.values import MAX_INT
@@ -68,6 +68,11 @@ class Session:
         self._writes: list[Command] = []
         self._transaction = ExitStack()
         self._db: Connection | None = None
+
+    @property
+    def pending(self) -> Pending | None:
+        """What the run under way awaits. `progress` also remembers what a killed run awaited."""
+        return self.progress.awaited if self.run_id else None
 
     def open(self, given: Json) -> Json:
         """Creates the session, or replaces the fields that are given. Gives its row."""

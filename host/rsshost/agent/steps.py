@@ -1,7 +1,7 @@
 """The steps of a run: each takes the embedder's input, follows the policies' decisions, and ends in an outcome.
 
-The loop policy decides about turns and retries, and the session policy about requests, replies and compaction. Every
-branch here follows a decision's `kind`.
+The loop policy decides about turns and retries, and the session policy about requests, replies and compaction. This
+module carries out their decisions, and keeps track of what is awaited and what has been answered.
 """
 
 import json
@@ -38,7 +38,7 @@ class Steps:
 
     def send(self, content: object, id: object) -> AnyOutcome:
         message = intake.user_message(content)
-        awaited = self._run.awaited if self._session.run_id else None
+        awaited = self._session.pending
         if id is not None:
             if not isinstance(id, str) or not id:
                 raise Rejection("invalid_message", f"id must be a string that is not empty, not {id!r:.80}")
@@ -109,7 +109,7 @@ class Steps:
 
     def extend(self, given: object) -> None:
         added = intake.history(given)
-        if self._session.run_id and self._run.awaited:
+        if self._session.pending:
             raise Rejection("turn_not_ended", "messages cannot be added while a call or a wait is out")
         if self._session.run_id and any(part["type"] == "tool_call" for each in added for part in each.content):
             self._complete()  # Only a new run asks the policy to close calls that have no result.
