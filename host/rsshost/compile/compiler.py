@@ -8,7 +8,7 @@ from rsshost.compile import metering
 from rsshost.compile.copy_on_write import copy_on_write
 from rsshost.compile.emit import Emitter
 from rsshost.compile.ir import IRFunction, Observer
-from rsshost.compile.lower.program import lower
+from rsshost.compile.lower.program import Lowered, lower
 from rsshost.compile.optimise import PASSES, STEPS, optimise
 from rsshost.compile.trampoline import add_generators
 from rsshost.runtime.compiled import Compiled
@@ -25,7 +25,15 @@ def compile_program(
     program: Program, limits: Limits, passes: Collection[str] | None = None, probed: Sequence[tree.Node] = ()
 ) -> Compiled:
     """`passes` names the optimisations to apply, by default all. A probe reports its node by its index in `probed`."""
-    module, details = translate(program, limits, passes, probed)
+    return compile_lowered(program, lower(program, limits, probed), limits, passes)
+
+
+@roomy
+def compile_lowered(
+    program: Program, lowered: Lowered, limits: Limits, passes: Collection[str] | None = None
+) -> Compiled:
+    """For tools that change the lowered functions first. It uses them up."""
+    module, details = _finish(program, lowered, limits, passes, lambda stage, function: None)
     return details._replace(code=compile(module, "<rss>", "exec"))
 
 
@@ -37,12 +45,16 @@ def translate(
     observe: Observer = lambda stage, function: None,
 ) -> tuple[ast.Module, Compiled]:
     """The module starts with the functions that `observe` sees at the last stage, in that order."""
+    return _finish(program, lower(program, limits, probed), limits, passes, observe)
 
+
+def _finish(
+    program: Program, lowered: Lowered, limits: Limits, passes: Collection[str] | None, observe: Observer
+) -> tuple[ast.Module, Compiled]:
     def after(stage: str, functions: list[IRFunction]) -> None:
         for function in functions:
             observe(stage, function)
 
-    lowered = lower(program, limits, probed)
     roots = [lowered.top_level, *lowered.entries.values()]
     functions = metering.callees_first(roots)
     after("lower", functions)

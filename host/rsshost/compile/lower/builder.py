@@ -125,7 +125,7 @@ class Builder:
 
     @deep
     def value(self, expr: tree.Expr) -> Atom:
-        value = evaluate(expr, self)
+        value = self.unit.overrides.get(expr, evaluate)(expr, self)
         if kind := self.program.kinds.get(expr):
             guess(value, frozenset({kind}))
         self.probe(expr, value)

@@ -10,7 +10,7 @@ from rsshost.compile.domain import RAW, UNKNOWN, Domain
 from rsshost.compile.ir import NULL, ZERO, Atom, Const, IRFunction, Var
 from rsshost.compile.lower import calls, statements  # noqa: F401 (statements registers itself)
 from rsshost.compile.lower.builder import Builder, allowed_kinds, guess
-from rsshost.compile.lower.unit import Unit, declaration_of
+from rsshost.compile.lower.unit import Overrides, Unit, declaration_of
 from rsshost.runtime.limits import Limits
 from rsshost.syntax import tree
 
@@ -24,8 +24,8 @@ class Lowered(NamedTuple):
     statics: int
 
 
-def lower(program: Program, limits: Limits, probed: Sequence[tree.Node]) -> Lowered:
-    unit = Unit(program, limits, probed)
+def lower(program: Program, limits: Limits, probed: Sequence[tree.Node], overrides: Overrides | None = None) -> Lowered:
+    unit = Unit(program, limits, probed, overrides or {})
     top_level = _lower_top_level(unit)
     entries = {
         statement.name.text: _lower_entry(unit, program.functions[statement])

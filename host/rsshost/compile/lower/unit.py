@@ -1,6 +1,7 @@
 """The compilation unit: what the lowering of all the functions of one program shares."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 from rsshost.checker import declarations as checked
 from rsshost.checker.forms import variable_of
@@ -8,18 +9,23 @@ from rsshost.checker.program import Program
 from rsshost.checker.shapes import Shape
 from rsshost.compile import ops
 from rsshost.compile.domain import INT, Domain
-from rsshost.compile.ir import Const, FunctionValue, IRFunction, Static
+from rsshost.compile.ir import Atom, Const, FunctionValue, IRFunction, Static
 from rsshost.compile.lower.floats import float_divisions
 from rsshost.runtime.limits import Limits
 from rsshost.runtime.values import Kinds
 from rsshost.syntax import tree
 
+# For mutants: expressions with a function that lowers them in place of `evaluate`. They must be probed too, or
+# lowering might take them apart.
+Overrides = Mapping[tree.Expr, Callable[[Any, Any], Atom]]
+
 
 class Unit:
-    def __init__(self, program: Program, limits: Limits, probed: Sequence[tree.Node]) -> None:
+    def __init__(self, program: Program, limits: Limits, probed: Sequence[tree.Node], overrides: Overrides) -> None:
         self.program = program
         self.limits = limits
         self.probes = {node: index for index, node in enumerate(probed)}
+        self.overrides = overrides
         # The steps run out before a collection can grow, one write at a time, to a size limit as high as the default.
         self.put = ops.PUT_WITHIN_SIZE if limits.size < limits.steps // ops.PUT.cost else ops.PUT
         self.float_divisions = float_divisions(program)
