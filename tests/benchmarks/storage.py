@@ -15,7 +15,7 @@ from time import perf_counter
 import apsw
 
 from rsshost.storage import Storage
-from rsshost.storage.connection import PRAGMAS
+from rsshost.storage.sqlite.opening import PRAGMAS
 from rsshost.storage.tables import COMPACTIONS, MESSAGES
 from tests.storage.support import add_run, add_session, check_file, message, payload, plan
 

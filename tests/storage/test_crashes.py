@@ -6,7 +6,8 @@ import shutil
 import apsw
 import pytest
 
-from rsshost.storage import Storage, connection
+from rsshost.storage import Storage
+from rsshost.storage.sqlite import opening
 from tests.storage.disk import Disk
 from tests.storage.support import add_session, check_after_crash, check_file, generation, message, plan
 
@@ -81,7 +82,7 @@ def test_a_crash_at_each_operation(template, operations, tmp_path, share, lastin
 
 
 def test_the_crash_test_notices_weaker_syncing(template, operations, tmp_path, monkeypatch):
-    monkeypatch.setattr(connection, "PRAGMAS", "PRAGMA synchronous = NORMAL")
+    monkeypatch.setattr(opening, "PRAGMAS", "PRAGMA synchronous = NORMAL")
     with pytest.raises(AssertionError, match="lost"):
         crash_everywhere(template, operations, tmp_path, lambda: False, lasting=True)
 

@@ -129,7 +129,7 @@ def test_an_interrupt_rolls_back_and_frees_the_storage(store, monkeypatch):
 
     before = dump(store._database.connection)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(messages.SESSIONS, "update", interrupt)
+        patch.setattr(messages.MESSAGES, "answer", interrupt)
         store.execute("message.append", message("new"))
     assert dump(store._database.connection) == before
     assert store.execute("message.append", message("new"))["ok"]

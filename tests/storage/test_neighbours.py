@@ -12,8 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from rsshost.storage import Storage, lock_guard, session_locks
+from rsshost.storage import Storage
 from rsshost.storage.envelope import Refusal
+from rsshost.storage.sqlite import lock_guard, session_locks
 from tests.storage.support import add_session, check_file, everything, generation, message
 
 pytestmark = [

@@ -20,7 +20,7 @@ from rsshost.embed.policy import Policy
 from rsshost.formats.parts import Content, Message, ProviderRequest, Usage
 from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.values import MAX_INT
-from rsshost.storage import Storage, records, session_locks
+from rsshost.storage import Storage, records
 from rsshost.syntax.errors import CompileError
 
 Provider = Callable[[ProviderRequest], Any]
@@ -76,9 +76,7 @@ class Runner:
                 resources.callback(log.close)
             self.storage = storage = resources.enter_context(Storage(file))
             checked(storage.execute("migrate", now_ms=now_ms()))  # First, so that no lock is made for a wrong file.
-            if storage.path:
-                release = session_locks.hold(storage.path, session_id, self, lambda: checked(storage.recover(now_ms())))
-                resources.callback(release)
+            resources.callback(storage.hold(session_id, self, lambda: checked(storage.recover(now_ms()))))
             self._session = Session(storage, session_id)
             row = self._session.open(labels)
             self._session.refresh()

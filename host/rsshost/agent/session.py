@@ -13,7 +13,6 @@ from typing import Any
 from uuid import uuid4
 
 import attrs
-from apsw import Connection
 
 from rsshost.agent import messages
 from rsshost.agent.json_text import encode
@@ -26,6 +25,7 @@ from rsshost.storage import Envelope, PlanOutcome, Storage
 from rsshost.storage.commands.messages import CheckedAppend, sendable
 from rsshost.storage.commands.progress import standing
 from rsshost.storage.commands.runs import MOVES
+from rsshost.storage.database import Transaction
 from rsshost.storage.envelope import Refusal
 from rsshost.storage.request import COMMANDS, Command, Settings
 from rsshost.storage.tables import COMPACTIONS, MESSAGES, PROGRESS, RUNS, SESSIONS
@@ -67,7 +67,7 @@ class Session:
         self._history_through = 0
         self._writes: list[Command] = []
         self._transaction = ExitStack()
-        self._db: Connection | None = None
+        self._db: Transaction | None = None
 
     @property
     def pending(self) -> Pending | None:
@@ -228,14 +228,14 @@ class Session:
         blanks, command = _blanks(op), CheckedAppend if op == "message.append" else COMMANDS[op]
         self._writes.append(command(**blanks | fields | ({"now_ms": now_ms()} if "now_ms" in blanks else {})))
 
-    def _flush(self) -> Connection:
+    def _flush(self) -> Transaction:
         self._db = self._db or self._transaction.enter_context(self._storage.transaction(writes=True))
         for command in self._writes:
             command.run(self._db, _SETTINGS)
         self._writes = []
         return self._db
 
-    def _reading(self) -> AbstractContextManager[Connection]:
+    def _reading(self) -> AbstractContextManager[Transaction]:
         return self._storage.transaction(writes=False, now_ms=now_ms())
 
     @contextmanager
@@ -256,7 +256,7 @@ def _blanks(op: str) -> Json:
     return {each.name: 0 if each.type is int else "{}" if each.name.endswith("_json") else "" for each in fields}
 
 
-def _compactions(db: Connection, session_id: str) -> Json:
+def _compactions(db: Transaction, session_id: str) -> Json:
     """Only the newest can be uncommitted, so two always include the one in force."""
     found = {}
     for row in reversed(COMPACTIONS.select(db, "WHERE session_id = ? ORDER BY generation DESC LIMIT 2", session_id)):

@@ -1,160 +1,108 @@
-"""The one connection that a process has to a database, and its transactions.
+"""What the commands need of a database. The packages `sqlite` and `postgres` each supply it.
 
-Every `Storage` on a file shares it, so a thousand of them need no more descriptors than one. It is closed before a
-fork, and opened again when next used: a child that inherited it would believe that it held its parent's locks.
+Statements are written in the SQL that both databases share, with SQLite's `?` and `INDEXED BY`.
+
+SQLite has one writer at a time, and PostgreSQL has many. So a command that writes first locks the session that it
+writes to, by `Table.lock` or by updating the session's row, and reads what it checks only after that. Ids are unique
+across sessions: a command that loses a race for one raises `Contention`, and is run again.
 """
 
-import os
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
-from weakref import WeakSet, WeakValueDictionary
+from typing import Any, Literal, Protocol
 
-import apsw
+from rsshost.storage.envelope import Refusal, quoted
 
-from rsshost.storage import lock_guard
-from rsshost.storage.connection import connect, connect_unlocked
-from rsshost.storage.envelope import unavailable
-from rsshost.storage.file_locks import keep_trying
+MODES = ("read_write_create", "read_write", "read_only")
 
-
-class Database:
-    def __init__(self, path: Path | None) -> None:
-        self.path = path
-        self._names = [str(path), f"{path}-wal"] if path else []
-        self.connection: apsw.Connection | None = None
-        self.users: WeakSet[object] = WeakSet()  # It stays open until each has left, or is gone.
-        self.mutex = threading.RLock()
-        self._guard: lock_guard.LockGuard | None = None
-        self._writable = self._unlocked = self._in_transaction = False
-        self._files: list[object] = []  # What `_look` saw when the connection was opened.
-
-    @contextmanager
-    def transaction(self, writes: bool, mode: str, timeout_ms: int) -> Iterator[apsw.Connection]:
-        """The caller holds `mutex`. Inside another transaction, this is a part of that one."""
-        if self._in_transaction:
-            if not (self.connection and self.connection.in_transaction):
-                raise unavailable("an earlier fault has ended the transaction")
-            with self.connection:
-                yield self.connection
-            return
-        db = self._connected(mode, timeout_ms)
-        try:
-            self._in_transaction = True
-            if writes:
-                self._start_writing(timeout_ms)
-            db.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
-            yield db
-            db.execute("COMMIT")
-        finally:
-            self._in_transaction = False
-            if db.in_transaction:  # SQLite rolls back by itself after some faults.
-                db.execute("ROLLBACK")
-            if writes:
-                self._stop_writing()
-        if (writes or self._unlocked) and self._look() != self._files:
-            raise unavailable(f"{self.path} or its log was removed or replaced during the command")
-
-    def erase(self, mode: str, timeout_ms: int) -> None:
-        """Empties the log, which still holds deleted text. In the file itself, `secure_delete` has overwritten it."""
-        db = self._connected(mode, timeout_ms)
-        try:
-            self._start_writing(timeout_ms)
-            if db.execute("SELECT 1 FROM chores WHERE name = 'vacuum'").get:
-                db.execute("VACUUM; DELETE FROM chores WHERE name = 'vacuum'")
-            db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
-        finally:
-            self._stop_writing()
-
-    def leave(self, user: object) -> None:
-        with self.mutex:
-            self.users.discard(user)
-            if not self.users:
-                self._disconnect()
-
-    def _start_writing(self, timeout_ms: int) -> None:
-        if self._guard and not keep_trying(self._guard.start_writing, timeout_ms):
-            raise apsw.BusyError
-
-    def _stop_writing(self) -> None:
-        if self._guard:
-            self._guard.stop_writing()
-
-    def _connected(self, mode: str, timeout_ms: int) -> apsw.Connection:
-        writable = mode != "read_only"
-        if self.connection and (self._look() != self._files or (writable and not self._writable)):
-            self._disconnect()
-        if self.connection:
-            self.connection.set_busy_timeout(timeout_ms)
-            return self.connection
-        self._writable, self._unlocked = writable, False
-        try:
-            self.connection = connect(self.path, mode, timeout_ms)
-            if self.path and lock_guard.AVAILABLE and os.path.exists(f"{self.path}-shm"):
-                self._guard = lock_guard.LockGuard(self.path, writable)
-                if not keep_trying(self._guard.hold, timeout_ms):
-                    raise apsw.BusyError
-        except BaseException as error:
-            self._disconnect()
-            if writable or not self.path or not isinstance(error, (apsw.ReadOnlyError, apsw.CantOpenError)):
-                raise
-            self.connection, self._unlocked = connect_unlocked(self.path), True
-        self._files = self._look()
-        return self.connection
-
-    def _look(self) -> list[object]:
-        """Which files the paths lead to. What is written to one that has lost its name is lost with it."""
-        seen: list[object] = []
-        for name in self._names:
-            try:
-                file = os.stat(name)
-                seen.append((file.st_ino, file.st_mtime_ns, file.st_size) if self._unlocked else file.st_ino)
-            except FileNotFoundError:
-                seen.append(None)
-        return seen
-
-    def _disconnect(self) -> None:
-        db, guard, self.connection, self._guard = self.connection, self._guard, None, None
-        if guard:
-            guard.release()
-        if db:
-            with suppress(apsw.Error):  # If the last checkpoint fails, the log stays for the next opening.
-                db.close(force=True)
-        if guard:
-            guard.close()
+Access = Literal["read", "write", "exclusive"]  # The last keeps every other writer out, on any database.
+Values = tuple[Any, ...]
 
 
-_files: WeakValueDictionary[Path, Database] = WeakValueDictionary()
-_files_mutex = threading.RLock()
-_paused: list[Database] = []
+class Contention(Refusal):
+    """Another transaction got in the way, and this one has written nothing."""
+
+    def __init__(self) -> None:
+        super().__init__("storage_unavailable", "another connection was writing the same rows: try again")
 
 
-def find_database(path: Path | None) -> Database:
-    with _files_mutex:
-        return _files.setdefault(path, Database(path)) if path else Database(None)
+def session_in_use(session_id: str) -> Refusal:
+    return Refusal("session_in_use", f"another runner has the session {quoted(session_id)} open")
 
 
-def _before_fork() -> None:
-    _files_mutex.acquire()
-    for database in list(_files.values()):
-        database.mutex.acquire()
-        _paused.append(database)
-        if not database._in_transaction:
-            database._disconnect()
+def lock_timed_out(timeout_ms: int) -> str:
+    return f"another connection held its lock for over {timeout_ms} ms"
 
 
-def _after_fork() -> None:
-    while _paused:
-        _paused.pop().mutex.release()
-    _files_mutex.release()
+class Transaction(ABC):
+    version: int  # Of the schema, when the transaction began. An empty database has 0.
+
+    @abstractmethod
+    def execute(self, sql: str, *values: Any) -> int:
+        """Gives the number of rows changed."""
+
+    @abstractmethod
+    def rows(self, sql: str, *values: Any) -> list[Values]: ...
+
+    def value(self, sql: str, *values: Any) -> Any:
+        """The first column of the first row, or None."""
+        found = self.rows(sql, *values)
+        return found[0][0] if found else None
+
+    @abstractmethod
+    def stream(self, sql: str, *values: Any) -> AbstractContextManager[Iterable[Values]]:
+        """Rows that are read only as they are asked for."""
+
+    @abstractmethod
+    def lock(self, sql: str, *values: Any) -> bool:
+        """Whether the query finds a row. If so, no other transaction changes or locks it until this one ends."""
+
+    @abstractmethod
+    def migrate(self, script: str, version: int) -> None:
+        """Runs the migration that leads to this version."""
+
+    @abstractmethod
+    def columns(self, table: str) -> list[str]:
+        """Empty if there is no such table."""
+
+    @abstractmethod
+    def load(self, table: str, columns: list[str], rows: Iterable[Values]) -> None:
+        """Inserts many rows."""
 
 
-def _in_child() -> None:
-    for database in _paused:
-        database.users.clear()  # They are the parent's, and would keep the child's connection open for good.
-    _after_fork()
+class Client(Protocol):
+    """A `Storage`, as its database sees it."""
+
+    mode: str
+    busy_timeout_ms: int
+
+    def check_open(self) -> None: ...
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)
+class Database(ABC):
+    """One for each database in a process, shared by its clients. Every fault is a `Refusal`."""
+
+    path: Path | None = None
+
+    @abstractmethod
+    def transaction(self, client: Client, access: Access) -> AbstractContextManager[Transaction]:
+        """Inside another transaction of the same thread, this is a part of that one."""
+
+    @abstractmethod
+    def hold(
+        self, client: Client, session_id: str, holder: object, if_alone: Callable[[], object]
+    ) -> Callable[[], object]:
+        """Takes the session until the result is called or `holder` is gone.
+
+        It first calls `if_alone`, if it can be sure that no runner is open on any session.
+        """
+
+    @abstractmethod
+    def erase(self, client: Client) -> None:
+        """Removes deleted text from the files, as far as a client can."""
+
+    @abstractmethod
+    def leave(self, client: Client) -> None:
+        """The connections are closed when the last client leaves."""

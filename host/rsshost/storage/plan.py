@@ -8,19 +8,17 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 import attrs
-from apsw import Connection
 
+from rsshost.storage.database import Transaction
 from rsshost.storage.envelope import Envelope, Refusal, envelope, records
 from rsshost.storage.fields import invalid
 from rsshost.storage.tables import COMPACTIONS
 
-Guard = Callable[[Connection], None]
+Guard = Callable[[Transaction], None]
 Send = Callable[[object, object, dict[Any, Any], Guard | None], Envelope]
 Status = Literal["committed", "already_committed", "skipped", "refused", "failed"]
 
 _EFFECT = ("session_id", "generation", "source_start_ordinal", "source_end_ordinal", "summary_json")
-_TAKEN_OVER = f"""SELECT 1 FROM compactions WHERE ({", ".join(COMPACTIONS.columns)})
-    != ({", ".join("?" * len(COMPACTIONS.columns))}) AND id = ?1 AND state = 'pending'"""
 
 
 @attrs.frozen
@@ -47,9 +45,10 @@ def carry_out(plan: object, send: Send) -> PlanOutcome:
     start = commands[0]["payload"]
     sent: list[Envelope] = []
 
-    def still_ours(db: Connection) -> None:
+    def still_ours(db: Transaction) -> None:
         (started,) = sent[0]["data"]["rows"]
-        if db.execute(_TAKEN_OVER, started).get:
+        row = COMPACTIONS.lock(db, start["id"]) and COMPACTIONS.find(db, id=start["id"])
+        if row and row["state"] == "pending" and list(row.values()) != started:
             raise Refusal("compaction_pending_conflict", "the slot was failed, and started again by another caller")
 
     for command in commands:

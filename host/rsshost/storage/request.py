@@ -5,8 +5,8 @@ from difflib import get_close_matches
 from typing import Any, ClassVar, TypeVar
 
 import attrs
-from apsw import Connection
 
+from rsshost.storage.database import Transaction
 from rsshost.storage.envelope import Answer, Refusal, Row, quoted
 from rsshost.storage.fields import Reader, invalid
 from rsshost.storage.sizes import check_size
@@ -36,8 +36,8 @@ class Command:
     read: ClassVar[Reader["Command"]]
     json_fields: ClassVar[list[str]]
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
-        """Runs inside one transaction, which holds the write lock if the command `writes`."""
+    def run(self, db: Transaction, settings: Settings) -> Answer:
+        """Runs inside one transaction. A command that `writes` locks its session first: see `database`."""
         raise NotImplementedError
 
     def content(self) -> Row:

@@ -1,12 +1,12 @@
-"""The format of a database, as the migrations that build it. A released migration is never edited: add one."""
+"""The format of a database, as the migrations that build it. A released migration is never edited: add one.
+
+They are written for SQLite, and `postgres.dialect` translates their types.
+"""
 
 from hashlib import sha256
 
-from apsw import Connection
-
+from rsshost.storage.database import Transaction
 from rsshost.storage.envelope import Refusal
-
-APPLICATION_ID = int.from_bytes(b"RSSH")
 
 # Long text comes last in each table, so that reading a counter never walks through it.
 _TABLES = """
@@ -151,27 +151,25 @@ INSERT INTO chores SELECT 'vacuum' WHERE EXISTS (SELECT 1 FROM sessions);
 MIGRATIONS = [("tables", _TABLES), ("runner progress", _RUNNER_PROGRESS)]
 
 
-def version(db: Connection) -> int:
-    """The database's schema version, refused if it is later than this release knows."""
-    found: int = db.execute("PRAGMA user_version").get
-    if found > len(MIGRATIONS):
+def known(version: int) -> int:
+    """A database's schema version, refused if it is later than this release knows."""
+    if version > len(MIGRATIONS):
         raise Refusal(
             "schema_too_new",
-            f"the database has schema version {found} and this release knows {len(MIGRATIONS)}: upgrade rsshost",
+            f"the database has schema version {version} and this release knows {len(MIGRATIONS)}: upgrade rsshost",
         )
-    return found
+    return version
 
 
-def is_usable(db: Connection, read_only: bool) -> bool:
-    return version(db) >= (1 if read_only else len(MIGRATIONS))
+def is_usable(db: Transaction, read_only: bool) -> bool:
+    return known(db.version) >= (1 if read_only else len(MIGRATIONS))
 
 
-def apply_next(db: Connection, now_ms: int) -> None:
-    """Applies the first missing migration, if another process has left one, in the caller's transaction."""
-    applied = version(db)
+def apply_next(db: Transaction, now_ms: int) -> None:
+    """Applies the first missing migration, if another process has left one, in an exclusive transaction."""
+    applied = known(db.version)
     if applied < len(MIGRATIONS):
         name, sql = MIGRATIONS[applied]
-        db.execute(sql).fetchall()
+        db.migrate(sql, applied + 1)
         checksum = sha256(sql.encode()).hexdigest()
-        db.execute("INSERT INTO schema_migrations VALUES (?, ?, ?, ?)", (applied + 1, name, checksum, now_ms))
-        db.pragma("user_version", applied + 1)
+        db.execute("INSERT INTO schema_migrations VALUES (?, ?, ?, ?)", applied + 1, name, checksum, now_ms)

@@ -1,23 +1,23 @@
 """`Storage`: checks each command, and runs it in a transaction of its own."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-import apsw
-
 import rsshost.storage.commands  # noqa: F401 (declares the commands)
 from rsshost.runtime.values import MAX_INT
 from rsshost.storage import schema
-from rsshost.storage.backup import write_copy
-from rsshost.storage.connection import MODES
-from rsshost.storage.database import Database, find_database
-from rsshost.storage.envelope import Envelope, Refusal, envelope, unavailable
+from rsshost.storage.database import MODES, Contention, Transaction
+from rsshost.storage.envelope import Answer, Envelope, Refusal, envelope, unavailable
 from rsshost.storage.plan import Guard, PlanOutcome, carry_out
-from rsshost.storage.request import read_command, read_settings
+from rsshost.storage.request import Command, Settings, read_command, read_settings
+from rsshost.storage.sqlite.backup import write_copy
+from rsshost.storage.sqlite.database import find_database
+
+_ATTEMPTS = 10  # At a command that meets `Contention`. The second usually finds what the other writer left.
 
 
 class Storage:
@@ -80,23 +80,34 @@ class Storage:
         """Whether it was in use in a process that this one was forked from."""
         return self._process not in (0, os.getpid())
 
+    def check_open(self) -> None:
+        if self._closed:
+            raise unavailable("the storage is closed")
+
     @contextmanager
-    def transaction(self, writes: bool, now_ms: int = 0) -> Iterator[apsw.Connection]:
+    def transaction(self, writes: bool, now_ms: int = 0) -> Iterator[Transaction]:
         """For this package and the runner: a transaction on the current schema. Any fault is a `Refusal`."""
         read_only = self.mode == "read_only"
         if writes and read_only:
             raise unavailable("this command writes, and the storage is read-only")
-        with self._in_use() as database:
-            while True:
-                with database.transaction(writes, self.mode, self.busy_timeout_ms) as db:
-                    # Asked every time, since a later release may migrate the file while it is open here.
-                    if schema.is_usable(db, read_only):
-                        yield db
-                        return
-                if read_only:
-                    raise unavailable("the database is empty: `migrate` it while writable")
-                with database.transaction(True, self.mode, self.busy_timeout_ms) as db:
-                    schema.apply_next(db, now_ms)
+        if self._process != (process := os.getpid()):
+            if self._process:
+                raise unavailable("this Storage was in use before a fork: open one in each process")
+            self._process = process
+        while True:
+            with self._database.transaction(self, "write" if writes else "read") as db:
+                # Asked every time, since a later release may migrate the database while it is open here.
+                if schema.is_usable(db, read_only):
+                    yield db
+                    return
+            if read_only:
+                raise unavailable("the database is empty: `migrate` it while writable")
+            with self._database.transaction(self, "exclusive") as db:
+                schema.apply_next(db, now_ms)
+
+    def hold(self, session_id: str, holder: object, if_alone: Callable[[], object]) -> Callable[[], object]:
+        """For the runner: see `Database.hold`."""
+        return self._database.hold(self, session_id, holder, if_alone)
 
     def __enter__(self) -> Self:
         return self
@@ -112,40 +123,28 @@ class Storage:
 
     def _send(self, op: object, payload: object, given: dict[Any, Any], guard: Guard | None = None) -> Envelope:
         try:
-            command, settings = read_command(op, payload), read_settings(given)
-            with self.transaction(command.writes, settings.now_ms) as db:
-                if guard and command.writes:
-                    guard(db)
-                answer = command.run(db, settings)
+            command = read_command(op, payload)
+            answer = self._run(command, read_settings(given), guard)
             if command.erases:
                 self._erase()
         except Refusal as refusal:
             answer = refusal.answer
         return envelope(op, given.get("request_id"), answer)
 
+    def _run(self, command: Command, settings: Settings, guard: Guard | None, attempts: int = _ATTEMPTS) -> Answer:
+        try:
+            with self.transaction(command.writes, settings.now_ms) as db:
+                if guard and command.writes:
+                    guard(db)
+                return command.run(db, settings)
+        except Contention:
+            if attempts == 1:
+                raise
+        return self._run(command, settings, guard, attempts - 1)
+
     def _erase(self) -> None:
         try:
-            with self._in_use() as database:
-                database.erase(self.mode, self.busy_timeout_ms)
+            self._database.erase(self)
         except Refusal as refusal:
             advice = "The rows are deleted, but their text is still in the files: send the command again"
             raise unavailable(f"{refusal.message}. {advice}") from None
-
-    @contextmanager
-    def _in_use(self) -> Iterator[Database]:
-        if self.is_inherited:
-            raise unavailable("this Storage was in use before a fork: open one in each process")
-        self._process = self._process or os.getpid()
-        try:
-            with self._database.mutex:
-                if self._closed:
-                    raise unavailable("the storage is closed")
-                self._database.users.add(self)
-                yield self._database
-        except (apsw.Error, OSError, UnicodeError) as error:
-            raise unavailable(f"cannot use {self.path or 'the database'}: {self._cause(error)}") from None
-
-    def _cause(self, error: Exception) -> str:
-        if isinstance(error, apsw.BusyError):
-            return f"another connection held its lock for over {self.busy_timeout_ms} ms"
-        return getattr(error, "strerror", None) or str(error)

@@ -1,13 +1,11 @@
 """Reading and writing rows. Names in SQL come from this package's source; every value is a bound parameter."""
 
-from contextlib import closing
 from functools import cache
 from operator import itemgetter
 from typing import Any
 
-from apsw import Connection
-
 from rsshost.storage import envelope
+from rsshost.storage.database import Contention, Transaction
 from rsshost.storage.envelope import Answer, Refusal, Row, quoted
 from rsshost.storage.request import Settings
 from rsshost.storage.sizes import utf8_size
@@ -21,21 +19,38 @@ class Table:
         self.noun = noun
         self.columns = columns.split()
         self._names = ", ".join(self.columns)
-        self._values = itemgetter(*self.columns)
+        self.values = itemgetter(*self.columns)
         self._insert = f"INSERT INTO {name} ({self._names}) VALUES ({', '.join('?' * len(self.columns))})"
+        owner = "?" if name == "sessions" else f"(SELECT session_id FROM {name} WHERE id = ?)"
+        self._lock = f"SELECT 1 FROM sessions WHERE id = {owner}"
 
-    def select(self, db: Connection, clauses: str, *values: Any) -> list[Row]:
-        found = db.execute(f"SELECT {self._names} FROM {self.name} {clauses}", values)
+    def lock(self, db: Transaction, id: str) -> bool:
+        """Whether the row exists. If so, its session has no other writer until the transaction ends."""
+        return db.lock(self._lock, id)
+
+    def require(self, db: Transaction, id: str, missing: str = "") -> None:
+        """Locks the session of a row that must exist."""
+        if not db.lock(self._lock, id):
+            raise self.not_found(id, missing)
+
+    def select(self, db: Transaction, clauses: str, *values: Any) -> list[Row]:
+        found = db.rows(f"SELECT {self._names} FROM {self.name} {clauses}", *values)
         return [dict(zip(self.columns, row, strict=True)) for row in found]
 
-    def find(self, db: Connection, **key: Any) -> Row | None:
+    def find(self, db: Transaction, **key: Any) -> Row | None:
         """The row with these values in a unique key."""
-        found = db.execute(_find(self, *key), tuple(key.values())).get
-        return found and dict(zip(self.columns, found, strict=True))
+        found = db.rows(_find(self, *key), *key.values())
+        return dict(zip(self.columns, found[0], strict=True)) if found else None
 
-    def column(self, db: Connection, id: str, column: str, missing: str = "") -> Any:
+    def get(self, db: Transaction, **key: Any) -> Row:
+        """A row that was there a moment ago. If it is another session's, that may have been deleted since."""
+        if row := self.find(db, **key):
+            return row
+        raise Contention
+
+    def column(self, db: Transaction, id: str, column: str, missing: str = "") -> Any:
         """One value of a row that must exist."""
-        value = db.execute(_read(self, column), (id,)).get
+        value = db.value(_read(self, column), id)
         if value is None:
             raise self.not_found(id, missing)
         return value
@@ -43,11 +58,12 @@ class Table:
     def not_found(self, id: str, code: str = "") -> Refusal:
         return Refusal(code or f"{self.noun}_not_found", f"there is no {self.noun} {quoted(id)}")
 
-    def insert(self, db: Connection, row: Row) -> None:
-        db.execute(self._insert, self._values(row))
+    def insert(self, db: Transaction, row: Row) -> None:
+        db.execute(self._insert, *self.values(row))
 
-    def update(self, db: Connection, id: str, **changes: Any) -> None:
-        db.execute(_update(self, *changes), (*changes.values(), id))
+    def update(self, db: Transaction, id: str, **changes: Any) -> None:
+        if not db.execute(_update(self, *changes), *changes.values(), id):
+            raise self.not_found(id)
 
     def check_repeat(self, row: Row, content: Row, code: str) -> None:
         """Refuses a command that names an existing row, unless it only repeats what the row holds."""
@@ -56,13 +72,13 @@ class Table:
             raise Refusal(code, f"this {self.noun} is already stored with another {', '.join(differing)}")
 
     def answer(self, *rows: Row | None, truncated: bool = False) -> Answer:
-        return envelope.rows(self.columns, [list(self._values(row)) for row in rows if row], truncated)
+        return envelope.rows(self.columns, [list(self.values(row)) for row in rows if row], truncated)
 
-    def page(self, db: Connection, limits: Settings, clauses: str, *values: Any, cursor: str = "0") -> Answer:
+    def page(self, db: Transaction, limits: Settings, clauses: str, *values: Any, cursor: str = "0") -> Answer:
         """Whole rows up to the limits, and at least one. If more remain, `next_cursor` is the last one's `cursor`."""
         rows: list[list[Any]] = []
         size = last = 0
-        with closing(db.execute(f"SELECT {cursor}, {self._names} FROM {self.name} {clauses}", values)) as found:
+        with db.stream(f"SELECT {cursor}, {self._names} FROM {self.name} {clauses}", *values) as found:
             for position, *row in found:
                 size += sum([utf8_size(value) if type(value) is str else 8 for value in row])
                 if len(rows) == limits.max_rows or (rows and size > limits.max_bytes):

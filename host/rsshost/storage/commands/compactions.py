@@ -1,8 +1,8 @@
 """Compactions: one row for each slot (session, generation). Only a commit marks messages or moves a generation."""
 
-from apsw import Connection
 from attrs import define
 
+from rsshost.storage.database import Transaction
 from rsshost.storage.envelope import Answer, Refusal, Row, count, quoted, results
 from rsshost.storage.fields import Json, NewId
 from rsshost.storage.request import Command, Settings, command
@@ -29,7 +29,10 @@ class Start(Command):
     model: str
     now_ms: int
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
+    def run(self, db: Transaction, settings: Settings) -> Answer:
+        if not SESSIONS.lock(db, self.session_id):
+            RUNS.column(db, self.run_id, "id")
+            raise SESSIONS.not_found(self.session_id, "run_not_found")
         standing = _standing(db, self.session_id, self.run_id)
         slot = self._slot(db)
         row = self.content()
@@ -45,7 +48,7 @@ class Start(Command):
             COMPACTIONS.insert(db, row)
         return COMPACTIONS.answer(row)
 
-    def _slot(self, db: Connection) -> Row | None:
+    def _slot(self, db: Transaction) -> Row | None:
         """The slot's row, if it is pending or is failed under this id."""
         clauses = "WHERE id = ? OR (session_id = ? AND generation = ?)"
         slot = None
@@ -69,12 +72,14 @@ class Compact(Command):
     start_ordinal: int
     end_ordinal: int
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
-        committed = db.execute(
+    def run(self, db: Transaction, settings: Settings) -> Answer:
+        committed = db.rows(
             """SELECT 1 FROM compactions INDEXED BY compaction_states
             WHERE state = 'committed' AND session_id = ? AND source_start_ordinal = ? AND source_end_ordinal = ?""",
-            (self.session_id, self.start_ordinal, self.end_ordinal),
-        ).get
+            self.session_id,
+            self.start_ordinal,
+            self.end_ordinal,
+        )
         return count(self.end_ordinal - self.start_ordinal + 1 if committed else 0)
 
 
@@ -91,7 +96,7 @@ class Commit(Command):
     generation: int
     completed_at_ms: int
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
+    def run(self, db: Transaction, settings: Settings) -> Answer:
         row = _pending(db, self.id)
         plan: Row = {"session_id": self.session_id, "generation": self.generation}
         plan.update(source_start_ordinal=self.start_ordinal, source_end_ordinal=self.end_ordinal)
@@ -102,7 +107,9 @@ class Commit(Command):
         db.execute(
             """UPDATE messages INDEXED BY live_messages SET compacted = 1
             WHERE compacted = 0 AND session_id = ? AND ordinal BETWEEN ? AND ?""",
-            (self.session_id, self.start_ordinal, self.end_ordinal),
+            self.session_id,
+            self.start_ordinal,
+            self.end_ordinal,
         )
         SESSIONS.update(db, self.session_id, generation=self.generation, updated_at_ms=self.completed_at_ms)
         return results(1, self.end_ordinal - self.start_ordinal + 1, 1)
@@ -117,7 +124,7 @@ class Fail(Command):
     error_message: str
     completed_at_ms: int
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
+    def run(self, db: Transaction, settings: Settings) -> Answer:
         _pending(db, self.id)
         COMPACTIONS.update(db, state="failed", **self.content())
         return count(1)
@@ -130,7 +137,7 @@ class Get(Command):
 
     compaction_id: str
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
+    def run(self, db: Transaction, settings: Settings) -> Answer:
         return COMPACTIONS.answer(COMPACTIONS.find(db, id=self.compaction_id))
 
 
@@ -142,14 +149,13 @@ class Latest(Command):
 
     session_id: str
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
+    def run(self, db: Transaction, settings: Settings) -> Answer:
         return COMPACTIONS.page(db, settings, "WHERE session_id = ? ORDER BY generation DESC", self.session_id)
 
 
-def _pending(db: Connection, id: str) -> Row:
-    row = COMPACTIONS.find(db, id=id)
-    if row is None:
-        raise COMPACTIONS.not_found(id)
+def _pending(db: Transaction, id: str) -> Row:
+    COMPACTIONS.require(db, id)
+    row = COMPACTIONS.get(db, id=id)
     if row["state"] != "pending":
         raise _settled(row)
     return row
@@ -160,16 +166,16 @@ def _settled(row: Row) -> Refusal:
     return Refusal(f"compaction_already_{row['state']}", message)
 
 
-def _standing(db: Connection, session_id: str, run_id: str) -> Standing:
-    found: Standing | None = db.execute(
+def _standing(db: Transaction, session_id: str, run_id: str) -> Standing:
+    found = db.rows(
         """SELECT runs.session_id, runs.status, generation, last_message_seq
         FROM runs, sessions WHERE runs.id = ? AND sessions.id = ?""",
-        (run_id, session_id),
-    ).get
-    if found is None:
-        RUNS.column(db, run_id, "id")
-        raise SESSIONS.not_found(session_id, "run_not_found")
-    return found
+        run_id,
+        session_id,
+    )
+    if not found:
+        raise RUNS.not_found(run_id)
+    return found[0]
 
 
 def _objection(plan: Row, standing: Standing) -> str | None:

@@ -1,8 +1,9 @@
 """A run's events. Trimming keeps at least the newest, so the highest `seq` is never lost or used again."""
 
-from apsw import Connection
 from attrs import define
 
+from rsshost.runtime.values import MAX_INT
+from rsshost.storage.database import Transaction
 from rsshost.storage.envelope import Answer, Refusal, results
 from rsshost.storage.fields import Json, NewId
 from rsshost.storage.request import Command, Settings, command
@@ -12,25 +13,28 @@ DEFAULT_EVENTS = 128
 MIN_REPLAY_BYTES = 4096
 
 
-def high_water(db: Connection, run_id: str) -> int:
-    return db.execute("SELECT max(seq) FROM run_events WHERE run_id = ?", (run_id,)).get or 0
+def high_water(db: Transaction, run_id: str) -> int:
+    return db.value("SELECT max(seq) FROM run_events WHERE run_id = ?", run_id) or 0
 
 
-def add(db: Connection, run_id: str, event_id: str, event_type: str, payload_json: str, now_ms: int) -> None:
-    row = {"run_id": run_id, "event_id": event_id, "event_type": event_type, "payload_json": payload_json}
-    EVENTS.insert(db, row | {"seq": high_water(db, run_id) + 1, "created_at_ms": now_ms})
+def add(db: Transaction, run_id: str, event_id: str, event_type: str, payload_json: str, now_ms: int) -> bool:
+    """False if the id is taken."""
+    insert = """INSERT INTO run_events (run_id, event_id, event_type, payload_json, created_at_ms, seq)
+        VALUES (?1, ?2, ?3, ?4, ?5, coalesce((SELECT max(seq) FROM run_events WHERE run_id = ?1), 0) + 1)
+        ON CONFLICT DO NOTHING"""
+    return bool(db.execute(insert, run_id, event_id, event_type, payload_json, now_ms))
 
 
-def free_id(db: Connection, event_id: str) -> str:
-    """An id for one of storage's own events. A caller who took it first must not block a run or a recovery."""
-    while EVENTS.find(db, event_id=event_id):
+def add_own(db: Transaction, run_id: str, event_id: str, event_type: str, payload_json: str, now_ms: int) -> None:
+    """Adds one of storage's own events. A caller who took its id first must not block a run or a recovery."""
+    while not add(db, run_id, event_id, event_type, payload_json, now_ms):
         event_id += "+"
-    return event_id
 
 
-def trim(db: Connection, run_id: str, max_events: int) -> None:
-    newest_dropped = high_water(db, run_id) - _or_default(max_events)
-    db.execute("DELETE FROM run_events WHERE run_id = ? AND seq <= ?", (run_id, newest_dropped))
+def trim(db: Transaction, run_id: str, max_events: int) -> None:
+    if max_events < MAX_INT:
+        newest_dropped = high_water(db, run_id) - _or_default(max_events)
+        db.execute("DELETE FROM run_events WHERE run_id = ? AND seq <= ?", run_id, newest_dropped)
 
 
 def _or_default(max_events: int) -> int:
@@ -50,13 +54,12 @@ class Append(Command):
     now_ms: int
     max_events: int
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
-        RUNS.column(db, self.run_id, "id")
-        if row := EVENTS.find(db, event_id=self.event_id):
+    def run(self, db: Transaction, settings: Settings) -> Answer:
+        RUNS.require(db, self.run_id)
+        if not add(db, self.run_id, self.event_id, self.event_type, self.payload_json, self.now_ms):
             content = {"run_id": self.run_id, "event_type": self.event_type, "payload_json": self.payload_json}
-            EVENTS.check_repeat(row, content, "event_id_conflict")
+            EVENTS.check_repeat(EVENTS.get(db, event_id=self.event_id), content, "event_id_conflict")
             return results(0)
-        add(db, self.run_id, self.event_id, self.event_type, self.payload_json, self.now_ms)
         trim(db, self.run_id, self.max_events)
         RUNS.update(db, self.run_id, updated_at_ms=self.now_ms)
         return results(1)
@@ -73,8 +76,8 @@ class Replay(Command):
     max_events: int
     max_bytes: int
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
-        oldest = db.execute("SELECT min(seq) FROM run_events WHERE run_id = ?", (self.run_id,)).get or 1
+    def run(self, db: Transaction, settings: Settings) -> Answer:
+        oldest = db.value("SELECT min(seq) FROM run_events WHERE run_id = ?", self.run_id) or 1
         kept = {"oldest_available_seq": oldest, "high_water_seq": high_water(db, self.run_id)}
         if oldest > 1 and self.after_seq < oldest:
             raise Refusal("cursor_too_old", f"the events before {oldest} have been dropped", **kept)

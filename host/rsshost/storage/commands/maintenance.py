@@ -1,18 +1,20 @@
 """What a program does to a database when it starts."""
 
-from apsw import Connection
 from attrs import define
 
-from rsshost.storage import schema
 from rsshost.storage.commands import events, runs
+from rsshost.storage.database import Transaction
 from rsshost.storage.envelope import Answer, results
 from rsshost.storage.fields import Json
 from rsshost.storage.request import Command, Settings, command
+from rsshost.storage.tables import SESSIONS
 
 DEFAULT_BATCH = 64
 MAX_BATCH = 512
 INTERRUPTED = "run interrupted during gateway restart"
 FAILED_EVENT = '{"status":"failed","error_code":"gateway_restart","recovery_reason":"gateway_restart"}'
+
+_ACTIVE = "status NOT IN ('completed', 'failed', 'cancelled') AND suspended = 0"
 
 
 @command("migrate")
@@ -20,8 +22,8 @@ FAILED_EVENT = '{"status":"failed","error_code":"gateway_restart","recovery_reas
 class Migrate(Command):
     """Applies the missing migrations, as every command does first. `data` is `{schema_version}`."""
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
-        return {"data": {"schema_version": schema.version(db)}}
+    def run(self, db: Transaction, settings: Settings) -> Answer:
+        return {"data": {"schema_version": db.version}}
 
 
 @command("recovery.recover_active", writes=True)
@@ -38,31 +40,41 @@ class RecoverActive(Command):
     max_events: int
     session_id: str = ""
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
+    def run(self, db: Transaction, settings: Settings) -> Answer:
         batch = min(self.max_rows, MAX_BATCH) if self.max_rows > 0 else DEFAULT_BATCH
-        within = "session_id = :session" if self.session_id else "TRUE"
-        active = db.execute(
-            f"""SELECT id, status FROM runs INDEXED BY active_runs
-            WHERE status NOT IN ('completed', 'failed', 'cancelled') AND suspended = 0 AND {within}
-            ORDER BY updated_at_ms, id LIMIT :batch""",
-            {"session": self.session_id, "batch": batch},
-        ).fetchall()
-        for run_id, status in active:
-            self._fail(db, str(run_id), str(status))
-        db.execute(
-            f"""UPDATE compactions SET state = 'failed', error_message = :message, completed_at_ms = :now
-            WHERE state = 'pending' AND {within}""",
-            {"session": self.session_id, "message": INTERRUPTED, "now": self.now_ms},
+        within, session = ("AND session_id = ?", [self.session_id]) if self.session_id else ("", [])
+        active = db.rows(
+            f"""SELECT id, session_id FROM runs INDEXED BY active_runs
+            WHERE {_ACTIVE} {within} ORDER BY updated_at_ms, id LIMIT ?""",
+            *session,
+            batch,
         )
-        return results(len(active), db.changes()) | {"recovered": len(active)}
+        pending = db.rows(f"SELECT id, session_id FROM compactions WHERE state = 'pending' {within}", *session)
+        for session_id in sorted({session_id for _, session_id in active + pending}):
+            SESSIONS.lock(db, session_id)
+        # Each row is checked again, now that nothing else can change it.
+        failed_runs = sum(self._fail_run(db, run_id) for run_id, _ in active)
+        failed_compactions = sum(self._fail_compaction(db, id) for id, _ in pending)
+        return results(failed_runs, failed_compactions) | {"recovered": failed_runs}
 
-    def _fail(self, db: Connection, run_id: str, status: str) -> None:
+    def _fail_compaction(self, db: Transaction, id: str) -> int:
+        update = """UPDATE compactions SET state = 'failed', error_message = ?, completed_at_ms = ?
+            WHERE id = ? AND state = 'pending'"""
+        return db.execute(update, INTERRUPTED, self.now_ms, id)
+
+    def _fail_run(self, db: Transaction, run_id: str) -> bool:
+        if not (status := db.value(f"SELECT status FROM runs WHERE id = ? AND {_ACTIVE}", run_id)):
+            return False
         runs.finish(db, run_id, "failed", "gateway_restart", INTERRUPTED, self.reason, self.now_ms)
         db.execute(
             """INSERT INTO recovery_records (run_id, from_status, to_status, reason, details_json, recovered_at_ms)
             VALUES (?, ?, 'failed', ?, ?, ?)""",
-            (run_id, status, self.reason, self.details_json, self.now_ms),
+            run_id,
+            status,
+            self.reason,
+            self.details_json,
+            self.now_ms,
         )
-        event_id = events.free_id(db, f"recovery-event:{run_id}:{self.now_ms}")
-        events.add(db, run_id, event_id, "run.failed", FAILED_EVENT, self.now_ms)
+        events.add_own(db, run_id, f"recovery-event:{run_id}:{self.now_ms}", "run.failed", FAILED_EVENT, self.now_ms)
         events.trim(db, run_id, self.max_events)
+        return True

@@ -1,10 +1,10 @@
 """Messages: only ever appended, with ordinals 1, 2, 3 in each session."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
-from apsw import Connection
 from attrs import define
 
+from rsshost.storage.database import Transaction
 from rsshost.storage.envelope import Answer, Row, count
 from rsshost.storage.fields import Json, NewId, one_of
 from rsshost.storage.request import Command, Settings, command
@@ -12,11 +12,18 @@ from rsshost.storage.tables import MESSAGES, SESSIONS
 
 is_role = one_of(("system", "user", "assistant", "tool"))
 
+_NEXT_ORDINAL = """UPDATE sessions SET last_message_seq = last_message_seq + 1, updated_at_ms = ?
+    WHERE id = ? RETURNING last_message_seq"""
+_INSERT = f"""INSERT INTO messages ({", ".join(MESSAGES.columns)}, checked)
+    VALUES ({"?, " * len(MESSAGES.columns)}?) ON CONFLICT (id) DO NOTHING"""
+
 
 @command("message.append", writes=True)
 @define
 class Append(Command):
     """Adds a message at the session's next ordinal and answers it. An exact repeat adds nothing."""
+
+    checked: ClassVar[int] = 0
 
     id: NewId
     session_id: str
@@ -31,30 +38,26 @@ class Append(Command):
     finish_reason: str
     now_ms: int
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
+    def run(self, db: Transaction, settings: Settings) -> Answer:
         return MESSAGES.answer(self.store(db)[0])
 
-    def store(self, db: Connection) -> tuple[Row, bool]:
+    def store(self, db: Transaction) -> tuple[Row, bool]:
         """The stored row, and whether it is new."""
-        last = SESSIONS.column(db, self.session_id, "last_message_seq")
-        if row := MESSAGES.find(db, id=self.id):
-            MESSAGES.check_repeat(row, self.content(), "message_id_conflict")
-            SESSIONS.update(db, self.session_id, updated_at_ms=self.now_ms)
-            return row, False
+        if not (ordinal := db.value(_NEXT_ORDINAL, self.now_ms, self.session_id)):
+            raise SESSIONS.not_found(self.session_id)
         row = self.content()
-        row.update(ordinal=last + 1, compacted=0, created_at_ms=self.now_ms)
-        MESSAGES.insert(db, row)
-        SESSIONS.update(db, self.session_id, last_message_seq=last + 1, updated_at_ms=self.now_ms)
-        return row, True
+        row.update(ordinal=ordinal, compacted=0, created_at_ms=self.now_ms)
+        if db.execute(_INSERT, *MESSAGES.values(row), self.checked):
+            return row, True
+        MESSAGES.check_repeat(row := MESSAGES.get(db, id=self.id), self.content(), "message_id_conflict")
+        SESSIONS.update(db, self.session_id, last_message_seq=ordinal - 1)
+        return row, False
 
 
 class CheckedAppend(Append):
     """The runner's own append. It has checked the parts, so no reader need do that again. No script can send it."""
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
-        answer = super().run(db, settings)
-        db.execute("UPDATE messages SET checked = 1 WHERE id = ?", (self.id,))
-        return answer
+    checked = 1
 
 
 @command("message.get")
@@ -64,7 +67,7 @@ class Get(Command):
 
     message_id: str
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
+    def run(self, db: Transaction, settings: Settings) -> Answer:
         return MESSAGES.answer(MESSAGES.find(db, id=self.message_id))
 
 
@@ -76,11 +79,9 @@ class Withdraw(Command):
     session_id: str
     ordinal: int
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
-        db.execute(
-            "UPDATE messages SET withdrawn = 1 WHERE session_id = ? AND ordinal = ?", (self.session_id, self.ordinal)
-        )
-        return count(db.changes())
+    def run(self, db: Transaction, settings: Settings) -> Answer:
+        update = "UPDATE messages SET withdrawn = 1 WHERE session_id = ? AND ordinal = ?"
+        return count(db.execute(update, self.session_id, self.ordinal))
 
 
 @command("message.list")
@@ -91,10 +92,10 @@ class List(Command):
     session_id: str
     after_ordinal: int
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
+    def run(self, db: Transaction, settings: Settings) -> Answer:
         return self.page(db, settings, "WHERE")
 
-    def page(self, db: Connection, settings: Settings, where: str) -> Answer:
+    def page(self, db: Transaction, settings: Settings, where: str) -> Answer:
         clauses = f"{where} session_id = ? AND ordinal > ? ORDER BY ordinal"
         limits = settings.within(max_rows=settings.max_messages)
         return MESSAGES.page(db, limits, clauses, self.session_id, self.after_ordinal, cursor="ordinal")
@@ -105,15 +106,15 @@ class List(Command):
 class Live(List):
     """A page of the messages after an ordinal that are not compacted."""
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
+    def run(self, db: Transaction, settings: Settings) -> Answer:
         return self.page(db, settings, "INDEXED BY live_messages WHERE compacted = 0 AND")
 
 
-def sendable(db: Connection, session_id: str, after_ordinal: int, pinned: list[int]) -> list[Any]:
+def sendable(db: Transaction, session_id: str, after_ordinal: int, pinned: list[int]) -> list[Any]:
     """What the runner may send: the compacted messages that are `pinned`, and the live ones after an ordinal."""
     columns = "SELECT ordinal, role, run_id, tool_call_id, content_json, metadata_json, checked FROM messages"
     old = f"{columns} WHERE session_id = ? AND ordinal = ? AND compacted = 1 AND withdrawn = 0"
     live = f"""{columns} INDEXED BY live_messages
         WHERE session_id = ? AND ordinal > ? AND compacted = 0 AND withdrawn = 0 ORDER BY ordinal"""
-    rows = [row for ordinal in pinned for row in db.execute(old, (session_id, ordinal))]
-    return rows + db.execute(live, (session_id, after_ordinal)).fetchall()
+    rows = [row for ordinal in pinned for row in db.rows(old, session_id, ordinal)]
+    return rows + db.rows(live, session_id, after_ordinal)

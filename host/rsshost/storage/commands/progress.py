@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from apsw import Connection
 from attrs import define
 
+from rsshost.storage.database import Transaction
 from rsshost.storage.envelope import Answer, Refusal, count, quoted
 from rsshost.storage.fields import Json
 from rsshost.storage.request import Command, Settings, command
@@ -18,7 +18,7 @@ class Get(Command):
 
     session_id: str
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
+    def run(self, db: Transaction, settings: Settings) -> Answer:
         return PROGRESS.answer(PROGRESS.find(db, session_id=self.session_id))
 
 
@@ -34,20 +34,18 @@ class Save(Command):
     suspended: int
     progress_json: Json
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
-        SESSIONS.column(db, self.session_id, "id")
-        stored = db.execute("SELECT revision FROM progress WHERE session_id = ?", (self.session_id,)).get or 0
-        if self.revision != stored + 1:
+    def run(self, db: Transaction, settings: Settings) -> Answer:
+        SESSIONS.require(db, self.session_id)
+        if self.revision == 1:
+            save = "INSERT INTO progress VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING"
+        else:
+            save = """UPDATE progress SET revision = ?2, run_id = ?3, progress_json = ?4
+                WHERE session_id = ?1 AND revision + 1 = ?2"""
+        if not db.execute(save, self.session_id, self.revision, self.run_id, self.progress_json):
+            stored = db.value("SELECT revision FROM progress WHERE session_id = ?", self.session_id) or 0
             raise Refusal("progress_conflict", f"session {quoted(self.session_id)} is at revision {stored}")
-        db.execute(
-            """INSERT INTO progress VALUES (?1, ?2, ?3, ?4)
-            ON CONFLICT (session_id) DO UPDATE SET revision = ?2, run_id = ?3, progress_json = ?4""",
-            (self.session_id, self.revision, self.run_id, self.progress_json),
-        )
-        db.execute(
-            "UPDATE runs SET suspended = ?1 WHERE id = ?2 AND session_id = ?3 AND suspended != ?1",
-            (int(self.suspended != 0), self.run_id, self.session_id),
-        )
+        mark = "UPDATE runs SET suspended = ?1 WHERE id = ?2 AND session_id = ?3 AND suspended != ?1"
+        db.execute(mark, int(self.suspended != 0), self.run_id, self.session_id)
         return count(1)
 
 
@@ -61,13 +59,13 @@ class Standing(NamedTuple):
     suspended: int
 
 
-def standing(db: Connection, session_id: str) -> Standing:
-    found = db.execute(
+def standing(db: Transaction, session_id: str) -> Standing:
+    found = db.rows(
         """SELECT generation, last_message_seq, coalesce(revision, 0), coalesce(runs.status, ''), coalesce(suspended, 0)
         FROM sessions LEFT JOIN progress ON progress.session_id = sessions.id LEFT JOIN runs ON runs.id = run_id
         WHERE sessions.id = ?""",
-        (session_id,),
-    ).get
-    if found is None:
+        session_id,
+    )
+    if not found:
         raise SESSIONS.not_found(session_id)
-    return Standing(*found)
+    return Standing(*found[0])

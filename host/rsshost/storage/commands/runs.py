@@ -2,11 +2,11 @@
 
 from typing import Annotated
 
-from apsw import Connection
 from attrs import define
 
 from rsshost.runtime.values import MAX_INT
 from rsshost.storage.commands import events, messages
+from rsshost.storage.database import Transaction
 from rsshost.storage.envelope import Answer, Refusal, count, quoted, results
 from rsshost.storage.fields import Json, NewId, invalid, is_json, not_empty, one_of, require
 from rsshost.storage.request import Command, Settings, command
@@ -25,8 +25,9 @@ is_status = one_of((*MOVES, *TERMINAL))
 is_terminal = one_of(TERMINAL)
 
 
-def _require_status(db: Connection, run_id: str, expected: str, missing: str = "") -> None:
-    status = RUNS.column(db, run_id, "status", missing)
+def _require_status(db: Transaction, run_id: str, expected: str, missing: str = "") -> None:
+    RUNS.require(db, run_id, missing)
+    status = RUNS.column(db, run_id, "status")
     if status != expected:
         raise Refusal("transition_conflict", f"run {quoted(run_id)} is {quoted(status)}, not {quoted(expected)}")
 
@@ -47,8 +48,8 @@ class Create(Command):
     idempotency_key: str
     now_ms: int
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
-        SESSIONS.column(db, self.session_id, "id")
+    def run(self, db: Transaction, settings: Settings) -> Answer:
+        SESSIONS.require(db, self.session_id)
         if self.parent_run_id:
             RUNS.column(db, self.parent_run_id, "id", missing="parent_not_found")
         if row := RUNS.find(db, id=self.id):
@@ -69,7 +70,7 @@ class Get(Command):
 
     run_id: str
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
+    def run(self, db: Transaction, settings: Settings) -> Answer:
         return RUNS.answer(RUNS.find(db, id=self.run_id))
 
 
@@ -81,7 +82,7 @@ class List(Command):
     session_id: str
     after_cursor: int = 0
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
+    def run(self, db: Transaction, settings: Settings) -> Answer:
         clauses = "WHERE session_id = ? AND rowid > ? ORDER BY rowid"
         return RUNS.page(db, settings, clauses, self.session_id, self.after_cursor, cursor="rowid")
 
@@ -99,7 +100,7 @@ class Transition(Command):
     recovery_reason: str
     now_ms: int
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
+    def run(self, db: Transaction, settings: Settings) -> Answer:
         _require_status(db, self.run_id, self.from_status, missing="transition_conflict")
         if self.to_status not in MOVES.get(self.from_status, ()):
             raise Refusal("transition_conflict", f"a run cannot go from {self.from_status} to {self.to_status}")
@@ -112,7 +113,7 @@ class Transition(Command):
         RUNS.update(db, self.run_id, status=self.to_status, recovery_reason=self.recovery_reason, **errors, **times)
         seq = events.high_water(db, self.run_id) + 1
         event_id = f"run-transition:{self.run_id}:{self.now_ms}:{self.from_status}:{self.to_status}:{seq}"
-        events.add(db, self.run_id, events.free_id(db, event_id), "run.status_changed", "{}", self.now_ms)
+        events.add_own(db, self.run_id, event_id, "run.status_changed", "{}", self.now_ms)
         return results(1)
 
 
@@ -126,12 +127,15 @@ class Count(Command):
     input_tokens: int
     output_tokens: int
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
-        added = {name: value for name, value in self.content().items() if name != "run_id"}
-        totals = {name: RUNS.column(db, self.run_id, name) + value for name, value in added.items()}
-        if min(added.values()) < 0 or max(totals.values()) > MAX_INT:
+    def run(self, db: Transaction, settings: Settings) -> Answer:
+        RUNS.require(db, self.run_id)
+        added = self.turn_count, self.input_tokens, self.output_tokens
+        update = f"""UPDATE runs
+            SET turn_count = turn_count + ?1, input_tokens = input_tokens + ?2, output_tokens = output_tokens + ?3
+            WHERE id = ?4
+            AND ?1 <= {MAX_INT} - turn_count AND ?2 <= {MAX_INT} - input_tokens AND ?3 <= {MAX_INT} - output_tokens"""
+        if min(added) < 0 or not db.execute(update, *added, self.run_id):
             raise invalid("a count must not be negative, and its total must fit in 64 bits")
-        RUNS.update(db, self.run_id, **totals)
         return count(1)
 
 
@@ -171,12 +175,11 @@ class Terminal(Command):
             require("message_role", self.message_role, messages.is_role)
             require("message_content_json", self.message_content_json, is_json)
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
+    def run(self, db: Transaction, settings: Settings) -> Answer:
         _require_status(db, self.run_id, "running")
         for event_id, event_type, payload_json in self._events():
-            if EVENTS.find(db, event_id=event_id):
+            if not events.add(db, self.run_id, event_id, event_type, payload_json, self.now_ms):
                 raise Refusal("event_id_conflict", f"the event id {quoted(event_id)} is taken")
-            events.add(db, self.run_id, event_id, event_type, payload_json, self.now_ms)
         if self.message_id and not self._message().store(db)[1]:
             raise Refusal("message_id_conflict", f"the message id {quoted(self.message_id)} is taken")
         finish(db, self.run_id, self.to_status, self.error_code, self.error_message, "", self.now_ms)
@@ -206,6 +209,6 @@ class Terminal(Command):
         )
 
 
-def finish(db: Connection, run_id: str, status: str, code: str, message: str, reason: str, now_ms: int) -> None:
+def finish(db: Transaction, run_id: str, status: str, code: str, message: str, reason: str, now_ms: int) -> None:
     errors = {"error_code": code, "error_message": message, "recovery_reason": reason}
     RUNS.update(db, run_id, status=status, finished_at_ms=now_ms, updated_at_ms=now_ms, **errors)

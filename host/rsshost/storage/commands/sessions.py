@@ -2,9 +2,9 @@
 
 from typing import ClassVar
 
-from apsw import Connection
 from attrs import define
 
+from rsshost.storage.database import Contention, Transaction
 from rsshost.storage.envelope import Answer, Refusal, count, quoted
 from rsshost.storage.fields import Json, NewId
 from rsshost.storage.request import Command, Settings, command
@@ -36,13 +36,15 @@ class Create(Command):
     end_reason: str
     now_ms: int
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
+    def run(self, db: Transaction, settings: Settings) -> Answer:
         identity = {name: getattr(self, name) for name in IDENTITY}
-        if row := SESSIONS.find(db, id=self.id):
-            SESSIONS.check_repeat(row, identity, "session_conflict")
+        if SESSIONS.lock(db, self.id):
+            SESSIONS.check_repeat(row := SESSIONS.get(db, id=self.id), identity, "session_conflict")
             SESSIONS.update(db, self.id, updated_at_ms=self.now_ms)
             return SESSIONS.answer(row | {"updated_at_ms": self.now_ms})
         if other := SESSIONS.find(db, **identity):
+            if other["id"] == self.id:  # It has been added since.
+                raise Contention
             raise Refusal("session_conflict", f"session {quoted(other['id'])} has the same {', '.join(IDENTITY)}")
         row = self.content()
         row.update(status="active", last_message_seq=0, created_at_ms=self.now_ms, updated_at_ms=self.now_ms)
@@ -62,9 +64,9 @@ class Update(Command):
     metadata_json: Json
     now_ms: int
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
+    def run(self, db: Transaction, settings: Settings) -> Answer:
         changes = self.content()
-        SESSIONS.update(db, SESSIONS.column(db, changes.pop("session_id"), "id"), updated_at_ms=self.now_ms, **changes)
+        SESSIONS.update(db, changes.pop("session_id"), updated_at_ms=self.now_ms, **changes)
         return count(1)
 
 
@@ -78,15 +80,16 @@ class Delete(Command):
 
     session_id: str
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
+    def run(self, db: Transaction, settings: Settings) -> Answer:
+        if not SESSIONS.lock(db, self.session_id):
+            return count(0)
         for table in ("run_events", "recovery_records"):
             db.execute(
-                f"DELETE FROM {table} WHERE run_id IN (SELECT id FROM runs WHERE session_id = ?)", (self.session_id,)
+                f"DELETE FROM {table} WHERE run_id IN (SELECT id FROM runs WHERE session_id = ?)", self.session_id
             )
         for table in ("compactions", "progress", "runs", "messages"):
-            db.execute(f"DELETE FROM {table} WHERE session_id = ?", (self.session_id,))
-        db.execute("DELETE FROM sessions WHERE id = ?", (self.session_id,))
-        return count(db.changes())
+            db.execute(f"DELETE FROM {table} WHERE session_id = ?", self.session_id)
+        return count(db.execute("DELETE FROM sessions WHERE id = ?", self.session_id))
 
 
 @command("session.usage")
@@ -96,10 +99,9 @@ class Usage(Command):
 
     session_id: str
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
-        read, written = db.execute(
-            "SELECT sum(input_tokens), sum(output_tokens) FROM runs WHERE session_id = ?", (self.session_id,)
-        ).get
+    def run(self, db: Transaction, settings: Settings) -> Answer:
+        sums = "CAST(sum(input_tokens) AS BIGINT), CAST(sum(output_tokens) AS BIGINT)"
+        ((read, written),) = db.rows(f"SELECT {sums} FROM runs WHERE session_id = ?", self.session_id)
         return {"data": {"input_tokens": read or 0, "output_tokens": written or 0}}
 
 
@@ -110,7 +112,7 @@ class Get(Command):
 
     session_id: str
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
+    def run(self, db: Transaction, settings: Settings) -> Answer:
         return SESSIONS.answer(SESSIONS.find(db, id=self.session_id))
 
 
@@ -121,5 +123,5 @@ class List(Command):
 
     after_cursor: int = 0
 
-    def run(self, db: Connection, settings: Settings) -> Answer:
+    def run(self, db: Transaction, settings: Settings) -> Answer:
         return SESSIONS.page(db, settings, "WHERE rowid > ? ORDER BY rowid", self.after_cursor, cursor="rowid")

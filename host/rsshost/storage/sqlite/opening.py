@@ -7,9 +7,9 @@ import apsw
 
 from rsshost.storage import schema
 from rsshost.storage.envelope import unavailable
-from rsshost.storage.file_locks import keep_trying
+from rsshost.storage.sqlite.file_locks import keep_trying
 
-MODES = ("read_write_create", "read_write", "read_only")
+APPLICATION_ID = int.from_bytes(b"RSSH")
 PRAGMAS = """PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF;
     PRAGMA secure_delete = ON"""
 
@@ -26,7 +26,7 @@ def connect(path: Path | None, mode: str, busy_timeout_ms: int) -> apsw.Connecti
     try:
         db.set_busy_timeout(busy_timeout_ms)
         db.execute(PRAGMAS).fetchall()
-        schema.version(db)
+        version(db)
         # SQLite does not wait for the lock when two connections turn on WAL at once.
         if path and mode != "read_only" and not keep_trying(lambda: _claim(db), busy_timeout_ms):
             raise apsw.BusyError
@@ -46,6 +46,10 @@ def connect_unlocked(path: Path) -> apsw.Connection:
     return db
 
 
+def version(db: apsw.Connection) -> int:
+    return schema.known(db.execute("PRAGMA user_version").get)
+
+
 def _check_header(path: Path) -> None:
     """Looks before connecting, since a connection would replay a stranger's journal into their file."""
     path.stat()
@@ -57,19 +61,19 @@ def _check_header(path: Path) -> None:
         header = file.xRead(72, 0)
     finally:
         file.xClose()
-    if any(header) and int.from_bytes(header[68:]) != schema.APPLICATION_ID:
+    if any(header) and int.from_bytes(header[68:]) != APPLICATION_ID:
         raise unavailable(f"{path} is not an rsshost database, and was left as it is")
 
 
 def _claim(db: apsw.Connection) -> bool:
     """Marks a new file as ours, and only then turns on WAL, so that the mark is in the file itself."""
     try:
-        if db.pragma("application_id") != schema.APPLICATION_ID:
-            db.pragma("application_id", schema.APPLICATION_ID)
+        if db.pragma("application_id") != APPLICATION_ID:
+            db.pragma("application_id", APPLICATION_ID)
         # Drained, because the change is committed, and may fail, after the row that names the new mode.
         if db.execute("PRAGMA journal_mode = WAL").fetchall() != [("wal",)]:
             raise unavailable(f"{db.filename} is on a file system that cannot hold a write-ahead log")
-        schema.version(db)  # The first read opens the log.
+        version(db)  # The first read opens the log.
     except apsw.BusyError:
         return False
     return True

@@ -10,8 +10,9 @@ from collections.abc import Callable
 from hashlib import sha256
 from pathlib import Path
 
-from rsshost.storage.envelope import Refusal, quoted, unavailable
-from rsshost.storage.file_locks import LONGEST_RANGE, UNLOCK, WRITE, keep_trying, set_lock
+from rsshost.storage.database import session_in_use
+from rsshost.storage.envelope import unavailable
+from rsshost.storage.sqlite.file_locks import LONGEST_RANGE, UNLOCK, WRITE, keep_trying, set_lock
 
 _GATE = 0  # Held while a session is being taken. The bytes after it stand for sessions.
 _RECOVERY_WAIT_MS = 60_000
@@ -58,7 +59,7 @@ def hold(database: Path, session_id: str, holder: object, if_alone: Callable[[],
         with _files_mutex:
             file = _files[database] = _files.get(database) or _LockFile(f"{database}-lock")
         if not file.take(byte, if_alone):
-            raise Refusal("session_in_use", f"another runner has the session {quoted(session_id)} open")
+            raise session_in_use(session_id)
     except OSError as error:
         raise unavailable(f"cannot take a lock on {database}-lock: {error.strerror}") from error
     release = weakref.finalize(holder, file.release, byte)

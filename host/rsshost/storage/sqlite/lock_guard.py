@@ -11,7 +11,7 @@ import weakref
 from contextlib import ExitStack
 from pathlib import Path
 
-from rsshost.storage.file_locks import READ, UNLOCK, WRITE, set_lock
+from rsshost.storage.sqlite.file_locks import READ, UNLOCK, WRITE, set_lock
 
 AVAILABLE = sys.platform == "linux"
 

@@ -1,0 +1,40 @@
+"""Statements on SQLite, which takes them as they are written."""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, closing
+from typing import Any
+
+import apsw
+
+from rsshost.storage.database import Transaction, Values
+
+
+class SqliteTransaction(Transaction):
+    def __init__(self, connection: apsw.Connection, version: int) -> None:
+        self.connection = connection
+        self.version = version
+
+    def execute(self, sql: str, *values: Any) -> int:
+        self.connection.execute(sql, values)
+        return self.connection.changes()
+
+    def rows(self, sql: str, *values: Any) -> list[Values]:
+        return self.connection.execute(sql, values).fetchall()
+
+    def stream(self, sql: str, *values: Any) -> AbstractContextManager[Iterable[Values]]:
+        return closing(self.connection.execute(sql, values))
+
+    def lock(self, sql: str, *values: Any) -> bool:
+        """A transaction that writes has the whole file to itself."""
+        return self.connection.execute(sql, values).get is not None
+
+    def migrate(self, script: str, version: int) -> None:
+        self.rows(script)
+        self.connection.pragma("user_version", version)
+
+    def columns(self, table: str) -> list[str]:
+        return [name for (name,) in self.rows("SELECT name FROM pragma_table_info(?)", table)]
+
+    def load(self, table: str, columns: list[str], rows: Iterable[Values]) -> None:
+        marks = ", ".join("?" * len(columns))
+        self.connection.executemany(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", rows)
