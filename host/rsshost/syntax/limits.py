@@ -13,12 +13,13 @@ MAX_TREE_DEPTH = 150
 MAX_CHAIN = 2000
 # In one function or top level. CPython compiles no more.
 MAX_LOOPS = 20
+# Of the parser's stack. No rule of the grammar is longer than 12.
+MAX_STACK = MAX_TREE_DEPTH * 12
 
 _LOOPS = (tree.While, tree.ForRange, tree.ForMap)
 _SHORTEST_LOOP = len("while a{}")
 _LEVELS = (tree.Expr, tree.Block, tree.Type)
 _LEAVES = (tree.Name, tree.Literal, tree.Invalid)
-_STACK_PER_LEVEL = 12  # No rule of the grammar is longer.
 
 _TOO_DEEP = (
     "too-deep",
@@ -42,7 +43,7 @@ def within_limits(statements: list[tree.Statement]) -> list[tree.Statement]:
 
 def check_stack(height: int, span: Span) -> None:
     """Stops early when the parser's stack is higher than any source within the limits could make it."""
-    if height > MAX_TREE_DEPTH * _STACK_PER_LEVEL:
+    if height > MAX_STACK:
         code, message, help = _TOO_DEEP
         error(code, message, span, help)
         raise GiveUp

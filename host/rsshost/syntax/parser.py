@@ -1,20 +1,19 @@
 """Source text to a tree. Whatever the input, the result is a tree and diagnostics."""
 
 import codecs
-from collections.abc import Callable
-
-from lark import UnexpectedToken
+from collections.abc import Iterator
+from contextlib import suppress
 
 from rsshost.runtime.source import Source, Span
 from rsshost.runtime.stack import roomy
-from rsshost.syntax import report, tables, tree
+from rsshost.syntax import report, tree
 from rsshost.syntax.diagnostics import Diagnostic
-from rsshost.syntax.limits import MAX_SOURCE_SIZE, check_stack, within_limits
-from rsshost.syntax.recovery import Recovery
+from rsshost.syntax.driver import statements_in
+from rsshost.syntax.limits import MAX_SOURCE_SIZE, within_limits
 from rsshost.syntax.scanner import has_cr_line_ends, hidden_line, lacks_a_quote, scan
-from rsshost.syntax.tokens import Token
+from rsshost.syntax.sections import Section, sections_of
 
-_TOKENS_PER_CHECK = 1000
+Sections = dict[str, Section]  # By their text.
 
 
 def decode(path: str, data: bytes) -> tuple[Source, list[Diagnostic]]:
@@ -35,47 +34,61 @@ def decode(path: str, data: bytes) -> tuple[Source, list[Diagnostic]]:
 
 
 @roomy
-def parse(source: Source) -> tuple[tree.File, list[Diagnostic]]:
-    """The tree is within the limits, and keeps the rules stated in tree.py, even where there are diagnostics."""
+def parse(source: Source, kept: Sections | None = None) -> tuple[tree.File, list[Diagnostic]]:
+    """The tree is within the limits, and keeps the rules stated in tree.py, even where there are diagnostics.
+
+    `kept` carries sections from one parse of a file to the next, which takes the earlier tree apart to reuse them.
+    """
     if len(source.text) > MAX_SOURCE_SIZE:
         return tree.File(Span(source, 0, 0), [], [], damaged=True), [_too_large(source)]
-    tokens, comments = scan(source)
-    if has_cr_line_ends(source.text) and (hidden := hidden_line(comments)):
+    if has_cr_line_ends(source.text) and (hidden := hidden_line(scan(source)[1])):
         message = "the file's lines end in CR alone, which does not end a `//` comment, so the comment above hides this"
         mistake = Diagnostic("cr-line-ends", message, hidden, "save the file with LF or CRLF line ends")
         return tree.File(Span(source, 0, 0), [], [], damaged=True), [mistake]
-    try:
-        return _attempt(source, comments, lambda: _feed(tokens))
-    except (UnexpectedToken, report.GiveUp):
-        pass
-    if lacks_a_quote(tokens):
-        tokens, comments = scan(source, single_line_strings=True)
-    return _attempt(source, comments, Recovery(tokens).run)
-
-
-def _feed(tokens: list[Token]) -> list[tree.Statement]:
-    state = tables.start()
-    feed, last = state.feed_token, len(tokens) - 1
-    for start in range(0, last, _TOKENS_PER_CHECK):
-        check_stack(len(state.state_stack), tokens[start].span)
-        for token in tokens[start : min(start + _TOKENS_PER_CHECK, last)]:
-            feed(token)
-    statements: list[tree.Statement] = feed(tokens[-1], True)
-    return statements
-
-
-def _attempt(
-    source: Source, comments: list[Span], run: Callable[[], list[tree.Statement]]
-) -> tuple[tree.File, list[Diagnostic]]:
-    reported = report.Report()
-    outer = report.current.set(reported)
-    try:
-        statements = within_limits(run())
-    finally:
-        report.current.reset(outer)
-    skipped = None if reported.skipped_words is None else frozenset(reported.skipped_words)
-    file = tree.File(Span(source, 0, len(source.text)), statements, comments, reported.damaged, skipped)
+    file = tree.File(Span(source, 0, len(source.text)), [], [])
+    with report.collecting() as reported:
+        for section in _sections(source, {} if kept is None else kept):
+            file.statements += section.statements
+            file.comments += section.comments
+            if reported.is_abandoned:
+                break
+    file.damaged = reported.damaged
+    file.skipped_words = None if reported.skipped_words is None else frozenset(reported.skipped_words)
     return file, reported.diagnostics()
+
+
+def _sections(source: Source, kept: Sections) -> Iterator[Section]:
+    """Those with errors are parsed together with the next that has none, since that shows what they lack."""
+    earlier = kept.copy()
+    kept.clear()
+    faulty = None
+    for place in sections_of(source):
+        if section := earlier.pop(text := place.text, None):
+            section.move_to(place)
+        if section := section or _without_errors(place):
+            kept[text] = section
+            yield _recovered(faulty.to(place)) if faulty else section
+        faulty = None if section else (faulty or place).to(place)
+    if faulty:
+        yield _recovered(faulty)
+
+
+def _without_errors(place: Span) -> Section | None:
+    tokens, comments = scan(place.source, place)
+    with report.collecting() as reported, suppress(report.GiveUp):
+        if (statements := statements_in(tokens)) is not None:
+            section = Section(place, within_limits(statements), comments)
+            return None if reported.diagnostics() else section
+    return None
+
+
+def _recovered(place: Span) -> Section:
+    from rsshost.syntax.recovery import Recovery  # Few files need it, and it is slow to import.
+
+    tokens, comments = scan(place.source, place)
+    if lacks_a_quote(tokens):
+        tokens, comments = scan(place.source, place, single_line_strings=True)
+    return Section(place, within_limits(Recovery(tokens).run()), comments)
 
 
 def _too_large(source: Source) -> Diagnostic:

@@ -51,7 +51,7 @@ class Recovery:
                 at += 1
         except report.GiveUp:
             reported = report.current.get()
-            reported.damaged, reported.skipped_words = True, None
+            reported.is_abandoned, reported.damaged, reported.skipped_words = True, True, None
             return self.state.value_stack[0] if self.state.value_stack else []
 
     def _recover(self, at: int, states: list[int]) -> int:

@@ -4,6 +4,8 @@ One Lark parser, with one stateless builder, serves every thread; so what belong
 """
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 from attrs import Factory, define
@@ -33,6 +35,7 @@ class Report:
     provisional: dict[tree.Node, Diagnostic] = Factory(dict)
     damaged: bool = False
     skipped_words: set[str] | None = Factory(set)
+    is_abandoned: bool = False
 
     def diagnostics(self) -> list[Diagnostic]:
         found = {one.span.start: one for one in self.provisional.values()} | self.errors
@@ -42,10 +45,20 @@ class Report:
 current: ContextVar[Report] = ContextVar("report")
 
 
+@contextmanager
+def collecting() -> Iterator[Report]:
+    outer = current.set(reported := Report())
+    try:
+        yield reported
+    finally:
+        current.reset(outer)
+
+
 def error(code: str, message: str, span: Span, help: Help = None) -> tree.Invalid:
     errors = current.get().errors
-    if len(errors) == MAX_ERRORS:
-        errors[len(span.source.text) + 1] = Diagnostic("too-many-errors", f"stopped after {MAX_ERRORS} errors", span)
+    if len(errors) >= MAX_ERRORS:
+        last = Diagnostic("too-many-errors", f"stopped after {MAX_ERRORS} errors", span)
+        errors.setdefault(len(span.source.text) + 1, last)
         raise GiveUp
     errors.setdefault(span.start, Diagnostic(code, message, span, help))
     return tree.Invalid(span)

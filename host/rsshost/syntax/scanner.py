@@ -42,7 +42,7 @@ def make_up(text: str, span: Span) -> Token:
 
 @cache
 def _pattern(single_line_strings: bool) -> re.Pattern[str]:
-    terminals = {each.name: each.pattern.to_regexp() for each in tables.load().terminals}
+    terminals = tables.patterns()
     marks = {text for text in fixed_types() if not text.isalpha()} - set(_JOINED.values())
     choices = {"OPEN": _OPEN_STRING} if single_line_strings else {}
     choices |= {name: terminals[name] for name in ("BYTES", "NAME", "NUMBER", "STRING", "COMMENT")}
@@ -52,8 +52,10 @@ def _pattern(single_line_strings: bool) -> re.Pattern[str]:
     return re.compile(rf"(?:{terminals['SPACE']})?+(?:{groups}|\Z)")
 
 
-def scan(source: Source, *, single_line_strings: bool = False) -> tuple[list[Token], list[Span]]:
-    """The tokens, of which the last is END, and the comments.
+def scan(
+    source: Source, part: Span | None = None, *, single_line_strings: bool = False
+) -> tuple[list[Token], list[Span]]:
+    """The tokens of the source or of a part of it, of which the last is END, and the comments.
 
     With `single_line_strings`, a string that runs past its line is taken for one that lacks its closing quote.
     """
@@ -61,7 +63,8 @@ def scan(source: Source, *, single_line_strings: bool = False) -> tuple[list[Tok
     tokens: list[Token] = []
     comments: list[Span] = []
     previous = ""
-    for match in _pattern(single_line_strings).finditer(source.text):
+    part = part or Span(source, 0, len(source.text))
+    for match in _pattern(single_line_strings).finditer(source.text, part.start, part.end):
         kind = match.lastgroup
         if kind is None:
             break
@@ -80,7 +83,7 @@ def scan(source: Source, *, single_line_strings: bool = False) -> tuple[list[Tok
                 kind = "MUT"
         tokens.append(Token(types.get(text, kind), text, span))
         previous = text
-    end = tokens[-1].span.end if tokens else 0
+    end = tokens[-1].span.end if tokens else part.start
     tokens.append(Token(END, "", Span(source, end, end)))
     return tokens, comments
 

@@ -35,6 +35,11 @@ def load() -> lark.Lark:
     return parser
 
 
+def patterns() -> dict[str, str]:
+    """The regular expression of each terminal."""
+    return {each.name: each.pattern.to_regexp() for each in load().terminals}
+
+
 def start() -> Any:
     """A parser at the start of a file. Its `feed_token` reads only a token's `type`, so it takes our own tokens."""
     return load().parse_interactive("").parser_state

@@ -1,8 +1,8 @@
 """The syntax tree. Nodes compare by identity, so later passes keep what they learn in tables keyed by node."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from functools import cache
-from typing import Any
+from typing import Any, get_args
 
 from attrs import define, fields
 
@@ -400,13 +400,11 @@ def bare(expr: Expr) -> Expr:
 def children(node: Node) -> list[Node]:
     """In text order."""
     found: list[Node] = []
-    node_class: type = node.__class__
-    for name in _part_names(node_class):
-        part = getattr(node, name)
-        if isinstance(part, Node):
-            found.append(part)
-        elif type(part) is list:
+    for name in _PART_NAMES[type(node)]:
+        if type(part := getattr(node, name)) is list:
             found += part
+        elif part:
+            found.append(part)
     return found
 
 
@@ -416,9 +414,20 @@ def walk(root: Node) -> Iterator[Node]:
     while pending:
         node = pending.pop()
         yield node
-        pending += reversed(children(node))
+        if _PART_NAMES[type(node)]:
+            pending += children(node)[::-1]
 
 
-@cache
-def _part_names(node_class: type) -> list[str]:
-    return [field.name for field in fields(node_class) if field.name not in ("span", "comments")]
+def statement_at(file: File, offset: int) -> Statement:
+    """The last statement of the top level that starts at or before the offset, or else the first."""
+    return file.statements[bisect_right(file.statements, offset, lo=1, key=lambda each: each.span.start) - 1]
+
+
+def _holds_nodes(annotation: Any) -> bool:
+    if isinstance(annotation, type):
+        return issubclass(annotation, Node)
+    return any(map(_holds_nodes, get_args(annotation)))
+
+
+CLASSES = [each for each in list(globals().values()) if isinstance(each, type) and issubclass(each, Node)]
+_PART_NAMES = {each: [field.name for field in fields(each) if _holds_nodes(field.type)] for each in CLASSES}
