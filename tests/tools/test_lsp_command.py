@@ -82,8 +82,8 @@ class Editor(LanguageClient):
         document, options = types.TextDocumentIdentifier(self.uri(name)), types.FormattingOptions(2, True)
         return await self.text_document_formatting_async(types.DocumentFormattingParams(document, options))
 
-    async def start(self):
-        await self.start_io(sys.executable, "-m", "rsshost", "lsp", "--function", "clock::now_ms")
+    async def start(self, python=sys.executable):
+        await self.start_io(python, "-m", "rsshost", "lsp", "--function", "clock::now_ms")
         watching = types.DidChangeWatchedFilesClientCapabilities(dynamic_registration=True)
         hover = types.HoverClientCapabilities(content_format=[types.MarkupKind.Markdown, types.MarkupKind.PlainText])
         capabilities = types.ClientCapabilities(

@@ -20,10 +20,12 @@ _FOR_WANT_OF_A_TYPE = ("dynamic-value", "needs-type", "type-mismatch")
 
 
 def refine_help(program: Program, reporter: Reporter) -> None:
-    faulty = {found.span.source for found in reporter.diagnostics.values() if found.severity == "error"}
+    files = {module.source: module.file for module in program.modules if module.file.statements}
+    errors = [found.span for found in reporter.diagnostics.values() if found.severity == "error"]
+    faulty = {tree.statement_at(files[span.source], span.start): None for span in errors if span.source in files}
     misused: dict[tuple[Source, int], Help] = {}
     split: dict[tuple[Source, int, int], Help] = {}
-    for node in (node for one in program.modules if one.source in faulty for node in tree.walk(one.file)):
+    for node in (node for statement in faulty for node in tree.walk(statement)):
         if isinstance(node, tree.Misuse) and (fact := program.facts.get(node.subject)) and fact.kind != "faulty":
             is_split = _split_call(node.subject, program) is not None
             known = Known(fact.kind, "string" if is_split else _member(fact, node.span.source))

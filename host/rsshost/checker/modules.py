@@ -15,7 +15,7 @@ from rsshost.runtime.builtins.registry import RESERVED_NAMESPACES
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree
 from rsshost.syntax.fixes import Help
-from rsshost.syntax.parser import decode, parse
+from rsshost.syntax.parser import Sections, decode, parse
 
 # The Rust VM has these too. Their names stay reserved, so that a call of one is refused with the reason.
 UNAVAILABLE_NAMESPACES = ("io", "jit")
@@ -33,10 +33,15 @@ Imports = dict[tree.Use, Module | NoFile]
 
 
 def load(
-    root: str, read: Callable[[str], bytes], resolve: Callable[[str], str], program: Program, reporter: Reporter
+    root: str,
+    read: Callable[[str], bytes],
+    resolve: Callable[[str], str],
+    program: Program,
+    reporter: Reporter,
+    kept: dict[str, Sections],
 ) -> tuple[list[Outline], Imports]:
     """The files in the order in which they run, and what each `use` names."""
-    loader = _Loader(library.with_library(read), resolve, program, reporter)
+    loader = _Loader(library.with_library(read), resolve, program, reporter, kept)
     loader.open(root, read(root))
     while loader.open_files:
         importer, uses = loader.open_files[-1]
@@ -67,8 +72,14 @@ def locate(importer: str, relative: str, real_path: Callable[[str], str]) -> str
 
 class _Loader:
     def __init__(
-        self, read: Callable[[str], bytes], resolve: Callable[[str], str], program: Program, reporter: Reporter
+        self,
+        read: Callable[[str], bytes],
+        resolve: Callable[[str], str],
+        program: Program,
+        reporter: Reporter,
+        kept: dict[str, Sections],
     ) -> None:
+        self.kept = kept
         self.read = read
         self.resolve = resolve
         self.program = program
@@ -82,7 +93,8 @@ class _Loader:
     def open(self, path: str, data: bytes) -> Module:
         self.program.files[path] = data
         source, undecodable = decode(path, data)
-        file, mistakes = (tree.File(Span(source, 0, 0), [], [], True), undecodable) if undecodable else parse(source)
+        file = tree.File(Span(source, 0, 0), [], [], True)
+        file, mistakes = (file, undecodable) if undecodable else parse(source, self.kept.setdefault(path, {}))
         for diagnostic in mistakes:
             self.reporter.add_syntax_error(diagnostic)
         module = self.modules[self.real_path(path)] = Module(source, file, mistakes)

@@ -190,7 +190,8 @@ class _Resolver(Visitor[None]):
     def on_closure(self, node: tree.Closure | tree.Fn) -> None:
         function = self.program.functions[node] = Function(node, self.outline.module, self.scope.function)
         around = self.scope, self.reading, self.parameter_reads
-        self.scope, self.reading = Scope(function, self.scope, node.span.end), "plain"
+        owner = node if isinstance(node, tree.Fn) else self.scope.owner
+        self.scope, self.reading = Scope(function, self.scope, node.span.end, owner), "plain"
         self.refuse_repeats([parameter.name for parameter in node.parameters], "parameter")
         for parameter in node.parameters:
             self.annotation(parameter.type)
@@ -214,6 +215,7 @@ class _Resolver(Visitor[None]):
         self.blocks.end = around
 
     def on_let(self, node: tree.Let) -> None:
+        self.outline.lets.append(node)
         self.annotation(node.binding.type)
         value, block_scope = node.value, range(node.span.end, self.blocks.end)
         # A closure that opens with `||` sees the earlier meaning of the name, as any other initializer does.
@@ -236,6 +238,7 @@ class _Resolver(Visitor[None]):
 
     def on_assign(self, node: tree.Assign) -> None:
         reads = self.parameter_reads
+        self.outline.written.append(node.target)
         self.write(node.target)
         self.visit(node.value)
         target = self.program.meanings.get(node.target)
@@ -244,6 +247,7 @@ class _Resolver(Visitor[None]):
             self.note_addition(reads - (isinstance(target, Variable) and target.role == "parameter"))
 
     def on_put(self, node: tree.Put) -> None:
+        self.outline.written.append(node.target)
         self.write(node.target)
         self.visit(node.key)
         self.visit(node.value)

@@ -2,7 +2,8 @@
 
 from attrs import Factory, define
 
-from rsshost.checker.declarations import Module
+from rsshost.checker.declarations import Function, HostFunction, Module
+from rsshost.checker.program import Program
 from rsshost.checker.scopes import Scope
 from rsshost.syntax import tree
 
@@ -18,5 +19,32 @@ class Outline:
     structs: list[tree.Struct] = Factory(list)
     uses: list[tree.Use] = Factory(list)
     types: list[tuple[tree.Type, TypeParameters]] = Factory(list)
+    lets: list[tree.Let] = Factory(list)
+    # The targets of assignments.
+    written: list[tree.Name] = Factory(list)
     # The names that are no variable, each with the call whose callee it is, if any.
     free_names: list[tuple[tree.Name, tree.Call | None, Scope]] = Factory(list)
+
+    def names_by_function(self) -> dict[tree.Fn | None, list[tree.Name]]:
+        """The free names in each `fn` and its closures, and under None, those of the top level."""
+        found: dict[tree.Fn | None, list[tree.Name]] = {}
+        for name, _, scope in self.free_names:
+            found.setdefault(scope.owner, []).append(name)
+        return found
+
+
+def reached_from(outlines: list[Outline], program: Program, roots: list[tree.Fn]) -> set[tree.Fn]:
+    """The roots, and the functions that they and the top levels name, directly or through others in these files."""
+    files = [outline.names_by_function() for outline in outlines]
+    names = {node: found for file in files for node, found in file.items()}
+    pending = [name for file in files for name in file.get(None, ())]
+    pending += (name for root in roots for name in names.get(root, ()))
+    reached = set(roots)
+    while pending:
+        meaning = program.meanings.get(pending.pop())
+        node = meaning.node if isinstance(meaning, Function) else None
+        node = meaning.declaration if isinstance(meaning, HostFunction) else node
+        if isinstance(node, tree.Fn) and node not in reached:
+            reached.add(node)
+            pending += names.get(node, ())
+    return reached

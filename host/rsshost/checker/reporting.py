@@ -17,9 +17,14 @@ class Reporter:
         self.diagnostics: dict[object, Diagnostic] = {}
         self.searches = 0
         self.misparsed_lines: set[tuple[Source, int]] = set()
+        # Where something was reported, or where the answer depended on more of the file than declarations.
+        self.places: list[Span] = []
+
+    def looked_elsewhere(self, span: Span) -> None:
+        self.places.append(span)
 
     def add(self, diagnostic: Diagnostic) -> None:
-        span = diagnostic.span
+        self.places.append(span := diagnostic.span)
         if not self.misparsed_lines or (span.source, span.line) not in self.misparsed_lines:
             self.diagnostics.setdefault((diagnostic.code, span.source, span.start, span.end), diagnostic)
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from attrs import Factory, define
 
 from rsshost.checker.declarations import Function, Variable
-from rsshost.runtime.stack import deep
 from rsshost.syntax import tree
 
 
@@ -17,6 +16,8 @@ class Scope:
     outer: "Scope | None"
     # The offset at which the last of `tables` ends.
     end: int
+    # The nearest `fn` around it, which may be its own function.
+    owner: tree.Fn | None = None
     # The body's one table, then one for each `Some(name)` arm that is open.
     tables: list[dict[str, Variable]] = Factory(lambda: [{}])
     # By the variable of the outer scope that each stands for.
@@ -24,22 +25,34 @@ class Scope:
     mutable: set[Variable] = Factory(set)
     open_loops: int = 0
 
-    @deep
     def find(self, name: tree.Name) -> Variable | None:
         """Also notes the use. A variable of an outer scope is captured by each scope on the way here."""
-        text = name.path[0].text
-        for table in reversed(self.tables):
-            if variable := table.get(text):
-                break
-        else:
-            if not (self.function and self.outer and (outer := self.outer.find(name))):
+        text, scope = name.path[0].text, self
+        inner: list[tuple[Scope, Function]] = []
+        while not (variable := scope._own(text)):
+            if not (scope.function and scope.outer):
                 return None
-            if not (variable := self.captures.get(outer)):
-                variable = self.captures[outer] = Variable(text, outer.declaration, outer, role="capture")
-                self.function.captures.append(variable)
-                if outer in self.outer.mutable:
-                    self.mutable.add(variable)
+            inner.append((scope, scope.function))
+            scope = scope.outer
         variable.uses.append(name)
+        while inner:
+            scope, function = inner.pop()
+            variable = scope._captured(variable, function)
+            variable.uses.append(name)
+        return variable
+
+    def _own(self, text: str) -> Variable | None:
+        for table in reversed(self.tables):
+            if text in table:
+                return table[text]
+        return None
+
+    def _captured(self, outer: Variable, function: Function) -> Variable:
+        if not (variable := self.captures.get(outer)):
+            variable = self.captures[outer] = Variable(outer.name, outer.declaration, outer, role="capture")
+            function.captures.append(variable)
+            if self.outer and outer in self.outer.mutable:
+                self.mutable.add(variable)
         return variable
 
     def variables(self) -> Iterator[Variable]:

@@ -1,9 +1,9 @@
 """Dispatch on the class of a node."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import ModuleType
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from rsshost.runtime.stack import deep
 from rsshost.syntax import tree
@@ -11,11 +11,12 @@ from rsshost.syntax import tree
 Result = TypeVar("Result")
 # For each class of node, the function that is called with the state of a walk and such a node.
 Rules = dict[type, Callable[[Any, Any], Any]]
+# Asking whether the stack has room costs as much as most rules do, and a level takes only a few frames.
+LEVELS_PER_CHECK = 8
 
 _RULE_NAMES = {
     node_class: "on" + re.sub("[A-Z]", lambda capital: "_" + capital[0].lower(), node_class.__name__)
-    for node_class in vars(tree).values()
-    if isinstance(node_class, type) and issubclass(node_class, tree.Node)
+    for node_class in tree.CLASSES
 }
 
 
@@ -25,22 +26,41 @@ def rules_in(*modules: ModuleType, otherwise: Callable[[Any, Any], Any] = lambda
     return {node_class: functions.get(name, otherwise) for node_class, name in _RULE_NAMES.items()}
 
 
-class Visitor(Generic[Result]):
-    """`visit` of a `tree.ForMap` calls `on_for_map`. A class without a method goes to `otherwise`."""
+class Descent(Generic[Result]):
+    """Applies to each node the rule for its class, within the room that Python's stack has."""
 
-    rules: ClassVar[Rules]
+    rules: Rules
+    depth = 0
+
+    def visit(self, node: tree.Node) -> Result:
+        self.depth = depth = self.depth + 1
+        rule = self.rules[type(node)]
+        result: Result = rule(self, node) if depth % LEVELS_PER_CHECK else _with_room(rule, self, node)
+        self.depth = depth - 1
+        return result
+
+
+@deep
+def _with_room(rule: Callable[[Any, Any], Any], descent: object, node: tree.Node) -> Any:
+    return rule(descent, node)
+
+
+class Visitor(Descent[Result]):
+    """`visit` of a `tree.ForMap` calls `on_for_map`. A class without a method goes to `otherwise`."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         cls.rules = {node_class: getattr(cls, name, cls.otherwise) for node_class, name in _RULE_NAMES.items()}
 
-    @deep
-    def visit(self, node: tree.Node) -> Result:
-        result: Result = self.rules[type(node)](self, node)
-        return result
-
     def otherwise(self, node: Any) -> Any:
         return None
+
+    def visit_each(self, nodes: Iterable[tree.Node]) -> None:
+        """For rules that do not go on to a node's parts."""
+        rules = {node_class: rule for node_class, rule in self.rules.items() if rule is not Visitor.otherwise}
+        for node in nodes:
+            if rule := rules.get(type(node)):
+                rule(self, node)
 
 
 def chain(node: tree.Binary) -> list[tree.Binary]:

@@ -14,6 +14,7 @@ from rsshost.checker.inference.functions import bind_parameters, report_unknown_
 from rsshost.checker.inference.state import Mode, Output, Shared, Walk
 from rsshost.checker.inference.statements import on_block
 from rsshost.checker.program import Program
+from rsshost.checker.rechecking import Recheck
 from rsshost.checker.reporting import Reporter
 from rsshost.checker.visitor import rules_in
 from rsshost.syntax import tree
@@ -22,7 +23,7 @@ RULES = rules_in(expressions, functions, calls, statements, branches, loops)
 CHECKING = Mode(reports=True, records=True, demands=True)
 
 
-def infer_types(program: Program, reporter: Reporter) -> None:
+def infer_types(program: Program, reporter: Reporter, recheck: Recheck) -> None:
     shared = Shared(program, reporter, RULES)
     for module in program.modules:
         _check_top_level(shared, module.file)
@@ -32,11 +33,8 @@ def infer_types(program: Program, reporter: Reporter) -> None:
     order = {module: index for index, module in enumerate(program.modules)}
     for function in sorted(program.functions.values(), key=lambda function: order[function.module]):
         if isinstance(function.node, tree.Fn):
-            _check_function(shared, function, function.node)
+            _check_or_recall(shared, function, function.node, recheck)
 
-    for node, fact in program.facts.items():
-        if fact.kind in PYTHON_TYPES and type(node) is not tree.Binding:
-            program.kinds[node] = PYTHON_TYPES[fact.kind]  # type: ignore[index]
     program.demands = {node: kind for node, kind in shared.demands.items() if kind}
     for name, arguments in shared.implied.items():
         program.implied_type_arguments[name] = [run_time_kinds(argument) for argument in arguments]
@@ -73,8 +71,19 @@ def _captured(shared: Shared, function: Function) -> Sequence[Fact]:
     return shared.captured.get(function) or [ANYTHING] * len(function.captures)
 
 
-def _check_function(shared: Shared, function: Function, node: tree.Fn) -> None:
-    typed_sums = function in shared.called and _adds_strictly(function)
+def _check_or_recall(shared: Shared, function: Function, node: tree.Fn, recheck: Recheck) -> None:
+    called = shared.called
+    typed_sums = function in called and _adds_strictly(function)
+    if not recheck.skips(node, typed_sums, called):
+        shared.called = set()
+        output = _check_function(shared, function, node, typed_sums)
+        _keep(shared, output)
+        recheck.note(node, typed_sums, shared.called, output.facts)
+        called |= shared.called
+        shared.called = called
+
+
+def _check_function(shared: Shared, function: Function, node: tree.Fn, typed_sums: bool) -> Output:
     mode = CHECKING._replace(lenient=bool(node.type_parameters), typed_sums=typed_sums)
     parameters = [_written_type(shared, one) or _passed_type(shared, one, function) for one in node.parameters]
     if not all(one.type for one in node.parameters):
@@ -90,7 +99,7 @@ def _check_function(shared: Shared, function: Function, node: tree.Fn) -> None:
             lambda output: _walk_function(shared, function, mode._replace(demands=False), narrowed, output)
         )
         output.errors = retried.errors and output.errors
-    _keep(shared, output)
+    return output
 
 
 def _walk_function(shared: Shared, function: Function, mode: Mode, parameters: Sequence[Fact], output: Output) -> None:
@@ -138,6 +147,9 @@ def _passed_type(shared: Shared, parameter: tree.Binding, function: Function) ->
 
 def _keep(shared: Shared, output: Output) -> None:
     shared.program.facts.update(output.facts)
+    for node, fact in output.facts.items():
+        if fact.kind in PYTHON_TYPES and type(node) is not tree.Binding:
+            shared.program.kinds[node] = PYTHON_TYPES[fact.kind]  # type: ignore[index]
     for error in output.errors:
         shared.reporter.add(error)
 

@@ -11,6 +11,7 @@ from rsshost.checker.inference.state import Mode, Walk
 from rsshost.checker.inference.statements import on_block
 from rsshost.checker.inference.variables import captured_facts, read_variable, set_variable
 from rsshost.checker.shapes import UNKNOWN, Shape
+from rsshost.runtime.stack import deep
 from rsshost.syntax import tree
 
 # A call that is deeper than this, or a body that is called in more contexts, is trusted. That keeps checking linear.
@@ -28,6 +29,7 @@ def bind_parameters(walk: Walk, function: Function, captured: Sequence[Fact], ar
         set_variable(walk, variable, fact)
 
 
+@deep
 def walk_body(walk: Walk, function: Function, captured: Sequence[Fact], arguments: Sequence[Fact]) -> Fact:
     """Walks a body from its beginning."""
     bind_parameters(walk, function, captured, arguments)
@@ -51,6 +53,7 @@ def _result_of_body(
         return SHAPELESS
     if len(shared.active) >= MAX_CALL_DEPTH or len(results) >= MAX_CALL_CONTEXTS:
         shared.truncated = True
+        shared.reporter.looked_elsewhere(function.node.span)
         if not mode.records or len(results) >= 2 * MAX_CALL_CONTEXTS:
             return ANYTHING
     shared.active.append(function)

@@ -12,8 +12,7 @@ from rsshost.checker.flow import Flow
 from rsshost.checker.program import Program
 from rsshost.checker.reporting import Reporter
 from rsshost.checker.shapes import Shape
-from rsshost.checker.visitor import Rules
-from rsshost.runtime.stack import deep
+from rsshost.checker.visitor import Descent, Rules
 from rsshost.syntax import tree
 from rsshost.syntax.diagnostics import Diagnostic
 from rsshost.syntax.fixes import Help
@@ -95,7 +94,7 @@ class Shared:
     demands: dict[tree.Node, type | None] = Factory(dict)
 
 
-class Walk:
+class Walk(Descent[Fact]):
     """One pass over one body. Every rule takes this as its first argument."""
 
     def __init__(self, shared: Shared, output: Output, mode: Mode, type_arguments: Mapping[str, Shape]) -> None:
@@ -114,10 +113,8 @@ class Walk:
         self.joins = 0
         self.set_after: dict[Variable, int] = {}
 
-    @deep
     def visit(self, node: tree.Node) -> Fact:
-        fact: Fact = self.rules[type(node)](self, node)
-        self.facts[node] = fact  # type: ignore[index]
+        fact = self.facts[node] = Descent.visit(self, node)  # type: ignore[index]
         return fact
 
     def error(self, code: str, message: str, node: tree.Node, help: Help = None) -> Fact:

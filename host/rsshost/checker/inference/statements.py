@@ -11,6 +11,7 @@ from rsshost.checker.inference.generics import imply_type_arguments
 from rsshost.checker.inference.help import annotate_help, concatenation_help
 from rsshost.checker.inference.state import Walk
 from rsshost.checker.inference.variables import bind, captured_facts, declare, takes_null
+from rsshost.checker.visitor import Descent
 from rsshost.syntax import tree
 from rsshost.syntax.fixes import Help
 
@@ -19,7 +20,7 @@ def on_block(walk: Walk, node: tree.Block) -> Fact:
     around = walk.statement
     for statement in node.statements:
         walk.statement = statement
-        walk.rules[type(statement)](walk, statement)
+        Descent.visit(walk, statement)
     walk.statement = around or node
     return walk.visit(node.value) if node.value else ANYTHING
 

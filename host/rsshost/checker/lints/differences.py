@@ -12,25 +12,38 @@ from rsshost.runtime.source import Span
 from rsshost.syntax import tree
 from rsshost.syntax.fixes import Fix, Help, append, write
 
+# These hold no statement that runs with them.
+_NEVER_WAITED_IN = {tree.Literal, tree.Name, tree.Word, tree.Closure, tree.Fn}
 
-def find_differences(module: Module, nodes: list[tree.Node], program: Program, reporter: Reporter) -> None:
+
+def find_differences(nodes: list[tree.Node], program: Program, reporter: Reporter) -> None:
+    finder = _Finder(program, reporter)
+    for node in nodes:
+        if type(node) in (tree.Evaluate, tree.Let, tree.Assign):
+            finder.note(node)
+    finder.visit_each(nodes)
+
+
+def find_file_differences(module: Module, program: Program, reporter: Reporter) -> None:
+    """Those that no one statement shows."""
     finder = _Finder(program, reporter)
     if (program.files[module.source.path] or b"").startswith(BOM_UTF8):
         finder.warn("refuses a file with a byte order mark", Span(module.source, 0, 0), "save it as plain UTF-8")
-    for node in reversed(nodes):
-        finder.note(node)
-    for node in nodes:
-        finder.visit(node)
     if module is program.modules[-1]:
         finder.calls_from_host(module)
+
+
+def _is_active(operand: tree.Expr) -> bool:
+    """Whether it can fail or print."""
+    nodes = tree.walk(operand)
+    return any(type(node) is tree.Call or (type(node) is tree.Binary and node.operator in "/%") for node in nodes)
 
 
 class _Finder(Visitor[None]):
     def __init__(self, program: Program, reporter: Reporter) -> None:
         self.program = program
         self.reporter = reporter
-        # The expressions that can fail or print, and the variables that can hold other than their type says.
-        self.active: set[tree.Node] = set()
+        # The variables that can hold other than their type says.
         self.unproved: set[Variable | None] = set()
         self.discarded: set[tree.Expr] = set()
         # The nodes that run while an operand before them waits.
@@ -43,10 +56,6 @@ class _Finder(Visitor[None]):
         return self.program.facts.get(node, ANYTHING)
 
     def note(self, node: tree.Node) -> None:
-        """Is given each node after those below it."""
-        divides = isinstance(node, tree.Binary) and node.operator in "/%"
-        if divides or isinstance(node, tree.Call) or (self.active and not self.active.isdisjoint(tree.children(node))):
-            self.active.add(node)
         if isinstance(node, tree.Evaluate):
             self.discarded.add(tree.bare(node.value))
         elif isinstance(node, tree.Let) and self.is_unproved(node.value):
@@ -60,14 +69,16 @@ class _Finder(Visitor[None]):
             node = tree.bare(node.subject)
         return self.fact(node).kind == "unknown" or (isinstance(node, tree.Index) and self.fact(node).declared)
 
-    def visit(self, node: tree.Node) -> None:
-        if node in self.waited_for and not isinstance(node, tree.Closure | tree.Fn):
-            self.waited_for.update(tree.children(node))
-        super().visit(node)
+    def wait_for(self, *operands: tree.Expr) -> None:
+        pending: list[tree.Node] = [*operands]
+        while pending:
+            if type(node := pending.pop()) not in _NEVER_WAITED_IN and node not in self.waited_for:
+                self.waited_for.add(node)
+                pending += tree.children(node)
 
     def on_call(self, node: tree.Call) -> None:
         through_variable = variable_of(self.program, node.callee) is not None
-        self.waited_for.update(node.arguments[0 if through_variable else 1 :])
+        self.wait_for(*node.arguments[0 if through_variable else 1 :])
         if calls_builtin(self.program, node, "assert") and node not in self.discarded:
             self.warn("fails where the value of `assert` is used", node.span, "make it a statement of its own")
         if not calls_builtin(self.program, node, "type") or len(node.arguments) != 1:
@@ -79,7 +90,7 @@ class _Finder(Visitor[None]):
         if fact.kind == "number" or self.is_unproved(operand) or (variable and variable in self.unproved):
             help = "test the member of the plain map where it is, or `match` on it with `Some(int)` and the like"
             self.warn(f'always answers "{fact.kind}" here, from the declared type', node.span, help)
-        elif operand in self.active:
+        elif _is_active(operand):
             self.warn("does not run this operand", operand.span, "put it in a variable first")
 
     def on_method(self, node: tree.Method) -> None:
@@ -88,14 +99,14 @@ class _Finder(Visitor[None]):
             self.key(node.argument)
         elif node.name.text == "length" and isinstance(subject, tree.Map) and subject.entries:
             self.warn("gives 0 for the length of a map literal", node.span, "put the map in a variable first")
-        elif node.name.text == "length" and isinstance(subject, tree.Array) and subject in self.active:
+        elif node.name.text == "length" and isinstance(subject, tree.Array) and _is_active(subject):
             self.warn("counts these elements without running them", node.span, "put the array in a variable first")
 
     def on_binary(self, node: tree.Binary) -> None:
         if node.operator in ("<=", ">="):
             self.comparison(node.left, node.right, node.span)
         elif node.operator not in ("&&", "||"):
-            self.waited_for.add(node.right)
+            self.wait_for(node.right)
         if node.operator == "*":
             for factor, other in ((tree.bare(node.right), node.left), (tree.bare(node.left), node.right)):
                 value = factor.value if isinstance(factor, tree.Literal) else None
@@ -123,24 +134,24 @@ class _Finder(Visitor[None]):
             self.warn("fails here, as it tries to take the element out", node.span, help)
 
     def on_entry(self, node: tree.Entry | tree.Put) -> None:
-        self.waited_for.add(node.value)
+        self.wait_for(node.value)
         if node.key:
             self.key(node.key)
 
     on_put = on_entry
 
     def key(self, node: tree.Expr) -> None:
-        self.waited_for.add(node)
+        self.wait_for(node)
         if self.fact(node).kind in ("array", "map"):
             help = "make a string of it, such as with `json::encode`"
             self.warn("matches an array or map as a key by identity; here it fails", node.span, help)
 
     def on_array(self, node: tree.Array) -> None:
-        self.waited_for.update(node.items)
+        self.wait_for(*node.items)
 
     def on_assign(self, node: tree.Assign) -> None:
         if node.operator == "+=":
-            self.waited_for.add(node.value)
+            self.wait_for(node.value)
 
     def on_evaluate(self, node: tree.Evaluate) -> None:
         if node in self.waited_for and not calls_builtin(self.program, tree.bare(node.value), "assert"):

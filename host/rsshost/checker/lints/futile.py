@@ -1,6 +1,7 @@
 """Warns of code that is certain to fail, or that cannot be meant. The Rust VM compiles it all, so none is an error."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
 from rsshost.checker import shapes
 from rsshost.checker.facts import ANYTHING, NUMERIC, Fact
@@ -19,26 +20,15 @@ _ORDERINGS = ("<", "<=", ">", ">=")
 _TYPE_NAMES = {"str": "string", "integer": "int", "boolean": "bool", "list": "array", "dict": "map", "object": "map"}
 
 
-def find_futile(nodes: list[tree.Node], program: Program, reporter: Reporter) -> None:
-    """`nodes` are all those of one file."""
-    finder = _Finder(program, reporter)
-    for node in nodes:
-        match node:
-            case (
-                tree.Method(subject=subject, name=tree.Word(text="has"), argument=key)
-                | tree.Index(subject=subject, key=key, optional=True)
-            ):
-                finder.asked.add((_spelling(subject), literal_key(key)))
-    for node in nodes:
-        finder.visit(node)
+def find_futile(file: tree.File, nodes: list[tree.Node], program: Program, reporter: Reporter) -> None:
+    _Finder(file, program, reporter).visit_each(nodes)
 
 
 class _Finder(Visitor[None]):
-    def __init__(self, program: Program, reporter: Reporter) -> None:
+    def __init__(self, file: tree.File, program: Program, reporter: Reporter) -> None:
+        self.file = file
         self.program = program
         self.reporter = reporter
-        # The members of which the file asks somewhere whether they are there.
-        self.asked: set[tuple[str, object]] = set()
         self.literal_kinds: dict[tree.Expr, type | None] = {}
         self.meter = meter_class(Limits(), print)()
         self.meter.steps, self.meter.patterns = Limits().steps, {}
@@ -138,13 +128,27 @@ class _Finder(Visitor[None]):
 
     # Optional fields
 
+    @cached_property
+    def asked(self) -> set[tuple[str, object]]:
+        """The members of which the file asks somewhere whether they are there."""
+        found: set[tuple[str, object]] = set()
+        for node in tree.walk(self.file):
+            if type(node) is tree.Method and node.name.text == "has":
+                found.add((_spelling(node.subject), literal_key(node.argument)))
+            elif type(node) is tree.Index and node.optional:
+                found.add((_spelling(node.subject), literal_key(node.key)))
+        return found
+
     def null_tested(self, node: tree.Expr) -> None:
         read = uncopied(node)
         if not isinstance(read, tree.Index) or read.optional or not isinstance(name := literal_key(read.key), str):
             return
         subject = self.program.facts.get(read.subject, ANYTHING)
         field = shapes.fields_of(subject.shape).get(name) if subject.shape and subject.shape.struct else None
-        if field and field.form == "optional" and (_spelling(read.subject), name) not in self.asked:
+        if not field or field.form != "optional":
+            return
+        self.reporter.looked_elsewhere(read.span)
+        if (_spelling(read.subject), name) not in self.asked:
             help: Help = f'ask first: `{quote(read.subject.span)}.has("{name}")`'
             if subject.declared:
                 mark = "?" if read.span.end == read.key.span.end else "?."

@@ -2,7 +2,9 @@
 
 from rsshost.checker import shapes
 from rsshost.checker.declarations import Variable
+from rsshost.checker.facts import ANYTHING
 from rsshost.checker.forms import calls_builtin, literal_key, variable_of
+from rsshost.checker.outline import Outline
 from rsshost.checker.program import Program
 from rsshost.checker.reporting import Reporter, quote
 from rsshost.syntax import tree
@@ -11,28 +13,33 @@ from rsshost.syntax.fixes import Edit, Fix
 _HIDING = ("length", "keys")
 
 
-def find_traps(nodes: list[tree.Node], program: Program, reporter: Reporter) -> None:
-    """`nodes` are all those of one file."""
-    _nulls_in_maps(nodes, reporter)
+def find_traps(outline: Outline, nodes: list[tree.Node], program: Program, reporter: Reporter) -> None:
+    """`nodes` are all those of some statements of the file's top level."""
+    _nulls_in_maps(outline, nodes, reporter)
     _hidden_fields(nodes, program, reporter)
 
 
-def _nulls_in_maps(nodes: list[tree.Node], reporter: Reporter) -> None:
+def _nulls_in_maps(outline: Outline, nodes: list[tree.Node], reporter: Reporter) -> None:
     # A literal must spell out a struct's optional field, so there `null` is the way to leave it out.
-    fields = [field for node in nodes if isinstance(node, tree.Struct) for field in node.fields]
+    fields = [field for struct in outline.structs for field in struct.fields]
     optional = {field.name.text for field in fields if isinstance(field.type, tree.OptionalType)}
-    for entry in (node for node in nodes if isinstance(node, tree.Entry)):
+    for entry in [node for node in nodes if type(node) is tree.Entry]:
         value = tree.bare(entry.value)
-        if isinstance(value, tree.Literal) and value.value is None and literal_key(entry.key) not in optional:
+        if not isinstance(value, tree.Literal) or value.value is not None:
+            continue
+        reporter.looked_elsewhere(entry.span)
+        if literal_key(entry.key) not in optional:
             message = "a map never stores `null`, so this key will be absent"
             reporter.warn("null-in-map", message, entry.span, "remove the entry, or give it a value")
 
 
 def _hidden_fields(nodes: list[tree.Node], program: Program, reporter: Reporter) -> None:
     """`m.length` and `m.keys`, where there is a sign that `m` has a field of that name."""
+    reads = [node for node in nodes if type(node) is tree.Method and node.name.text in _HIDING]
+    reads = [node for node in reads if program.facts.get(node.subject, ANYTHING).kind == "map"]
     signs: set[tuple[Variable | None, object]] = set()
     type_tested = set()
-    for node in nodes:
+    for node in nodes if reads else ():
         match node:
             case (
                 tree.Method(name=tree.Word(text="has"), subject=subject, argument=key)
@@ -43,12 +50,8 @@ def _hidden_fields(nodes: list[tree.Node], program: Program, reporter: Reporter)
                 signs.update((program.variables[node.binding], literal_key(entry.key)) for entry in entries)
             case tree.Call(arguments=[argument]) if calls_builtin(program, node, "type"):
                 type_tested.add(tree.bare(argument))
-    for node in nodes:
-        if not isinstance(node, tree.Method) or (name := node.name.text) not in _HIDING:
-            continue
-        fact, variable = program.facts.get(node.subject), variable_of(program, node.subject)
-        if not fact or fact.kind != "map":
-            continue
+    for node in reads:
+        name, fact, variable = node.name.text, program.facts[node.subject], variable_of(program, node.subject)
         declared = fact.shape is not None and name in shapes.fields_of(fact.shape)
         if declared or node in type_tested or (variable and (variable, name) in signs):
             meaning = "the number of entries" if name == "length" else "the list of keys"

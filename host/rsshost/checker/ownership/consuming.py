@@ -30,6 +30,12 @@ def passed_variables(program: Program, call: tree.Call) -> list[tuple[Variable, 
     return [(program.variables[one], given, place) for one, place in pairs if (given := variable_of(program, place))]
 
 
+def only_returned(program: Program, function: Function) -> Variable | None:
+    """The variable that is all of a function's body."""
+    body = function.node.body
+    return variable_of(program, body.value) if isinstance(body, tree.Block) and not body.statements else None
+
+
 def _returned(program: Program, function: Function) -> list[Variable]:
     body = function.node.body
     if not isinstance(body, tree.Block) or not (result := variable_of(program, body.value)):

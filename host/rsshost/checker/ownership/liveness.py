@@ -1,7 +1,5 @@
 """Which members of a variable are live: those that some code can read. Taking any other member does no harm."""
 
-from functools import cached_property
-
 from rsshost.checker.declarations import Function, Variable
 from rsshost.checker.forms import calls_builtin, literal_key, uncopied, variable_of
 from rsshost.checker.ownership.states import Key
@@ -17,16 +15,17 @@ class LiveMembers:
     def __init__(self, program: Program) -> None:
         self.program = program
         self.known: dict[Variable, Seen] = {}
+        self.files = {module.source: module.file for module in program.modules}
+        self.users: dict[tree.Expr, tree.Node] = {}
 
-    @cached_property
-    def users(self) -> dict[tree.Expr, tree.Node]:
-        """What stands around each name, past parentheses, `&` and `.copy()`."""
-        found: dict[tree.Expr, tree.Node] = {}
-        for node in (node for module in self.program.modules for node in tree.walk(module.file)):
-            for part in tree.children(node):
-                if isinstance(part, tree.Expr) and isinstance(name := uncopied(part), tree.Name):
-                    found.setdefault(name, node)
-        return found
+    def user(self, name: tree.Name) -> tree.Node | None:
+        """What stands around the name, past parentheses, `&` and `.copy()`."""
+        if name not in self.users:
+            for node in tree.walk(tree.statement_at(self.files[name.span.source], name.span.start)):
+                for part in tree.children(node):
+                    if isinstance(part, tree.Expr) and isinstance(inner := uncopied(part), tree.Name):
+                        self.users.setdefault(inner, node)
+        return self.users.get(name)
 
     def keys(self, names: list[tree.Name]) -> set[Key]:
         """Those that these mentions of a variable see."""
@@ -34,7 +33,7 @@ class LiveMembers:
 
     @deep
     def at(self, name: tree.Name) -> Seen:
-        match user := self.users.get(name):
+        match user := self.user(name):
             case (
                 tree.Index(subject=subject, key=key)
                 | tree.Method(subject=subject, name=tree.Word(text="has"), argument=tree.Expr() as key)

@@ -2,6 +2,7 @@
 
 from rsshost.checker.declarations import Function, Variable
 from rsshost.checker.forms import literal_key, variable_of
+from rsshost.checker.ownership.consuming import only_returned
 from rsshost.checker.ownership.expressions import visit_copied
 from rsshost.checker.ownership.states import FRESH, OTHER, SCALAR, Form, VariableState
 from rsshost.checker.ownership.tracker import Tracker
@@ -51,8 +52,7 @@ def _assign(tracker: Tracker, variable: Variable, value: tree.Expr, overwritten_
 def _borrowed_form(tracker: Tracker, value: tree.Expr) -> Form | None:
     """`&a`, and `f(a)` where `f` is nothing but its parameter, keep the identity of `a`."""
     if type(value) is tree.Call and isinstance(callee := tracker.program.meanings.get(value.callee), Function):
-        body = callee.node.body
-        result = isinstance(body, tree.Block) and not body.statements and variable_of(tracker.program, body.value)
+        result = only_returned(tracker.program, callee)
         pairs = zip(callee.node.parameters, value.arguments, strict=False)
         value = next((tree.bare(given) for one, given in pairs if tracker.program.variables[one] is result), value)
         if isinstance(value, tree.Array | tree.Map):

@@ -8,9 +8,8 @@ from rsshost.checker.ownership.liveness import LiveMembers
 from rsshost.checker.ownership.states import Form, VariableState
 from rsshost.checker.program import Program
 from rsshost.checker.reporting import Reporter
-from rsshost.checker.visitor import Rules
+from rsshost.checker.visitor import Descent, Rules
 from rsshost.runtime.source import Source
-from rsshost.runtime.stack import deep
 from rsshost.syntax import tree
 
 Changes = dict[Variable, VariableState]
@@ -44,7 +43,7 @@ class Exits:
     continues: list[Changes] = Factory(list)
 
 
-class Tracker:
+class Tracker(Descent[Form]):
     """One pass over one body. Every rule takes this as its first argument."""
 
     def __init__(self, context: Context) -> None:
@@ -52,6 +51,7 @@ class Tracker:
         self.program = context.program
         self.reporter = context.reporter
         self.rules = context.rules
+        self.depth = 0
         self.flow: Flow[VariableState] = Flow()
         self.reachable = True
         self.exits: Exits | None = None
@@ -59,8 +59,3 @@ class Tracker:
         self.takes = True
         # All variables that have ever had an identity.
         self.holders: dict[tree.Node, dict[Variable, None]] = {}
-
-    @deep
-    def visit(self, node: tree.Node) -> Form:
-        form: Form = self.rules[type(node)](self, node)
-        return form

@@ -5,6 +5,7 @@ from rsshost.checker.ownership.states import FRESH, OTHER, Key, VariableState
 from rsshost.checker.ownership.tracker import Tracker
 from rsshost.checker.reporting import quote
 from rsshost.runtime.source import Span
+from rsshost.runtime.stack import deep
 from rsshost.syntax import tree
 from rsshost.syntax.fixes import Fix, append
 
@@ -12,6 +13,7 @@ from rsshost.syntax.fixes import Fix, append
 MAX_MOVED_MEMBERS = 500
 
 
+@deep
 def walk_body(tracker: Tracker, function: Function, captured: list[VariableState]) -> None:
     for variable, state in zip(function.captures, captured, strict=True):
         set_state(tracker, variable, state)
@@ -73,6 +75,7 @@ def use_members(tracker: Tracker, variable: Variable, place: tree.Node, key: Key
     seen = {key}
     if key is None and variable.role != "let" and isinstance(place, tree.Name):
         # A take is only warned of, so here it matters what the code really sees.
+        tracker.reporter.looked_elsewhere(place.span)
         capture = tracker.context.captures.get(place)
         seen = tracker.context.live_members.keys(capture.uses if capture else [place])
     if movers := [mover for moved, mover in state.moved_members if moved is None or seen & {None, moved}]:

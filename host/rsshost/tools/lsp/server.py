@@ -4,6 +4,7 @@ import asyncio
 import gc
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Collection
 from functools import partial
 from importlib.metadata import version
@@ -18,6 +19,7 @@ from pygls.workspace import TextDocument
 from rsshost.checker.analyse import analyse
 from rsshost.checker.fixing import fix
 from rsshost.checker.program import Program
+from rsshost.checker.rechecking import Memo
 from rsshost.runtime.source import Source, Span, read_file
 from rsshost.syntax.errors import CompileError
 from rsshost.syntax.formatter import format_source
@@ -36,6 +38,7 @@ class Server(LanguageServer):
         super().__init__("rss", version("rsshost"), types.TextDocumentSyncKind.Full)
         self._functions = functions
         self._programs: dict[str, Program] = {}
+        self._memos: defaultdict[str, Memo] = defaultdict(Memo)
         self._unpublished: set[str] = set()
         self._timer: asyncio.TimerHandle | None = None
         self.was_shut_down = False
@@ -61,6 +64,7 @@ class Server(LanguageServer):
 
     def closed(self, uri: str) -> None:
         self._programs.pop(uri, None)
+        self._memos.pop(uri, None)
         self._unpublished.discard(uri)
         self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, []))
         self.changed(uri)
@@ -69,8 +73,9 @@ class Server(LanguageServer):
         if uri in self._programs:
             return self._programs[uri]
         root = self.workspace.get_text_document(uri)
-        program = analyse(_path(root), functions=self._functions, read=partial(self._read, uri))
-        if uri in self._open_uris():
+        memo = self._memos[uri] if uri in self._open_uris() else None
+        program = analyse(_path(root), functions=self._functions, read=partial(self._read, uri), memo=memo)
+        if memo:
             self._programs[uri] = program
         return program
 
