@@ -3,8 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from rsshost.runtime.source import Source
 from rsshost.syntax import tables, tree
-from rsshost.syntax.parser import decode
+from rsshost.syntax.parser import decode, parse
+from rsshost.syntax.sections import sections_of
 from tests.syntax.support import (
     ROOT,
     codes,
@@ -110,3 +112,21 @@ def test_wide_encodings_are_named(encoding):
 def test_a_byte_that_is_not_utf8_is_pointed_at():
     _, [diagnostic] = decode("main.rss", "\ufeff// é\n".encode() + '"café";'.encode("latin-1"))
     assert str(diagnostic).startswith("main.rss:2:5: error[invalid-encoding]: the byte 0xe9 is not UTF-8")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "fn a() -> int {\nfn b() -> int { 1 }\nb()\n}\n",
+        'let a = "\nfn b() = 1;\n";\n',
+        "/*\nfn a() = 1; // */\nfn b() = 1;\n",
+        "pub\nfn a() = 1;\n",
+        "  pub // Why.\nfn a() = 1;\n",
+        "let a:\nfn (int) -> int = |n| n;\n",
+        'let a = "{"; // }\n',
+    ],
+)
+def test_no_section_starts_inside_a_statement(text):
+    file, diagnostics = parse(Source("main.rss", f"{text}struct Last {{ n: int }}\n"))
+    assert not diagnostics and len(file.statements) == 2
+    assert sections_of(file.span.source)[-1].text.startswith("struct Last")

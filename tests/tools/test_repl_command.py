@@ -128,3 +128,10 @@ def test_a_terminal_gets_prompts_and_history(tmp_path):
 
     assert b"42" in converse((b"> ", b"6 * 7\n"), (b"> ", b"[\n"), (b". ", b"]\n"), (b"> ", b"\x04"))
     assert b"42" in converse((b"> ", b"\x10\x10\x10\n"), (b"\n> ", b"\x04"))
+
+
+def test_a_function_that_earlier_lines_did_not_reach_runs_as_it_would_alone(repl):
+    Path("policy.rss").write_text('pub fn take(m: map) -> bool { let a: int = m.a; m.has("a") }\nfn last() = 1;\n')
+    Path("plain.rss").write_text("pub fn take(m: map) -> int { let a: int = m.a; a + 1 }\nfn last() = 1;\n")
+    assert repl("1\n2\ntake({a: 1})\n", "policy.rss")[1] == "1\n2\nfalse\n"
+    assert "must be an int" in repl('1\n2\ntake({a: "x"})\n', "plain.rss")[2]

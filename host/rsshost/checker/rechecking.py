@@ -14,7 +14,7 @@ from attrs import Factory, define
 
 from rsshost.checker.declarations import Function, HostFunction, Meaning, Variable
 from rsshost.checker.facts import Fact
-from rsshost.checker.outline import Outline
+from rsshost.checker.outline import Outline, reached_from
 from rsshost.checker.ownership.consuming import only_returned
 from rsshost.checker.program import Program
 from rsshost.checker.shapes import Shape
@@ -43,6 +43,8 @@ class Memo:
     Of a function that was skipped, a `Program` has the names and the facts, but not what only the compiler needs.
     """
 
+    # The top levels are to be compiled, so no function that they can reach is skipped.
+    is_run: bool = False
     sections: dict[str, Sections] = Factory(dict)  # By path.
     passes: dict[tree.Fn, _Pass] = Factory(dict)
 
@@ -62,13 +64,14 @@ class Recheck:
         self._spelled_out = cache(_spelled_out)
         for outline in outlines if memo else ():
             self._add_views(outline)
+        self._needed = reached_from(outlines, program, []) if self._memo.is_run else set()
 
     def skips(self, node: tree.Fn, typed_sums: bool, called: set[Function]) -> bool:
         """If so, the functions that it calls are added to `called`, as its check would add them."""
         earlier = self._memo.passes.get(node)
         if not earlier or (earlier.view, earlier.typed_sums) != (self._views.get(node), typed_sums):
             return False
-        if earlier.was_damaged and not self._is_damaged(node):
+        if node in self._needed or (earlier.was_damaged and not self._is_damaged(node)):
             return False
         self.skipped.add(node)
         self._passes[node] = earlier

@@ -1,4 +1,4 @@
-"""Runs Lark's tables over tokens that have no mistake, twice as fast as Lark's own loop. `recovery` takes the rest."""
+"""Runs Lark's tables over tokens that have no mistake, faster than Lark's own loop. `recovery` takes the rest."""
 
 from functools import cache
 from typing import Any
@@ -37,13 +37,15 @@ def statements_in(tokens: list[Token]) -> list[tree.Statement] | None:
         terminal = token.type
         while type(action := state.get(terminal)) is tuple:
             name, length, build = action
-            if build:
+            if length == 1:  # Most are, and need less work.
+                state = stack[-1] = stack[-2][name]
+                if build:
+                    values[-1] = build([values[-1]])
+            else:
                 start = len(values) - length
                 values[start:] = [build(values[start:])]
                 state = stack[start][name]
                 stack[start + 1 :] = [state]
-            else:
-                state = stack[-1] = stack[-2][name]
         if action is None or len(stack) > MAX_STACK:
             break
         stack.append(state := action)

@@ -25,8 +25,10 @@ class Section:
     comments: list[Span]
 
     @cached_property
-    def _spans(self) -> set[Span]:
-        return {self.span, *self.comments, *(node.span for each in self.statements for node in tree.walk(each))}
+    def _spans(self) -> list[Span]:
+        """Each once, though nodes share them."""
+        spans = (node.span for statement in self.statements for node in tree.walk(statement))
+        return [*dict.fromkeys([self.span, *self.comments, *spans])]
 
     def move_to(self, place: Span) -> None:
         """The same text stands there now. The tree that it was part of is spoilt."""
@@ -42,8 +44,9 @@ def _landmarks(single_line_strings: bool) -> re.Pattern[str]:
     terminals = tables.patterns()
     string, comment = _LINE_STRING if single_line_strings else terminals["STRING"], terminals["COMMENT"]
     public = rf"pub(?:\s|{comment})++fn\b"  # Read as one, so that no section starts between the two words.
-    choices = r"(?P<open>\{)", r"(?P<close>\})", string, comment, rf"\n(?P<start>{public}|fn\s+\w|struct\s)", public
-    return re.compile(rf"""[^{{}}"'/#\np]*+(?:{"|".join(choices)}|(?P<quote>["'])|/\*[\s\S]*|#.*|[\s\S]|\Z)""")
+    start = rf"{public}|fn\s+\w|struct\s"
+    passed = rf"""[^{{}}"'/#\np]++|\n(?!{start})|{string}|{comment}|{public}|p|#.*|/\*[\s\S]*|/"""
+    return re.compile(rf"""(?:{passed})*+(?:(?P<open>\{{)|(?P<close>\}})|\n(?P<start>{start})|(?P<quote>["'])|\Z)""")
 
 
 def sections_of(source: Source, single_line_strings: bool = False) -> list[Span]:

@@ -1,6 +1,7 @@
 """The `rss` command: picks a command module, and turns its failures into messages and exit codes."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -27,7 +28,9 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    if argv is None:  # The process is ours. By default the collector would go over a growing tree again and again.
+        gc.set_threshold(200_000)
+        argv = sys.argv[1:]
     parser = argparse.ArgumentParser(prog="rss", description="Run and develop agent policies written in RSS.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():

@@ -29,8 +29,10 @@ class Copier:
         return self.next.ends_line(self._tokens[-2])
 
     def copy(self, instead: str | None = None) -> None:
-        self.comments(hanging=self.next.text not in ("else", "{"))
-        self.layout.text(instead or self.next.text)
+        text = self.next.text
+        if self.has_comment():
+            self.comments(hanging=text not in ("else", "{"))
+        self.layout.text(instead or text)
         self._advance()
 
     def word(self) -> None:
@@ -128,7 +130,8 @@ class Copier:
                 self.layout.newline(blank=self._follows_blank(following))
 
     def has_comment(self) -> bool:
-        return bool(self._comments) and self._comments[-1].start < self._limit()
+        token = self._tokens[-1]
+        return bool(self._comments) and (self._comments[-1].start < token.span.end or token.type == END)
 
     def _comment(self, hanging: bool) -> bool:
         """Copies one, and says whether it ended its line."""

@@ -241,9 +241,7 @@ def serve(functions: Collection[str]) -> int:
         server.feature(method)(handler)
     server.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=[".", ":"]))(completion)
     server.feature(types.TEXT_DOCUMENT_CODE_ACTION, types.CodeActionOptions(KINDS))(code_actions)
-    # Each check makes a whole new tree, and by default the collector would take as long as the check.
-    gc.freeze()
-    gc.set_threshold(200_000)
+    gc.freeze()  # All that is loaded so far stays, so the collector need not look at it.
     with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:  # pygls closes what it is given.
         server.start_io(stdout=stdout)
     return 0 if server.was_shut_down else 1

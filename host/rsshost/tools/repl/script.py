@@ -6,6 +6,7 @@ from itertools import accumulate
 from attrs import evolve
 
 from rsshost.checker.analyse import analyse
+from rsshost.checker.rechecking import Memo
 from rsshost.compile.compiler import compile_program
 from rsshost.embed.host import Host
 from rsshost.embed.policy import Policy
@@ -15,13 +16,17 @@ from rsshost.runtime.source import Span, read_file
 
 
 class Script:
-    def __init__(self, path: str, pieces: list[Span], host: Host) -> None:
+    def __init__(self, path: str, pieces: list[Span], host: Host, memo: Memo) -> None:
         """The script takes the place of the file at `path`, so its imports are found beside that."""
         self._path, self._pieces, self._host = path, pieces, host
         self._starts = [0, *accumulate(piece.end - piece.start + 1 for piece in pieces[:-1])]
         data = "\n".join(piece.text for piece in pieces).encode(errors="replace")
         self.program = analyse(
-            path, functions=host.supplied, read=lambda name: data if name == path else read_file(name), lints=False
+            path,
+            functions=host.supplied,
+            read=lambda name: data if name == path else read_file(name),
+            lints=False,
+            memo=memo,
         )
         errors = (found for found in self.program.diagnostics if found.severity == "error")
         self.errors = [evolve(error, span=self.original(error.span)) for error in errors]
@@ -35,6 +40,8 @@ class Script:
         return Span(piece.source, span.start + shift, min(span.end + shift, piece.end))
 
     def run(self) -> None:
+        for function in self.program.modules[-1].exports.values():
+            function.public = False  # No host will call it, so it is compiled only if the top level does.
         # Not through `load`, which would leave all that is typed in the cache of compiled code.
         limits = Limits()
         try:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from attrs import Factory, define
 
 from rsshost.checker.program import Program
+from rsshost.checker.rechecking import Memo
 from rsshost.embed.host import Host
 from rsshost.embed.recording import Results
 from rsshost.runtime.source import Source, Span, read_file
@@ -56,6 +57,7 @@ class Session:
         self._shared: set[str] = set()  # The variables that a function may write.
         self._known: set[str] = set()
         self._count = 0
+        self._memo = Memo(is_run=True)
         file = self._load(policy) if policy else None
         if context is not None:
             self._record.append(self._saved_variable("context", f"let context: {_context_type(file)}", context))
@@ -126,11 +128,13 @@ class Session:
             _generated(_HOST),
         ]
         readings = {name: _generated(f'__keep("{name}", {name});') for name in sorted(wanted)}
-        script = Script(self._path, [*pieces, *readings.values()], host)
+        script = Script(self._path, [*pieces, *readings.values()], host, self._memo)
         blamed = {error.span.source for error in script.errors}
         refused = {name for name, reading in readings.items() if reading.source in blamed}
         if refused:
-            script = Script(self._path, [*pieces, *(readings[name] for name in sorted(wanted - refused))], host)
+            script = Script(
+                self._path, [*pieces, *(readings[name] for name in sorted(wanted - refused))], host, self._memo
+            )
         if script.errors:
             raise CompileError(script.errors)
         outcome = _Outcome(script.program, is_whole=not refused & self._known, answers=replay.answers)
