@@ -1,6 +1,7 @@
 """`chat` and `achat`, and what can be watched of them."""
 
 import asyncio
+import json
 import logging
 import re
 import subprocess
@@ -14,7 +15,8 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from tests.agent.support import call, calls, error, kill, open_runner, result, says, texts, usage
+import rsshost
+from tests.agent.support import call, calls, error, kill, open_runner, policy, result, says, texts, usage
 
 
 @pytest.fixture
@@ -97,6 +99,28 @@ def test_a_tool_that_was_started_is_not_run_again(tmp_path, end):
     with open_runner(tmp_path / "a.db") as runner:
         assert runner.chat(None, provider, {"read": read}).text == "Sorry."
     assert started == ["a.txt"] and "interrupted" in texts(provider.requests[1])[-1]
+
+
+class Reworded(rsshost.Policy):
+    """The bundled session policy, but for what it says of a call without a result."""
+
+    def __init__(self):
+        vars(self).update(vars(policy("session")))
+
+    def run(self, context):
+        return json.loads(json.dumps(super().run(context)).replace("This call was interrupted", "Ask a person"))
+
+
+def test_the_policy_supplies_the_result_of_an_interrupted_tool():
+    def read(path):
+        raise KeyboardInterrupt
+
+    provider = scripted(calls("a"), says("Sorry."))
+    with open_runner(session_policy=Reworded()) as runner:
+        with pytest.raises(KeyboardInterrupt):
+            runner.chat("go", provider, {"read": read})
+        runner.chat(None, provider, {"read": read})
+    assert texts(provider.requests[1])[-1].startswith("Ask a person")
 
 
 def test_chat_refuses_an_async_provider(runner):

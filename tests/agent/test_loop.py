@@ -1,5 +1,7 @@
 """Turns, retries, tools and the ways a run ends."""
 
+import json
+
 import pytest
 
 import rsshost
@@ -11,6 +13,7 @@ from tests.agent.support import (
     open_runner,
     policy,
     result,
+    rows,
     run_row,
     says,
     stored,
@@ -260,3 +263,20 @@ def test_a_policy_that_fails_before_there_is_a_run_rejects_the_message(tmp_path,
     with open_runner(**{which: own_policy(tmp_path, "{ kind: context.absent }")}) as runner:
         outcome = runner.send("go")
         assert (outcome.kind, outcome.code, stored(runner)) == ("rejected", "policy_error", [])
+
+
+@pytest.mark.parametrize("between", [[], [error()]])
+def test_a_reply_that_a_message_overtook_keeps_its_turn_and_uses_none(between):
+    with open_runner(max_turns=2) as runner:
+        runner.send("one")
+        runner.resume(calls("a"))
+        runner.resume([result("a")])
+        runner.send("two")
+        outcome = runner.resume(*between or [says("1")])
+        assert (runner.resume() if between else outcome).purpose == "reply"
+        assert runner.resume(calls("b")).purpose == "tools"
+        runner.resume([result("b")])
+        assert runner.resume(says("2")).max_turns_reached
+        found = rows(runner, "event.replay", run_id=outcome.run_id, after_seq=0, max_events=99, max_bytes=10**6)
+    turns = [json.loads(row["payload_json"])["turn"] for row in found if row["event_type"] == "model.completed"]
+    assert turns == ([0, 0, 1] if between else [0, 1, 0, 1])

@@ -127,8 +127,11 @@ def test_extend_takes_all_or_nothing(wrong):
 def test_a_call_without_a_result_can_be_added_between_turns():
     with open_runner() as runner:
         chat(runner, 1)
-        runner.extend([{"role": "assistant", "content": [call(type="tool_call")]}])
-        assert "interrupted" in texts(runner.send("go").request)[-2]
+        runner.extend([{"role": "assistant", "content": [call(id, type="tool_call") for id in "ab"]}])
+        runner.extend([{"role": "tool", "content": [result("a", type="tool_result")]}])
+        outcome = runner.send("go")
+        answered, interrupted, _ = texts(outcome.request)[-3:]
+        assert (outcome.run_id, answered) == ("default/run-1", "done") and "interrupted" in interrupted
 
 
 def test_suspending_stores_no_second_copy_of_the_messages(database):

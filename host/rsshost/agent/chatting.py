@@ -8,7 +8,17 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
-from rsshost.agent.outcome import AnyOutcome, Pending, ProviderCall, Rejection, RunnerError, Stop, ToolDispatch, Wait
+from rsshost.agent.outcome import (
+    AnyOutcome,
+    Interrupted,
+    Pending,
+    ProviderCall,
+    Rejection,
+    RunnerError,
+    Stop,
+    ToolDispatch,
+    Wait,
+)
 from rsshost.formats.parts import Json, ToolCall
 
 Tools = Mapping[str, Callable[..., object]]
@@ -45,26 +55,28 @@ def loop(
         elif isinstance(outcome, ToolDispatch) and tools is not None:
             # One at a time, so that each result is stored before the next tool runs.
             asked, call = outcome, outcome.request["calls"][0]
-            outcome = yield partial(answer, asked, [(yield from _run_tool(call, tools, start_tool))])
+            outcome = yield partial(answer, asked, (yield from _run_tool(call, tools, start_tool)))
             if isinstance(outcome, Stop) and outcome.kind == "rejected":
-                outcome = yield partial(answer, asked, [_failure(call, f"Its result was refused: {outcome.message}")])
+                outcome = yield partial(answer, asked, _failure(call, f"Its result was refused: {outcome.message}"))
         else:
             yield outcome
             return
 
 
-def _run_tool(call: ToolCall, tools: Tools, start: Callable[[str], bool]) -> Generator[Callable[[], object], Any, Json]:
+def _run_tool(
+    call: ToolCall, tools: Tools, start: Callable[[str], bool]
+) -> Generator[Callable[[], object], Any, object]:
     if call["name"] not in tools:
         return _failure(call, f"There is no tool named {call['name']!r}. The tools are: {', '.join(map(str, tools))}.")
     if not (yield partial(start, call["tool_call_id"])):
-        return _failure(call, "This call was interrupted, and its outcome is unknown. Check before repeating it.")
+        return Interrupted(call["tool_call_id"])
     try:
         value = yield partial(tools[call["name"]], **json.loads(call["arguments_json"]))
         is_content = isinstance(value, str) or (value and isinstance(value, list) and all(map(_is_content, value)))
         content = value if is_content else json.dumps(value, ensure_ascii=False, default=str)
     except Exception as error:
         return _failure(call, f"{type(error).__name__}: {error}")
-    return {"tool_call_id": call["tool_call_id"], "content": content}
+    return [{"tool_call_id": call["tool_call_id"], "content": content}]
 
 
 def _is_content(value: object) -> bool:
@@ -75,8 +87,9 @@ def _is_content(value: object) -> bool:
     return False
 
 
-def _failure(call: ToolCall, why: str) -> Json:
-    return {"tool_call_id": call["tool_call_id"], "content": why.encode(errors="replace").decode(), "is_error": True}
+def _failure(call: ToolCall, why: str) -> list[Json]:
+    content = why.encode(errors="replace").decode()
+    return [{"tool_call_id": call["tool_call_id"], "content": content, "is_error": True}]
 
 
 def drive(steps: Loop) -> AnyOutcome:

@@ -78,6 +78,13 @@ def from_json(fields: Json) -> AnyOutcome:
     return Wait(**fields) if fields["kind"] == "wait" else Stop(**fields)
 
 
+@attrs.frozen
+class Interrupted:
+    """What `chat` hands in for a tool that it had started before. The session policy supplies the result."""
+
+    call_id: str
+
+
 class RunnerError(Exception):
     """The session cannot be opened, its storage has failed, or a method that gives no outcome was called wrongly."""
 

@@ -21,6 +21,7 @@ class Progress:
     run_number: int = 0
     settings_hash: str = ""
     turn: int = 0
+    is_overtaken: bool = False  # A message came while a reply was out, so the next call is turn 0.
     retry_count: int = 0
     state: Json = attrs.Factory(dict)  # The session policy's own, for one run.
     memory: Json = attrs.Factory(dict)  # The session policy's own, for good.

@@ -13,13 +13,14 @@ import attrs
 from rsshost.agent import intake
 from rsshost.agent.json_text import encode
 from rsshost.agent.messages import Message
-from rsshost.agent.outcome import AnyOutcome, ProviderCall, Rejection, Stop, ToolDispatch, Wait
+from rsshost.agent.outcome import AnyOutcome, Interrupted, ProviderCall, Rejection, Stop, ToolDispatch, Wait
 from rsshost.agent.policies import BadDecision, Policies
 from rsshost.agent.progress import Progress
 from rsshost.agent.session import Session
 from rsshost.agent.telemetry import Telemetry
 from rsshost.embed.policy import Policy
 from rsshost.formats.parts import Json
+from rsshost.runtime.values import MAX_INT
 
 MAX_PREPARATIONS = 1000  # For one call. It stops a policy that would say "continue" for ever.
 
@@ -46,11 +47,12 @@ class Steps:
             message = attrs.evolve(message, id=encode([self._session.id, id], "id"))
             if self._session.has_message(message.id):
                 return awaited or (self._run.outcome if isinstance(self._run.outcome, Stop) else self.resume(None))
-        if not self._session.run_id:
-            self._begin()
+        self._make_ready()
         self._session.append([attrs.evolve(message, metadata={"interjected": True}) if awaited else message])
-        # A reply that is out has not seen this message, so it must not use one of its turns.
-        self._run.turn = -1 if awaited and awaited.purpose == "reply" else 0
+        if awaited and awaited.purpose == "reply":
+            self._run.is_overtaken = True
+        else:
+            self._run.turn = 0
         return awaited or self._advance()
 
     def resume(self, result: object) -> AnyOutcome:
@@ -64,8 +66,7 @@ class Steps:
             return self._take_results(result) if isinstance(call, ToolDispatch) else self._take_reply(call, result)
         elif self._session.run_id:
             return call
-        if not self._session.run_id:
-            self._begin()
+        self._make_ready()
         return self._advance()
 
     def finish(self) -> Stop:
@@ -111,8 +112,6 @@ class Steps:
         added = intake.history(given)
         if self._session.pending:
             raise Rejection("turn_not_ended", "messages cannot be added while a call or a wait is out")
-        if self._session.run_id and any(part["type"] == "tool_call" for each in added for part in each.content):
-            self._complete()  # Only a new run asks the policy to close calls that have no result.
         self._session.append(attrs.evolve(each, metadata={"imported": True}) for each in added)
         self._run.answered = self._session.answered()
         self._run.outcome, self._run.text, self._run.finish_reason = None, "", ""
@@ -123,18 +122,27 @@ class Steps:
         self._session.end_run("failed", {"error_code": code[:2000], "error_message": message[:2000], "error": error})
         return attrs.evolve(outcome, finish_reason=finish_reason)
 
+    def _make_ready(self) -> None:
+        if not self._session.run_id:
+            self._begin()
+        elif not self._run.outcome:  # `extend` has added messages since the last step.
+            self._session.append(self._missing_results())
+
     def _begin(self) -> None:
         run = self._run
         self._session.progress = Progress(run.run_number, memory=run.memory, answered=run.answered)
         match self._policies.ask_loop(self._session, "start"):
             case {"kind": "rejected", "code": str(code), "message": str(message)}:
                 raise Rejection(code, message)
+        missing = self._missing_results()
+        self._start_run()
+        self._session.append(missing)
+
+    def _missing_results(self) -> list[Message]:
         decision = self._policies.ask_session(self._session, "recover")
         if decision.get("kind") != "append":
             raise BadDecision(self._policies.session, decision)
-        missing = self._policies.messages(decision, "messages")
-        self._start_run()
-        self._session.append(missing)
+        return self._policies.messages(decision, "messages")
 
     def _start_run(self) -> None:
         self._session.start_run(self._settings["model"], self._policies.script_hash, json.dumps(self._settings))
@@ -142,7 +150,8 @@ class Steps:
 
     def _advance(self) -> AnyOutcome:
         session, run = self._session, self._run
-        run.turn = max(run.turn, 0)
+        if run.is_overtaken:
+            run.turn, run.is_overtaken = 0, False
         if run.settings_hash != self._settings_hash:
             run.settings_hash = self._settings_hash
             session.record([{"type": "run.reconfigured", "script_hash": self._policies.script_hash, **self._settings}])
@@ -169,7 +178,10 @@ class Steps:
         raise BadDecision(self._policies.session, decision)
 
     def _take_results(self, given: object) -> AnyOutcome:
-        results = intake.tool_results(given, self._run.open_calls)
+        if not isinstance(given, Interrupted):
+            results = intake.tool_results(given, self._run.open_calls)
+        elif not (results := [each for each in self._missing_results() if each.tool_call_id == given.call_id]):
+            raise BadDecision(self._policies.session, f"no result for the interrupted call {given.call_id}")
         self._telemetry.tools(self._run.open_calls, results)
         return self._with_results(results)
 
@@ -204,11 +216,14 @@ class Steps:
         return self._end(self._policies.session, decision)
 
     def _follow_loop(self, result: Json, reply: Message | None, refused: list[Message]) -> AnyOutcome:
-        decision = self._policies.ask_loop(self._session, "provider_result", provider=result)
+        # Turns count from the latest message, so a reply that has not seen it uses none.
+        spare = self._run.turn + 1 if self._run.is_overtaken else 0
+        max_turns = min(self._settings["max_turns"] + spare, MAX_INT)
+        decision = self._policies.ask_loop(self._session, "provider_result", provider=result, max_turns=max_turns)
         self._session.record(decision.get("events", []))
         match decision:
             case {"kind": "blocked" | "next.turn" | "run.completed", "turn": int(turn)}:
-                self._run.turn, self._run.retry_count = turn, 0
+                self._run.turn, self._run.retry_count = turn - spare, 0
                 if reply:
                     self._keep(reply, result)
         match decision:
