@@ -8,7 +8,7 @@ from tests.syntax.support import ROOT, conformance_cases
 
 TAKE = "let a: int = m.a;"
 ABOVE = """use std::read;
-struct Call { path: string?, name: string, inner: Call }
+struct Call { path: string?, name: string, inner: Call, cost: float }
 fn other(m: map) -> int { 1 }
 fn b_of(m: map) -> int { read::int(m, "b") }
 fn again(m: map, key: string) -> int { if m.has(key) => { again(m, "a") } else => { 0 } }
@@ -75,6 +75,9 @@ def inside(body):
         ("overwritten-variable", "for i in 0..2 { let i = 5;}", "if c { let n = 1; } else { let n = 2; } n;"),
         ("overwritten-variable", "if c { let x = 0.5; } x;", "if c { let x = 0.5; } x = 1.5; x;"),
         ("null-in-map", "{a: null};", "struct S { a: int? } let t: S = {a: null}; m.a = null; [null];"),
+        ("int-division", "call.cost / 3;", "call.cost / 3.0; x / 3; call.cost / x; call.cost / call.cost;"),
+        ("int-division", "let y: float = m.a; xs.length / y;", "let y = read::float(m, s); xs.length / y;"),
+        ("int-division", "(call.cost + 1) / 3;", "(call.cost + 1.0) / 3; call.cost * 1.0 / 3; xs[0] / 3;"),
         ("hidden-field", 'if m.has("keys") { m.keys; }', 'if m.has("a") { m.keys; }'),
         ("hidden-field", "let t: map = {length: 5}; t.length;", 'let t: map = {length: 5}; t["length"];'),
         ("hidden-field", "type(m.length);", "type(xs.length);"),

@@ -2,9 +2,10 @@
 
 from codecs import BOM_UTF8
 
-from rsshost.checker.declarations import Function, Module, Variable
+from rsshost.checker.declarations import Function, Module
 from rsshost.checker.facts import ANYTHING, NUMERIC, Fact
 from rsshost.checker.forms import calls_builtin, variable_of
+from rsshost.checker.lints.unproved import Unproved
 from rsshost.checker.program import Program
 from rsshost.checker.reporting import Reporter, quote
 from rsshost.checker.visitor import Visitor
@@ -17,16 +18,12 @@ _NEVER_WAITED_IN = {tree.Literal, tree.Name, tree.Word, tree.Closure, tree.Fn}
 
 
 def find_differences(nodes: list[tree.Node], program: Program, reporter: Reporter) -> None:
-    finder = _Finder(program, reporter)
-    for node in nodes:
-        if type(node) in (tree.Evaluate, tree.Let, tree.Assign):
-            finder.note(node)
-    finder.visit_each(nodes)
+    _Finder(nodes, program, reporter).visit_each(nodes)
 
 
 def find_file_differences(module: Module, program: Program, reporter: Reporter) -> None:
     """Those that no one statement shows."""
-    finder = _Finder(program, reporter)
+    finder = _Finder([], program, reporter)
     if (program.files[module.source.path] or b"").startswith(BOM_UTF8):
         finder.warn("refuses a file with a byte order mark", Span(module.source, 0, 0), "save it as plain UTF-8")
     if module is program.modules[-1]:
@@ -40,12 +37,11 @@ def _is_active(operand: tree.Expr) -> bool:
 
 
 class _Finder(Visitor[None]):
-    def __init__(self, program: Program, reporter: Reporter) -> None:
+    def __init__(self, nodes: list[tree.Node], program: Program, reporter: Reporter) -> None:
         self.program = program
         self.reporter = reporter
-        # The variables that can hold other than their type says.
-        self.unproved: set[Variable | None] = set()
-        self.discarded: set[tree.Expr] = set()
+        self.unproved = Unproved(nodes, program)
+        self.discarded = {tree.bare(node.value) for node in nodes if type(node) is tree.Evaluate}
         # The nodes that run while an operand before them waits.
         self.waited_for: set[tree.Node] = set()
 
@@ -54,20 +50,6 @@ class _Finder(Visitor[None]):
 
     def fact(self, node: tree.Expr) -> Fact:
         return self.program.facts.get(node, ANYTHING)
-
-    def note(self, node: tree.Node) -> None:
-        if isinstance(node, tree.Evaluate):
-            self.discarded.add(tree.bare(node.value))
-        elif isinstance(node, tree.Let) and self.is_unproved(node.value):
-            self.unproved.add(self.program.variables[node.binding])
-        elif isinstance(node, tree.Assign) and self.is_unproved(node.value):
-            self.unproved.add(variable_of(self.program, node.target))
-
-    def is_unproved(self, node: tree.Expr) -> bool:
-        node = tree.bare(node)
-        while isinstance(node, tree.Method) and node.name.text == "copy":
-            node = tree.bare(node.subject)
-        return self.fact(node).kind == "unknown" or (isinstance(node, tree.Index) and self.fact(node).declared)
 
     def wait_for(self, *operands: tree.Expr) -> None:
         pending: list[tree.Node] = [*operands]
@@ -84,10 +66,10 @@ class _Finder(Visitor[None]):
         if not calls_builtin(self.program, node, "type") or len(node.arguments) != 1:
             return
         operand = tree.bare(node.arguments[0])
-        fact, variable = self.fact(operand), variable_of(self.program, operand)
+        fact = self.fact(operand)
         if fact.optional or fact.imprecise or fact.kind in ("unknown", "faulty") or isinstance(operand, tree.Call):
             return
-        if fact.kind == "number" or self.is_unproved(operand) or (variable and variable in self.unproved):
+        if fact.kind == "number" or operand in self.unproved:
             help = "test the member of the plain map where it is, or `match` on it with `Some(int)` and the like"
             self.warn(f'always answers "{fact.kind}" here, from the declared type', node.span, help)
         elif _is_active(operand):

@@ -3,12 +3,13 @@
 from rsshost.checker import shapes
 from rsshost.checker.declarations import Variable
 from rsshost.checker.facts import ANYTHING
-from rsshost.checker.forms import calls_builtin, literal_key, variable_of
+from rsshost.checker.forms import calls_builtin, literal_key, uncopied, variable_of
+from rsshost.checker.lints.unproved import Unproved
 from rsshost.checker.outline import Outline
 from rsshost.checker.program import Program
 from rsshost.checker.reporting import Reporter, quote
 from rsshost.syntax import tree
-from rsshost.syntax.fixes import Edit, Fix
+from rsshost.syntax.fixes import Edit, Fix, append, write
 
 _HIDING = ("length", "keys")
 
@@ -17,6 +18,7 @@ def find_traps(outline: Outline, nodes: list[tree.Node], program: Program, repor
     """`nodes` are all those of some statements of the file's top level."""
     _nulls_in_maps(outline, nodes, reporter)
     _hidden_fields(nodes, program, reporter)
+    _int_divisions(nodes, program, reporter)
 
 
 def _nulls_in_maps(outline: Outline, nodes: list[tree.Node], reporter: Reporter) -> None:
@@ -59,3 +61,26 @@ def _hidden_fields(nodes: list[tree.Node], program: Program, reporter: Reporter)
             edit = Edit(node.subject.span.end, node.span.end, f'["{name}"]')
             help = Fix(f"write `{quote(node.subject.span)}{edit.text}`", [edit], is_certain=False)
             reporter.warn("hidden-field", message, node.name.span, help)
+
+
+def _int_divisions(nodes: list[tree.Node], program: Program, reporter: Reporter) -> None:
+    """JSON writers turn 2.0 into 2, and only an operator between two floats converts it."""
+    divisions = [node for node in nodes if type(node) is tree.Binary and node.operator == "/"]
+    if not (divisions := [node for node in divisions if program.kinds.get(node) is float]):
+        return
+    unproved = Unproved(nodes, program)
+    may_be_int: set[tree.Node] = set()
+    for node in reversed(nodes):
+        if not isinstance(node, tree.Expr) or (kind := program.kinds.get(node)) not in (int, float):
+            continue
+        is_operation = isinstance(node, tree.Binary | tree.Group) and node not in program.demands
+        if kind is int or uncopied(node) in unproved or (is_operation and may_be_int.issuperset(tree.children(node))):
+            may_be_int.add(node)
+    for node in divisions:
+        if node in may_be_int:
+            declared, other = (node.left, node.right) if program.kinds[node.left] is float else (node.right, node.left)
+            message = f"`{quote(declared.span)}` is an int if its JSON has no `.0`, and ints divide without a fraction"
+            help = Fix(f"write `{quote(node.left.span)} * 1.0`", [append(node.left.span, " * 1.0")], is_certain=False)
+            if isinstance(other, tree.Literal):
+                help = write(other.span, f"{other.value!r}.0", is_certain=False)
+            reporter.warn("int-division", message, node.span, help)
