@@ -6,8 +6,13 @@ from importlib.util import find_spec
 import pytest
 
 import rsshost
+from tests.postgres import Server
 
 PRIVILEGE_NOT_HELD = 1314
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="also run the tests that start a PostgreSQL server")
 
 
 def pytest_configure(config):
@@ -20,6 +25,16 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     if os.name != "posix" and item.get_closest_marker("posix"):
         pytest.skip("needs a POSIX system")
+    if item.get_closest_marker("postgres") and not item.config.getoption("postgres"):
+        pytest.skip("needs --postgres")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.get_closest_marker("postgres") and item.config.getoption("postgres"):
+        report.outcome, report.longrepr = "failed", f"skipped in spite of --postgres: {report.longrepr}"
+    return report
 
 
 @pytest.hookimpl(wrapper=True)
@@ -33,6 +48,18 @@ def pytest_runtest_call():
         if getattr(error, "winerror", None) == PRIVILEGE_NOT_HELD:
             pytest.skip("needs symbolic links, which this Windows account may not make")
         raise
+
+
+@pytest.fixture(scope="session")
+def server():
+    with Server() as running:
+        yield running
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)])
+def location(request, tmp_path):
+    """A new database of each kind."""
+    return tmp_path / "agent.db" if request.param == "sqlite" else request.getfixturevalue("server").fresh_url()
 
 
 @pytest.fixture

@@ -8,6 +8,8 @@ import json
 import random
 import re
 from collections import Counter
+from contextlib import contextmanager
+from math import inf
 
 from tests.agent.provider import OVERFLOWS, check_rules, real_tokens, thinking
 from tests.agent.support import compactions, error, kill, open_runner, result, rows, stored
@@ -31,16 +33,26 @@ class Killed(BaseException):
 def kill_after(runner, writes):
     """Lets this many rows be written, so the kill comes in the middle of a step's transaction."""
 
-    def dying(cursor, sql, bindings):
-        nonlocal writes
-        writes -= sql.startswith(("INSERT", "UPDATE"))
-        if writes < 0:
-            connection.exec_trace = None
-            raise Killed
-        return True
+    class Dying:
+        def __init__(self, db):
+            self.db = db
 
-    connection = runner.storage._database.connection
-    connection.exec_trace = dying
+        def __getattr__(self, name):
+            return getattr(self.db, name)
+
+        def execute(self, *statement):
+            nonlocal writes
+            if (writes := writes - 1) < 0:
+                writes = inf
+                raise Killed
+            return self.db.execute(*statement)
+
+    @contextmanager
+    def dying(*arguments, **options):
+        with transaction(*arguments, **options) as db:
+            yield Dying(db)
+
+    transaction, runner.storage.transaction = runner.storage.transaction, dying
 
 
 def tags(value):

@@ -3,7 +3,7 @@
 import json
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, contextmanager
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -12,9 +12,11 @@ import apsw
 import pytest
 
 import rsshost
+from rsshost.storage.envelope import unavailable
 from tests.agent.simulation import SETTINGS, Killed, Reopening, kill_after, requests_of, simulate
 from tests.agent.support import (
     assert_paired,
+    call,
     calls,
     chat,
     compactions,
@@ -30,7 +32,7 @@ from tests.agent.support import (
     summarise,
     texts,
 )
-from tests.storage.support import check_file, dump
+from tests.storage.support import check_file, stored_rows
 
 
 @pytest.fixture
@@ -38,15 +40,15 @@ def database(tmp_path):
     return tmp_path / "agent.db"
 
 
-def test_a_fresh_run_first_closes_the_calls_left_open(database):
-    runner = open_runner(database)
+def test_a_fresh_run_first_closes_the_calls_left_open(location):
+    runner = open_runner(location)
     runner.send("go")
     runner.resume(calls("a"))
     runner.resume([result("a", "an earlier turn's")])
     runner.resume(calls("a", "b"))
     dead = runner.resume([result("b")])
     kill(runner)
-    with open_runner(database) as runner:
+    with open_runner(location) as runner:
         assert run_row(runner, dead.run_id)["error_code"] == "gateway_restart"
         assert_paired(runner.send("still there?").request)
         closing, message = stored(runner)[-2:]
@@ -82,11 +84,11 @@ def converse(runner, acknowledged, session):
 
 
 @pytest.mark.parametrize("alone", [True, False])
-def test_killed_at_any_write_the_session_is_whole_and_goes_on(database, alone):
-    with open_runner(database.with_name("elsewhere.db") if alone else database, "neighbour"):
+def test_killed_at_any_write_the_session_is_whole_and_goes_on(location, alone):
+    with open_runner(None if alone else location, "neighbour"):
         for writes in count(alone, 2):
             acknowledged = []
-            runner = open_runner(database, session := f"session-{writes}", max_context_messages=5)
+            runner = open_runner(location, session := f"session-{writes}", max_context_messages=5)
             kill_after(runner, writes)
             try:
                 converse(runner, acknowledged, session)
@@ -95,7 +97,7 @@ def test_killed_at_any_write_the_session_is_whole_and_goes_on(database, alone):
             else:
                 runner.close()
                 break
-            with open_runner(database, session, max_context_messages=5) as runner:
+            with open_runner(location, session, max_context_messages=5) as runner:
                 outcome, _ = summarise(runner, runner.send("again"))
                 assert_paired(outcome.request)
                 assert texts(outcome.request)[-1] == "again"
@@ -132,11 +134,11 @@ def test_a_step_that_raises_has_stored_nothing_and_can_be_repeated(failing):
             return partial(repeated, getattr(runner, name)) if name in ("send", "resume") else getattr(runner, name)
 
     def repeated(step, value):
-        before = dump(runner.storage._database.connection)
+        before = stored_rows(runner.storage)
         try:
             return step(value)
         except Killed:
-            assert dump(runner.storage._database.connection) == before
+            assert stored_rows(runner.storage) == before
             faults.append(value)
             return step(value)
 
@@ -145,6 +147,86 @@ def test_a_step_that_raises_has_stored_nothing_and_can_be_repeated(failing):
         kill_after(runner, failing)
         converse(Repeating(), [], "default")
         assert (len(faults), len(stored(runner)), len(rows(runner, "run.list", session_id="default"))) == (1, 7, 1)
+
+
+def lose_an_answer(runner, commits):
+    """Lets this many commits pass. The next is made, and reported as a fault."""
+
+    @contextmanager
+    def losing(writes, now_ms=0):
+        nonlocal commits
+        nested.append(writes)
+        try:
+            with transaction(writes, now_ms) as db:
+                yield db
+        finally:
+            nested.pop()
+        if writes and not nested and (commits := commits - 1) == -1:
+            raise unavailable("the connection was lost")
+
+    nested = []
+    transaction, runner.storage.transaction = runner.storage.transaction, losing
+
+
+@pytest.mark.parametrize("lost", range(8))
+def test_a_step_whose_commit_was_not_acknowledged_can_be_repeated(location, lost):
+    class Repeating:
+        storage = property(lambda self: runner.storage)
+
+        def __getattr__(self, name):
+            return partial(repeated, getattr(runner, name))
+
+    def repeated(step, *arguments):
+        try:
+            return step(*arguments)
+        except rsshost.RunnerError as fault:
+            faults.append(fault.code)
+            return step(*arguments)
+
+    with open_runner(location, max_context_messages=5) as runner:
+        faults = []
+        lose_an_answer(runner, lost)
+        converse(Repeating(), [], "default")
+        assert (faults, len(stored(runner))) == (["storage_unavailable"], 7)
+        assert [row["status"] for row in rows(runner, "run.list", session_id="default")] == ["completed"]
+
+
+def test_another_step_after_a_lost_acknowledgement_is_no_repeat(location):
+    with open_runner(location) as runner:
+        lose_an_answer(runner, 0)
+        with pytest.raises(rsshost.RunnerError):
+            runner.send(content := [{"type": "text", "text": "one"}])
+        content[0] = {"type": "text", "text": "two"}
+        runner.send(content)
+        assert texts({"messages": runner.history()}) == ["one", "two"]
+
+
+def test_a_run_can_be_suspended_after_a_lost_acknowledgement(location):
+    runner = open_runner(location)
+    lose_an_answer(runner, 0)
+    with pytest.raises(rsshost.RunnerError):
+        runner.send("one")
+    runner.suspend()
+    with open_runner(location) as runner:
+        assert texts(runner.pending.request) == ["one"]
+
+
+@pytest.mark.parametrize("lost", range(7))
+def test_a_chat_that_goes_on_after_a_lost_acknowledgement_runs_no_tool_twice(location, lost):
+    def provider(request):
+        return (
+            calls(call("a", arguments='{"n": 1}'), call("b", arguments='{"n": 2}'))
+            if len(request["messages"]) == 1
+            else says("done")
+        )
+
+    with open_runner(location) as runner:
+        ran = []
+        lose_an_answer(runner, lost)
+        with pytest.raises(rsshost.RunnerError):
+            runner.chat("go", provider, tools := {"read": lambda n: ran.append(n)})
+        assert runner.chat(None, provider, tools).text == "done"
+        assert (ran, len(runner.history())) == ([1, 2], 5)
 
 
 def test_a_held_lock_raises_and_the_same_run_then_goes_on(database):
@@ -192,17 +274,17 @@ def test_a_file_that_is_no_database_is_refused_and_left_alone(database):
 
 
 @pytest.mark.parametrize(("seed", "true_window"), [(0, 7000), (1, 2600), (2, 30_000), (5, 4000)])
-def test_a_session_with_random_errors_and_kills_loses_nothing(database, seed, true_window):
-    counts = simulate(database, 100, seed, true_window)
+def test_a_session_with_random_errors_and_kills_loses_nothing(location, seed, true_window):
+    counts = simulate(location, 100, seed, true_window)
     assert min(counts[name] for name in ("kills", "errors", "length", "compactions", "late messages")) > 0
     assert bool(counts["overflows"]) == (true_window < 16_000)
 
 
-def test_suspending_at_every_step_gives_the_same_requests(database):
+def test_suspending_at_every_step_gives_the_same_requests(location):
     with open_runner(**SETTINGS) as runner:
         expected = requests_of(runner, turns=80, seed=3)
         assert compactions(runner)
-    assert requests_of(Reopening(database), turns=80, seed=3) == expected
+    assert requests_of(Reopening(location), turns=80, seed=3) == expected
 
 
 def test_policies_that_were_copied_from_the_first_release_still_drive_the_runner(database):

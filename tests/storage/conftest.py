@@ -13,8 +13,8 @@ def filled(store):
 
 
 @pytest.fixture
-def store():
-    yield from filled(Storage())
+def store(location):
+    yield from filled(Storage(location if isinstance(location, str) else None))
 
 
 @pytest.fixture

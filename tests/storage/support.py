@@ -5,7 +5,8 @@ from contextlib import closing
 import apsw
 import attrs
 
-from rsshost.storage import Storage, records
+from rsshost.storage import Storage, records, schema
+from rsshost.storage.location import is_url
 from rsshost.storage.request import COMMANDS
 
 
@@ -69,6 +70,21 @@ def plan(id="c", session_id="s", run_id="r", generation=2, start=1, end=3, summa
     return {"kind": "compact.plan", "commands": [{"op": op, "payload": fields} for op, fields in payloads.items()]}
 
 
+ORDER = {"sessions": "rowid", "runs": "rowid", "messages": "session_id, ordinal", "run_events": "run_id, seq"}
+ORDER |= {"compactions": "session_id, generation"}
+
+
+def stored_rows(store):
+    """Every row that a copy must keep, in an order that both databases share."""
+    tables = {}
+    with store.transaction(writes=False) as db:
+        for name in schema.data_tables():
+            columns = db.columns(name) + ["rowid"] * (name in schema.LISTED_BY_ROWID)
+            rows = db.rows(f"SELECT {', '.join(columns)} FROM {name} ORDER BY {ORDER.get(name, 1)}")
+            tables[name] = [dict(zip(columns, row, strict=True)) for row in rows]
+    return tables
+
+
 def dump(db):
     """Every row of every table, read through a plain connection."""
     tables = {}
@@ -79,10 +95,11 @@ def dump(db):
 
 
 def check_invariants(db):
-    """For databases whose sessions started at generation 1. Returns the dump."""
-    assert db.pragma("integrity_check") == "ok"
-    assert db.execute("PRAGMA foreign_key_check").fetchall() == []
-    tables = dump(db)
+    """For a `Storage` or a plain connection, whose sessions started at generation 1. Gives the rows."""
+    if plain := getattr(db._database, "connection", None) if isinstance(db, Storage) else db:
+        assert plain.pragma("integrity_check") == "ok"
+        assert plain.execute("PRAGMA foreign_key_check").fetchall() == []
+    tables = stored_rows(db) if isinstance(db, Storage) else dump(db)
     runs = {run["id"]: run for run in tables["runs"]}
     for session in tables["sessions"]:
         messages = [row for row in tables["messages"] if row["session_id"] == session["id"]]
@@ -104,7 +121,7 @@ def check_invariants(db):
 
 
 def check_file(path):
-    with closing(apsw.Connection(str(path))) as db:
+    with closing(Storage(path) if is_url(path) else apsw.Connection(str(path))) as db:
         return check_invariants(db)
 
 
@@ -116,7 +133,7 @@ def check_after_crash(path, acknowledged, committed):
     """Reopens and recovers session `s`, in which `committed` is the last generation acknowledged. Then compacts."""
     with Storage(path) as store:
         assert store.recover(99)["ok"]
-        tables = check_invariants(store._database.connection)
+        tables = check_invariants(store)
         stored = {row["id"]: row["content_json"] for row in tables["messages"]}
         assert [id for id in acknowledged if stored.get(id) != message(id)["content_json"]] == [], "messages were lost"
         assert not [row for row in tables["compactions"] if row["state"] == "pending"]

@@ -3,7 +3,7 @@
 import pytest
 
 from rsshost.storage import records
-from tests.storage.support import add_run, add_session, done, dump, everything, one, plan, send
+from tests.storage.support import add_run, add_session, done, everything, one, plan, send, stored_rows
 
 
 def counts(result):
@@ -78,9 +78,9 @@ def test_a_terminal_answers_the_run_and_its_last_events(store):
 def test_a_refused_terminal_writes_nothing(store, given, code):
     add_run(store, "live", status="running")
     done(store, "message.append", id="twin", session_id="s", role="user")
-    before = dump(store._database.connection)
+    before = stored_rows(store)
     assert send(store, "run.terminal", run_id="live", to_status="failed", now_ms=5, **given)["code"] == code
-    assert dump(store._database.connection) == before
+    assert stored_rows(store) == before
 
 
 def test_a_taken_event_id_blocks_neither_a_move_nor_recovery(store):
@@ -97,7 +97,7 @@ def test_start_up_recovers_every_batch_and_keeps_events(store):
     assert done(store, "recovery.recover_active", max_rows=10_000, max_events=1000)["recovered"] == 512
     assert done(store, "recovery.recover_active", max_events=1000)["recovered"] == 64
     assert store.recover(9, "reboot")["recovered"] == 525
-    tables = dump(store._database.connection)
+    tables = stored_rows(store)
     assert {run["status"] for run in tables["runs"]} == {"failed"}
     assert (len(tables["recovery_records"]), len(tables["run_events"])) == (1101, 1101 + 202)
     assert one(store, "run.get", run_id="r")["recovery_reason"] == "reboot"

@@ -16,7 +16,17 @@ import pytest
 
 from rsshost.storage import Storage, schema
 from rsshost.storage.commands import messages
-from tests.storage.support import add_run, add_session, check_file, dump, everything, generation, message, plan
+from tests.storage.support import (
+    add_run,
+    add_session,
+    check_file,
+    dump,
+    everything,
+    generation,
+    message,
+    plan,
+    stored_rows,
+)
 
 FIXTURES = Path(__file__).parents[2] / "fixtures/storage"
 posix = pytest.mark.skipif(os.name != "posix", reason="needs file modes and fork")
@@ -127,24 +137,24 @@ def test_an_interrupt_rolls_back_and_frees_the_storage(store, monkeypatch):
     def interrupt(*arguments, **changes):
         raise KeyboardInterrupt
 
-    before = dump(store._database.connection)
+    before = stored_rows(store)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(messages.MESSAGES, "answer", interrupt)
         store.execute("message.append", message("new"))
-    assert dump(store._database.connection) == before
+    assert stored_rows(store) == before
     assert store.execute("message.append", message("new"))["ok"]
 
 
-def test_threads_share_one_storage_or_open_their_own(tmp_path):
+def test_threads_share_one_storage_or_open_their_own(location):
     def work(number):
-        with Storage(shared.path) as own:
+        with Storage(location) as own:
             store = (shared, own)[number % 2]
             add_session(store)
             return [store.execute("message.append", message(f"{number} {each}"))["code"] for each in range(25)]
 
-    with Storage(tmp_path / "agent.db") as shared, ThreadPoolExecutor(8) as pool:
+    with Storage(location) as shared, ThreadPoolExecutor(8) as pool:
         assert list(pool.map(work, range(8))) == [["ok"] * 25] * 8
-    assert len(check_file(shared.path)["messages"]) == 200
+    assert len(check_file(location)["messages"]) == 200
 
 
 def test_a_closed_storage_stays_closed(on_disk):
@@ -158,11 +168,11 @@ def test_a_forked_child_may_not_use_the_parents_connection(on_disk, monkeypatch)
     assert "fork" in on_disk.execute("migrate")["message"]
 
 
-def test_a_pickled_storage_opens_the_same_file(on_disk, store):
+def test_a_pickled_storage_opens_the_same_file(on_disk):
     with pickle.loads(pickle.dumps(Storage(on_disk.path, mode="read_only"))) as copy:
         assert (copy.mode, generation(copy)) == ("read_only", 1)
     with pytest.raises(TypeError, match="in memory"):
-        pickle.dumps(store)
+        pickle.dumps(Storage())
 
 
 def test_an_unknown_mode_is_the_embedders_mistake():

@@ -1,25 +1,23 @@
-"""The recorded scenarios, each on a new file."""
+"""The recorded scenarios, each on a new database."""
 
 import json
-from contextlib import closing
 from pathlib import Path
 
-import apsw
 import pytest
 
 from rsshost.storage import Envelope, Storage, records
-from tests.storage.support import dump
+from tests.storage.support import stored_rows
 
 LINES = (Path(__file__).parents[2] / "fixtures/golden/storage.jsonl").read_text("utf-8").splitlines()
 
 
 @pytest.mark.parametrize("scenario", [json.loads(line) for line in LINES], ids=lambda scenario: scenario["name"])
-def test_scenario(scenario, tmp_path):
-    store = Storage(tmp_path / "agent.db")
+def test_scenario(scenario, location):
+    store = Storage(location)
     for number, step in enumerate(scenario["steps"]):
         if step["op"] == "recovery.recover_active":
             store.close()
-            store = Storage(store.path)
+            store = Storage(location)
         result = store.execute(step["op"], step["payload"], request_id=f"step {number}", **step.get("request", {}))
         assert list(result) == list(Envelope.__annotations__)
         assert bool(result["message"]) != result["ok"] == bool(result["data"])
@@ -32,8 +30,8 @@ def test_scenario(scenario, tmp_path):
         # As JSON, since True == 1 in Python.
         assert json.dumps({key: actual[key] for key in expected}) == json.dumps(expected), result
     store.close()
-    with closing(apsw.Connection(str(store.path))) as db:
-        assert final_state(dump(db)) == scenario["final"]
+    with Storage(location) as store:
+        assert final_state(stored_rows(store)) == scenario["final"]
 
 
 def final_state(tables):

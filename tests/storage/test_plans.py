@@ -91,7 +91,7 @@ def test_a_slot_taken_over_is_neither_committed_nor_failed(store, before):
 def test_a_twin_that_commits_first_did_our_work(store, before):
     outcome = interrupted(store, plan(), before, lambda: store.compact(plan()))
     assert ending(outcome) == ("already_committed", "compaction_already_committed", ["start", "compact", "commit"])
-    check_invariants(store._database.connection)
+    check_invariants(store)
 
 
 def test_a_skip_sends_nothing(store):
@@ -107,4 +107,4 @@ def test_a_malformed_plan_writes_nothing(store, commands):
     for malformed in (commands, {"commands": commands}):
         outcome = store.compact(malformed)
         assert (outcome.status, outcome.code) == ("refused", "invalid_payload")
-    assert check_invariants(store._database.connection)["compactions"] == []
+    assert check_invariants(store)["compactions"] == []

@@ -17,8 +17,8 @@ KILLS_A_FILE = 10
 
 
 @pytest.mark.parametrize("first", range(0, KILLS, KILLS_A_FILE))
-def test_a_killed_process_loses_nothing(tmp_path, first):
-    path = tmp_path / "agent.db"
+def test_a_killed_process_loses_nothing(location, first):
+    path = location
     with Storage(path) as store:
         add_session(store, messages=1)
     acknowledged = ["s1"]
@@ -39,15 +39,15 @@ def test_a_killed_process_loses_nothing(tmp_path, first):
     assert len(acknowledged) > 1
 
 
-def test_four_processes_race_on_one_session_of_a_new_file(tmp_path):
+def test_four_processes_race_on_one_session_of_a_new_database(location):
     rounds = 150
-    processes = [spawn(tmp_path / "agent.db", f"racer {number}", rounds) for number in range(4)]
+    processes = [spawn(location, f"racer {number}", rounds) for number in range(4)]
     for process in processes:
         process.stdin.close()
     lines = [line for process in processes for line in reports(process)]
     assert [process.returncode for process in processes] == [0] * 4
 
-    tables = check_file(tmp_path / "agent.db")
+    tables = check_file(location)
     assert [line["code"] for line in lines if "message" in line] == ["ok"] * 4 * rounds
     assert len(tables["messages"]) == 4 * rounds
     plans = [line for line in lines if "plan" in line]

@@ -1,12 +1,13 @@
 """Random commands over a few ids, so that they clash often, never break an invariant."""
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, precondition, rule, run_state_machine_as_test
 
 from rsshost.storage import Storage
 from rsshost.storage.commands.runs import MOVES, TERMINAL
-from tests.storage.support import add_run, add_session, check_invariants, dump, plan, send
+from tests.storage.support import add_run, add_session, check_invariants, plan, send, stored_rows
 
 sessions = st.sampled_from(["s", "t", "u"])
 runs = st.sampled_from(["r", "q", "p", "o"])
@@ -17,14 +18,14 @@ ENDINGS = ["compaction.commit", "compaction.fail", "message.compact"]
 
 
 class Commands(RuleBasedStateMachine):
-    def __init__(self):
+    def __init__(self, location=None):
         super().__init__()
-        self.store = Storage()
+        self.store = Storage(location)
         for session_id, run_id in ("sr", "tq"):
             add_session(self.store, session_id, messages=4)
             add_run(self.store, run_id, session_id)
         add_run(self.store, "p", status="running")
-        self.tables = dump(self.store._database.connection)
+        self.tables = stored_rows(self.store)
 
     def teardown(self):
         self.store.close()
@@ -32,12 +33,13 @@ class Commands(RuleBasedStateMachine):
     def send(self, op, **given):
         result = send(self.store, op, **given)
         assert result["code"] not in ("storage_unavailable", "invalid_payload"), result
-        before, after = self.tables, check_invariants(self.store._database.connection)
+        before, after = self.tables, check_invariants(self.store)
         self.tables = after
         if not result["ok"] or op == "message.compact":
             assert after == before
-        for old, new in zip(before["messages"], after["messages"][: len(before["messages"])], strict=True):
-            assert new in (old, old | {"compacted": 1})
+        assert all(
+            old in after["messages"] or old | {"compacted": 1} in after["messages"] for old in before["messages"]
+        )
         assert all(row in after["compactions"] for row in before["compactions"] if row["state"] == "committed")
         if op == "compaction.commit" and result["ok"]:
             assert [row["state"] for row in before["compactions"] if row["id"] == given["id"]] == ["pending"]
@@ -91,7 +93,7 @@ class Commands(RuleBasedStateMachine):
         session_id = self.current("runs", run_id, "session_id", "s")
         if flaw != "run" and self.current("runs", run_id, "status", "") != "compacting":
             add_run(self.store, run_id := f"run {len(self.tables['runs'])}", session_id)
-            self.tables = dump(self.store._database.connection)
+            self.tables = stored_rows(self.store)
         if flaw == "session":
             session_id = "t" if session_id == "s" else "s"
         generation = self.current("sessions", session_id, "generation", 1) + {"late": 0, "early": 2}.get(flaw, 1)
@@ -115,7 +117,13 @@ class Commands(RuleBasedStateMachine):
         assert "pending" not in [row["state"] for row in self.tables["compactions"]]
 
 
-TestCommands = Commands.TestCase
-TestCommands.settings = settings(
-    max_examples=100, stateful_step_count=40, derandomize=True, deadline=None, database=None
-)
+SETTINGS = settings(max_examples=100, stateful_step_count=40, derandomize=True, deadline=None, database=None)
+
+
+def test_on_sqlite():
+    run_state_machine_as_test(Commands, settings=SETTINGS)
+
+
+@pytest.mark.postgres
+def test_on_postgres(server):
+    run_state_machine_as_test(lambda: Commands(server.fresh_url()), settings=settings(SETTINGS, max_examples=30))

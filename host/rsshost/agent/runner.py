@@ -48,7 +48,7 @@ class Runner:
         session_policy: Policy | Path | None = None,
         decision_log: Path | None = None,
     ) -> None:
-        file = None if database is None else settings.path("database", database)
+        file = None if database is None else settings.database(database)
         session_id = settings.session_id(session_id)
         texts = {"model": model, "system_prompt": system_prompt, "user_id": user_id}
         labels = {name: settings.text(name, value) for name, value in texts.items() if value is not None}
@@ -145,8 +145,8 @@ class Runner:
 
     def extend(self, messages: Sequence[Mapping[str, Any]]) -> None:
         """Adds past messages, all or none, and asks for no reply. Raises RunnerError if it cannot."""
-        with self._open(), self._session.step():
-            self._steps.extend(messages)
+        with self._open():
+            self._session.step(partial(self._steps.extend, messages), (self._steps.extend, messages))
 
     def suspend(self) -> None:
         """Closes the runner and leaves the run as it stands, for any other runner to go on with."""
@@ -166,16 +166,17 @@ class Runner:
         """If the last step cannot be stored, the session is let go all the same, and stands as after a kill."""
         if self.storage.is_inherited:  # The run is the parent process's.
             return
+        session = self._session
         with self._mutex, self._resources:
             was_closed, self._closed = self._closed, True
-            if was_closed or not self._session.run_id or self._session.suspended:
+            if was_closed or not session.may_be_running:
                 return
             try:
-                with self._session.step():
-                    if self._session.run_id:
-                        last_step()
+                session.step(lambda: session.may_be_running and last_step())
             except RunnerError as error:
-                if error.code != "session_not_found":  # It has been deleted.
+                # There is nothing to end in a session that has been deleted or taken, but nor can its run be kept.
+                is_taken = error.code == "session_lost" and last_step != self._steps.suspend
+                if error.code != "session_not_found" and not is_taken:
                     raise
 
     @contextmanager
@@ -191,16 +192,19 @@ class Runner:
             self._telemetry.start_step()
             asked_at_ns = session.progress.outcome_at_ns
             try:
-                with session.step():
-                    outcome = self._attempt(action, arguments)
-                    if outcome is not session.progress.outcome:
-                        session.progress.outcome, session.progress.outcome_at_ns = outcome, time.time_ns()
-                        session.suspended = False
+                outcome = session.step(partial(self._conclude, action, arguments), (action, *arguments))
             except Rejection as rejection:
                 self._telemetry.start_step()
                 outcome = self._rejected(rejection)
             self._telemetry.end_step(action.__name__, outcome, asked_at_ns)
             return outcome
+
+    def _conclude(self, action: Callable[..., AnyOutcome], arguments: tuple[object, ...]) -> AnyOutcome:
+        session, outcome = self._session, self._attempt(action, arguments)
+        if outcome is not session.progress.outcome:
+            session.progress.outcome, session.progress.outcome_at_ns = outcome, time.time_ns()
+            session.suspended = False
+        return outcome
 
     def _attempt(self, action: Callable[..., AnyOutcome], arguments: tuple[object, ...]) -> AnyOutcome:
         try:
@@ -223,14 +227,22 @@ class Runner:
             yield self._rejected(rejection)
             return
         try:
-            start = (lambda: self.pending or self.resume()) if content is None else partial(self.send, content, id=id)
+            start = self._go_on if content is None else partial(self.send, content, id=id)
             yield from chatting.loop(start, self._answer, self._start_tool, provider, tools)
         finally:
             self._one_chat.release()
 
+    def _go_on(self) -> AnyOutcome:
+        with self._open():
+            self._session.confirm()  # Or a tool whose result is stored could run again.
+        return self.pending or self.resume()
+
     def _start_tool(self, call_id: str) -> bool:
-        with self._open(), self._session.step():
+        def start() -> bool:
             return isinstance(self.pending, ToolDispatch) and self._steps.start_tool(call_id)
+
+        with self._open():
+            return self._session.step(start, (self._steps.start_tool, call_id))
 
     def _answer(self, asked: Pending, result: object) -> AnyOutcome:
         """As `resume`, unless another thread has cancelled or answered what was asked."""

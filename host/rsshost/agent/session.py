@@ -6,10 +6,10 @@ holds the write lock only for a moment. They skip the size limits that protect s
 
 import json
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 from uuid import uuid4
 
 import attrs
@@ -31,6 +31,18 @@ from rsshost.storage.request import COMMANDS, Command, Settings
 from rsshost.storage.tables import COMPACTIONS, MESSAGES, PROGRESS, RUNS, SESSIONS
 
 _SETTINGS = Settings()
+
+T = TypeVar("T")
+State = tuple[Progress, str, bool]  # A session's `progress`, `run_id` and `suspended`.
+
+
+class _Unconfirmed(NamedTuple):
+    """A step that raised while it was being stored. Its commit may have been made, and only the answer lost."""
+
+    request: tuple[object, str]
+    result: Any
+    revision: int
+    state: State
 
 
 def now_ms() -> int:
@@ -68,6 +80,7 @@ class Session:
         self._writes: list[Command] = []
         self._transaction = ExitStack()
         self._db: Transaction | None = None
+        self._unconfirmed: _Unconfirmed | None = None
 
     @property
     def pending(self) -> Pending | None:
@@ -88,30 +101,60 @@ class Session:
                 self._write("session.update", session_id=self.id, **fields | given)
             return row | given
 
-    @contextmanager
-    def step(self) -> Iterator[None]:
-        """If the block raises, nothing is stored and `progress` is as it was."""
+    @property
+    def may_be_running(self) -> bool:
+        return bool(self._unconfirmed or (self.run_id and not self.suspended))
+
+    def step(self, action: Callable[[], T], request: tuple[object, ...] = ()) -> T:
+        """If it raises, `progress` is as it was, and the step is stored whole or not at all.
+
+        `request` is a method and its arguments. If they are those of a step that raised and was stored, the result is
+        that step's.
+        """
         self.refresh()
-        before = attrs.evolve(self.progress), self.run_id, self.suspended
+        unconfirmed, self._unconfirmed = self._unconfirmed, None
+        if request and unconfirmed and unconfirmed.request == _frozen(request):
+            return unconfirmed.result  # type: ignore[no-any-return]
+        before, revision, is_saving = self._state(), self._revision + 1, False
         try:
             with self._atomically():
-                yield
-                if changed := self._writes or self._db or before != (self.progress, self.run_id, self.suspended):
+                result = action()
+                if self._writes or self._db or before != (self.progress, self.run_id, self.suspended):
                     saved = self.progress.encoded(self.sendable if self.suspended else None)
                     fields = {"run_id": self.run_id, "suspended": int(self.suspended), "progress_json": saved}
-                    self._write("progress.save", session_id=self.id, revision=self._revision + 1, **fields)
-            self._revision += bool(changed)
+                    self._write("progress.save", session_id=self.id, revision=revision, **fields)
+                    is_saving = True
+            self._revision += is_saving
         except BaseException:
+            if is_saving:
+                self._unconfirmed = _Unconfirmed(_frozen(request), result, revision, self._state())
             self.progress, self.run_id, self.suspended = before
             self._history = {}
             raise
+        return result
+
+    def confirm(self) -> None:
+        """Finds out whether the step that raised was stored, and if so goes on from there."""
+        if (step := self._unconfirmed) and step.revision != self._revision:
+            # Writing waits for a commit that is still on its way.
+            with as_runner_errors(), self._storage.transaction(writes=True) as db:
+                is_stored = standing(db, self.id).revision == step.revision
+            if is_stored:
+                self._revision, (self.progress, self.run_id, self.suspended) = step.revision, step.state
+            else:
+                self._unconfirmed = None
 
     def refresh(self) -> None:
         """Catches up with storage. A run that is under way there, and neither ours nor suspended, has died."""
-        with as_runner_errors(), self._reading() as db:
-            now = standing(db, self.id)
-            is_new = now.revision != self._revision
-            saved = PROGRESS.find(db, session_id=self.id) if is_new else None
+        self.confirm()
+        with as_runner_errors():
+            with self._reading() as db:
+                now = standing(db, self.id)
+                is_new = now.revision != self._revision
+                saved = PROGRESS.find(db, session_id=self.id) if is_new else None
+            if is_new and self._revision >= 0:  # Someone else has saved. If that was a runner, we may not write.
+                with self._storage.transaction(writes=True):
+                    pass
         if is_new:
             if not (now.suspended and now.run_status in MOVES):
                 checked(self._storage.recover(now_ms(), session_id=self.id))
@@ -217,6 +260,9 @@ class Session:
         self._write("run.terminal", run_id=self.run_id, to_status=status, event_1_payload=payload, **event, **errors)
         self.run_id, self.suspended = "", False
 
+    def _state(self) -> State:
+        return attrs.evolve(self.progress), self.run_id, self.suspended
+
     def _decoded(self, rows: list[Any]) -> list[Json]:
         """What someone else has appended since this step began is left for the next."""
         return messages.from_rows([row for row in rows if row[0] <= self.last_ordinal])
@@ -247,6 +293,11 @@ class Session:
                     self._history = {}  # Someone else's append has moved our messages to other ordinals.
         finally:
             self._writes, self._db = [], None
+
+
+def _frozen(request: tuple[object, ...]) -> tuple[object, str]:
+    """The embedder may change the arguments before it gives them again."""
+    return request[:1], repr(request[1:])
 
 
 @cache

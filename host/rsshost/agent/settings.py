@@ -60,6 +60,16 @@ def path(name: str, value: object) -> Path:
     return value
 
 
+def database(value: object) -> Path:
+    try:
+        return path("database", value)
+    except RunnerError:
+        pass  # Its message shows the value, which may be a URL with a password.
+    raise RunnerError(
+        "invalid_setting", f"database must be a path or a URL, without NUL, not this {type(value).__name__}"
+    )
+
+
 def policy(name: str, value: object, default: str) -> Policy:
     if isinstance(value, Policy):
         return value

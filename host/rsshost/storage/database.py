@@ -99,10 +99,10 @@ class Database(ABC):
         It first calls `if_alone`, if it can be sure that no runner is open on any session.
         """
 
-    @abstractmethod
     def erase(self, client: Client) -> None:
-        """Removes deleted text from the files, as far as a client can."""
+        """Removes deleted text from the files, where a client can."""
+        return
 
-    @abstractmethod
     def leave(self, client: Client) -> None:
         """The connections are closed when the last client leaves."""
+        return

@@ -3,6 +3,7 @@
 They are written for SQLite, and `postgres.dialect` translates their types.
 """
 
+import re
 from hashlib import sha256
 
 from rsshost.storage.database import Transaction
@@ -149,6 +150,14 @@ INSERT INTO chores SELECT 'vacuum' WHERE EXISTS (SELECT 1 FROM sessions);
 """
 
 MIGRATIONS = [("tables", _TABLES), ("runner progress", _RUNNER_PROGRESS)]
+
+LISTED_BY_ROWID = ("sessions", "runs")
+
+
+def data_tables() -> list[str]:
+    """Those that are not about the database itself, each after the ones that it refers to."""
+    tables = [table for _, sql in MIGRATIONS for table in re.findall(r"CREATE TABLE (\w+)", sql)]
+    return [table for table in tables if table not in ("schema_migrations", "chores")]
 
 
 def known(version: int) -> int:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -10,22 +10,24 @@ from typing import Any, Self
 import rsshost.storage.commands  # noqa: F401 (declares the commands)
 from rsshost.runtime.values import MAX_INT
 from rsshost.storage import schema
+from rsshost.storage.copying import copy_rows
 from rsshost.storage.database import MODES, Contention, Transaction
 from rsshost.storage.envelope import Answer, Envelope, Refusal, envelope, unavailable
+from rsshost.storage.location import Location, find_database, is_url
 from rsshost.storage.plan import Guard, PlanOutcome, carry_out
 from rsshost.storage.request import Command, Settings, read_command, read_settings
-from rsshost.storage.sqlite.backup import write_copy
-from rsshost.storage.sqlite.database import find_database
+from rsshost.storage.sqlite.backup import copy_pages, new_file
+from rsshost.storage.sqlite.transaction import SqliteTransaction
 
 _ATTEMPTS = 10  # At a command that meets `Contention`. The second usually finds what the other writer left.
 
 
 class Storage:
-    """A database in a file, which is created on first use, or in memory. Threads may share one."""
+    """A database in a file, at a `postgresql://` URL or in memory, created on first use. Threads may share one."""
 
     def __init__(
         self,
-        path: str | os.PathLike[str] | None = None,
+        path: Location | None = None,
         *,
         mode: str = "read_write_create",
         busy_timeout_ms: int = 5000,
@@ -34,10 +36,11 @@ class Storage:
             raise ValueError(f"mode must be one of {', '.join(MODES)}, not {mode!r}")
         if not isinstance(busy_timeout_ms, int):
             raise TypeError(f"busy_timeout_ms must be an int, not {type(busy_timeout_ms).__name__}")
-        self.path = None if path is None or path == ":memory:" else Path(os.path.realpath(path))
+        self._database = find_database(path)
+        self.path = self._database.path
+        self._location = self.path or (path if path and is_url(path) else None)
         self.mode = mode
         self.busy_timeout_ms = min(busy_timeout_ms, 2**31 - 1) if busy_timeout_ms > 0 else 5000
-        self._database = find_database(self.path)
         self._process = 0  # The one that first used it.
         self._closed = False
 
@@ -59,13 +62,20 @@ class Storage:
         result["recovered"] = total
         return result
 
-    def backup(self, path: str | os.PathLike[str]) -> None:
-        """Copies the database, as it stands, to a new private file. Raises OSError if it cannot."""
+    def backup(self, path: Location) -> None:
+        """Copies the database, as it stands, to a new private file or to a URL that has no sessions. Raises OSError."""
         if not isinstance(path, (str, os.PathLike)):
-            raise TypeError(f"path must be a path, not {type(path).__name__}")
+            raise TypeError(f"path must be a path or a URL, not {type(path).__name__}")
         try:
-            with self.transaction(writes=False) as db:
-                write_copy(db, Path(path))
+            with (
+                self.transaction(writes=False) as db,
+                nullcontext(path) if is_url(path) else new_file(Path(path)) as to,
+            ):
+                if isinstance(db, SqliteTransaction) and not is_url(path):
+                    copy_pages(db, Path(to))
+                else:
+                    with Storage(to, busy_timeout_ms=self.busy_timeout_ms) as copy, copy._alone() as target:
+                        copy_rows(db, target)
         except Refusal as refusal:
             raise OSError(refusal.message) from None
 
@@ -116,10 +126,16 @@ class Storage:
         self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A copy opens the same file for itself, so a policy that holds a storage can go to another process."""
-        if self.path is None:
+        """A copy opens the same database for itself, so a policy that holds a storage can go to another process."""
+        if self._location is None:
             raise TypeError("a Storage in memory cannot be pickled: give it a path")
-        return partial(type(self), mode=self.mode, busy_timeout_ms=self.busy_timeout_ms), (self.path,)
+        return partial(type(self), mode=self.mode, busy_timeout_ms=self.busy_timeout_ms), (self._location,)
+
+    def _alone(self) -> AbstractContextManager[Transaction]:
+        """A transaction on the current schema, with no other writer."""
+        with self.transaction(writes=False):
+            pass
+        return self._database.transaction(self, "exclusive")
 
     def _send(self, op: object, payload: object, given: dict[Any, Any], guard: Guard | None = None) -> Envelope:
         try:

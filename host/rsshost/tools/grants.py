@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module, invalidate_caches
@@ -22,6 +23,13 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         help="a dict of host functions, in a Python module or .py file; may be repeated",
     )
     parser.add_argument("--storage", metavar="DB", help="the database behind storage::execute, created if missing")
+    hide_urls(parser)
+
+
+def hide_urls(parser: argparse.ArgumentParser) -> None:
+    """argparse's complaints quote what was typed, and a database's URL may hold a password."""
+    complain = parser.error
+    parser.error = lambda message: complain(re.sub(r"(?s)://.*", "://...", message))  # type: ignore[method-assign]
 
 
 class Granted:
@@ -44,7 +52,9 @@ class Granted:
             storage = self._options["storage"] = Storage(self._database)
             if not (answer := storage.execute("migrate"))["ok"]:
                 storage.close()
-                raise UsageError(f"cannot use {self._database} as storage: {answer['message']}")
+                raise UsageError(
+                    f"cannot use {self._database if storage.path else 'the URL'} as storage: {answer['message']}"
+                )
         return self._options
 
     def __exit__(self, *_: object) -> None:

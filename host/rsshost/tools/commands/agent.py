@@ -48,7 +48,7 @@ _NOT_SETTINGS = (
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("database", metavar="DB", help="the database, created if missing")
+    parser.add_argument("database", metavar="DB", help="a file, created if missing, or a postgresql:// URL")
     start = parser.add_mutually_exclusive_group()
     start.add_argument("--message", metavar="TEXT", help="the user's message")
     start.add_argument("--no-resume", action="store_true", help="do nothing before the first line of input")

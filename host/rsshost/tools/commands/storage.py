@@ -1,4 +1,4 @@
-"""Send commands to a database, or show, export or delete a session.
+"""Send commands to a database, or show, export or delete a session, or copy the database.
 
 The input is JSON Lines, or one JSON document: commands, or decisions of compact.rss.
 Each command is answered by an envelope on one line. The database is created on first use.
@@ -8,6 +8,7 @@ Each command is answered by an envelope on one line. The database is created on 
   rss storage agent.db --show s1
   rss storage agent.db --export s1 > s1.json
   rss storage agent.db --backup copy.db
+  rss storage agent.db --copy-to postgresql://agent@db.example.com/app
 """
 
 import argparse
@@ -19,25 +20,32 @@ from contextlib import suppress
 from rsshost.runtime.terminal import printable
 from rsshost.storage import Envelope, Storage
 from rsshost.storage.envelope import Row
-from rsshost.tools import transcript
+from rsshost.storage.location import is_url
+from rsshost.tools import grants, transcript
 from rsshost.tools.inputs import Document, UsageError, read_documents
 
 _ALL = object()
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("database", metavar="DB", help="the database file")
+    parser.add_argument("database", metavar="DB", help="a file, or a postgresql:// URL")
+    parser.add_argument("commands", metavar="FILE", nargs="?", help="the commands (default: stdin)")
     action = parser.add_mutually_exclusive_group()
-    action.add_argument("commands", metavar="FILE", nargs="?", help="the commands (default: stdin)")
     action.add_argument(
         "--show", metavar="SESSION", nargs="?", const=_ALL, help="print a session for reading, or list the sessions"
     )
     action.add_argument("--export", metavar="SESSION", help="print a session as one JSON document")
     action.add_argument("--delete", metavar="SESSION", help="remove a session, and erase its text from the files")
-    action.add_argument("--backup", metavar="FILE", help="copy the database, even a live one, to a new file")
+    copying = "copy the database, even a live one, to a new file or to a URL that has no sessions"
+    action.add_argument("--backup", "--copy-to", metavar="DB", help=copying)
+    grants.hide_urls(parser)
 
 
 def main(args: argparse.Namespace) -> int:
+    if args.commands and is_url(args.commands):
+        raise UsageError("FILE holds commands, and cannot be a URL: to copy the database there, use --copy-to URL")
+    if args.commands and {args.show, args.export, args.delete, args.backup} != {None}:
+        raise UsageError("FILE is not allowed with --show, --export, --delete or --backup")
     if args.show is not None:
         return _show(args.database, args.show, transcript.session)
     if args.export is not None:

@@ -1,0 +1,80 @@
+"""Opening a connection: durable, bounded in how long it can keep others waiting, and never shared with a child."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+from weakref import WeakSet
+
+import psycopg
+
+from rsshost.storage.database import Values
+from rsshost.storage.envelope import unavailable
+from rsshost.storage.postgres.address import Address
+from rsshost.storage.postgres.dialect import ADAPTERS
+
+SILENCE_MS = 10_000  # After this long without a word from the other end, either end gives a connection up.
+OLDEST_SERVER = 14  # The first with `idle_session_timeout`.
+
+_DEFAULTS = {
+    "connect_timeout": 5,
+    "fallback_application_name": "rsshost",
+    "keepalives_idle": 5,
+    "keepalives_interval": 1,
+    "keepalives_count": 5,
+    "tcp_user_timeout": SILENCE_MS,
+}
+
+# Every statement has an index made for it, so its plan need depend on neither its values nor the tables' sizes.
+_SET_UP = """
+SET search_path = "{schema}";
+SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;
+SET default_transaction_isolation = 'read committed';
+SET idle_in_transaction_session_timeout = {silence}; SET tcp_user_timeout = {silence};
+SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 1; SET tcp_keepalives_count = 5;
+SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
+"""
+
+
+class Connection(psycopg.Connection[Values]):
+    lock_timeout_ms = 0
+    statements: psycopg.RawCursor[Values]  # One for them all, since a cursor keeps its adapters.
+
+    def run(self, sql: str | bytes, values: Sequence[Any] | None = None) -> psycopg.RawCursor[Values]:
+        """A statement with `values`, even none, is prepared. Without, there may be several."""
+        return self.statements.execute(sql, values, prepare=values is not None)
+
+
+_opened: WeakSet[Connection] = WeakSet()
+
+
+def connect(address: Address) -> Connection:
+    options: dict[str, Any] = _DEFAULTS | dict(address.options) | {"client_encoding": "UTF8"}
+    connection = Connection.connect(autocommit=True, context=ADAPTERS, **options)
+    try:
+        _opened.add(connection)
+        connection.statements = psycopg.RawCursor(connection)
+        if connection.info.server_version < OLDEST_SERVER * 10_000:
+            raise unavailable(f"{address.name} must be PostgreSQL {OLDEST_SERVER} or later")
+        # SQL_ASCII keeps bytes as they come.
+        if (encoding := connection.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
+            raise unavailable(f"{address.name} has the encoding {encoding}: create a database with ENCODING 'UTF8'")
+        connection.run(_SET_UP.format(schema=address.schema, silence=SILENCE_MS))
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _in_child() -> None:
+    """A child's copy of a socket would keep its parent's sessions held after the parent has died."""
+    with open(os.devnull, "r+b") as nothing:
+        for connection in list(_opened):
+            with suppress(psycopg.Error):  # It is closed already.
+                os.dup2(nothing.fileno(), connection.fileno(), inheritable=False)
+                connection.pgconn.finish()
+    _opened.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_in_child)

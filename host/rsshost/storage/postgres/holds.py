@@ -1,0 +1,112 @@
+"""Who holds a session, across machines.
+
+A process is a *worker*. It shows that it is alive by an advisory lock on a connection of its own, which the server
+ends when the process dies or falls silent. The table `holds` says which worker has each session, and another may
+replace that row only while the lock is free. So a worker takes one lock however many sessions it holds, and after a
+restart of the server it has again those that no one has taken meanwhile.
+
+The lock only decides when a session may be taken. What keeps two runners from writing is the row: each of a runner's
+writing transactions first locks it, and goes no further unless it is still that runner's.
+"""
+
+import secrets
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from hashlib import sha256
+
+import psycopg
+
+from rsshost.storage.database import Transaction, session_in_use
+from rsshost.storage.envelope import Refusal, quoted
+from rsshost.storage.postgres import connection
+from rsshost.storage.postgres.connection import Connection
+
+_BEATS = 10  # In the time of silence that the server allows.
+
+_IS_FREE = "(holds.worker = ?2 OR pg_try_advisory_xact_lock_shared(holds.worker))"
+# The first test does not wait for a holder that is writing. The second decides between two who both passed it.
+_TAKE = f"""INSERT INTO holds SELECT ?1, ?2, ?3
+    WHERE coalesce((SELECT {_IS_FREE} FROM holds WHERE session = ?1), TRUE)
+    ON CONFLICT (session) DO UPDATE SET worker = ?2, number = ?3 WHERE {_IS_FREE}"""
+_OURS = "FROM holds WHERE session = ? AND worker = ? AND number = ?"
+_SWEEP = "DELETE FROM holds WHERE worker = $1 AND number NOT IN (SELECT unnest($2::bigint[]))"
+_LOCK = "SELECT pg_try_advisory_lock($1)"
+
+
+class Worker:
+    def __init__(self, connect: Callable[[], Connection]) -> None:
+        self.id = secrets.randbits(63)
+        self.held: dict[str, int] = {}  # The number of the hold on each session.
+        self._last_number = 0
+        self._connect = connect
+        self._connection: Connection | None = None
+        self._mutex = threading.Lock()
+        self._stopped = threading.Event()
+        threading.Thread(target=self._keep_beating, name="rsshost-heartbeat", daemon=True).start()
+
+    def reserve(self, session_id: str) -> "Hold":
+        """Keeps the process's other runners off the session."""
+        with self._mutex:
+            if session_id in self.held:
+                raise session_in_use(session_id)
+            self._show_life()
+            self.held[session_id] = self._last_number = self._last_number + 1
+            return Hold(self, session_id, self._last_number)
+
+    def beat(self) -> None:
+        """Also clears the rows of runners that are gone, such as one that was closed while the server was down."""
+        with self._mutex, suppress(psycopg.Error, Refusal):  # If the server cannot be reached, the next step says so.
+            if not self._stopped.is_set():
+                self._show_life().run(_SWEEP, [self.id, list(self.held.values())])
+
+    def stop(self) -> None:
+        self._stopped.set()
+        with self._mutex:
+            if self._connection:
+                self._connection.close()
+
+    def _keep_beating(self) -> None:
+        while not self._stopped.wait(connection.SILENCE_MS / _BEATS / 1000):
+            self.beat()
+
+    def _show_life(self) -> Connection:
+        """It asks for the lock each time, since our own last connection may have had it when this one was made."""
+        if self._connection:
+            try:
+                self._connection.run(_LOCK, [self.id])
+                return self._connection
+            except psycopg.Error:
+                self._connection.close()
+        self._connection = self._connect()
+        self._connection.run(f"SET idle_session_timeout = {connection.SILENCE_MS}; SET lock_timeout = 1000")
+        self._connection.run(_LOCK, [self.id])
+        return self._connection
+
+
+class Hold:
+    def __init__(self, worker: Worker, session_id: str, number: int) -> None:
+        self._worker = worker
+        self._session_id = session_id
+        self._number = number
+        self._row = sha256(session_id.encode()).digest(), worker.id, number  # It may outlast a deleted session.
+
+    def take(self, db: Transaction) -> bool:
+        return bool(db.execute(_TAKE, *self._row))
+
+    def check(self, db: Transaction) -> None:
+        """No one can take the session from here to the end of the transaction."""
+        if not db.lock(f"SELECT 1 {_OURS}", *self._row):
+            self.forget()
+            taken = f"another runner took the session {quoted(self._session_id)} while this one was out of touch"
+            raise Refusal("session_lost", f"{taken}: open a new runner")
+
+    def release(self, db: Transaction) -> None:
+        """It need not wait for the disk: if a crash brings the row back, a heartbeat clears it."""
+        db.execute("SET LOCAL synchronous_commit = off")
+        db.execute(f"DELETE {_OURS}", *self._row)
+
+    def forget(self) -> None:
+        """Leaves the row to the next heartbeat. It takes no lock, so the garbage collector may call it."""
+        if self._worker.held.get(self._session_id) == self._number:
+            self._worker.held.pop(self._session_id, None)
