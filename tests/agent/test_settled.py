@@ -48,7 +48,7 @@ def test_what_is_remembered_changes_no_decision(seed, monkeypatch):
         outcome = runner.send("go")
         for _ in range(120):
             outcome = act(runner, outcome, chance)
-    assert len(remembered) > 30 and any(each["altered"] for each in remembered)
+    assert len(remembered) > 30 and all(any(each[key] for each in remembered) for key in ("repairs", "altered"))
 
 
 def test_settled_messages_are_not_measured_again():

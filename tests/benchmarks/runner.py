@@ -13,7 +13,7 @@ from pathlib import Path
 
 import rsshost
 from tests.agent.simulation import simulate
-from tests.agent.support import calls, chat, compactions, open_runner, result, says, summarise, texts
+from tests.agent.support import calls, compactions, open_runner, result, says, summarise, texts
 from tests.storage.support import check_file
 
 SETTINGS = {"context_window": 8192, "max_turns": 1000}
@@ -53,16 +53,6 @@ def compare(folder, turns):
             reopened.send("hello")
             opening = time.process_time() - start
         print(f"{past:10,}  {count:11}  {statistics.median(times) * 1000:9.2f}  {opening * 1000:24.2f}")
-
-
-def live_sizes():
-    print("\nlive messages  step, in memory (ms)")
-    with open_runner(max_turns=10**6) as runner:
-        done = 0
-        for live in (10, 100, 1000):
-            chat(runner, live // 2 - done, size=300)
-            done = live // 2 + 3
-            print(f"{live:13,}  {min(time_turn(runner) for _ in range(3)) * 1000:20.2f}")
 
 
 def per_request(folder, kept_open):
@@ -117,7 +107,6 @@ if __name__ == "__main__":
     turns = int(sys.argv[1]) if sys.argv[1:] else 2000
     with tempfile.TemporaryDirectory() as folder:
         compare(Path(folder), turns)
-        live_sizes()
         print("\n    database  a reply (ms)  a tool result (ms)  for opening, one step and suspending")
         per_request(Path(folder), kept_open=True)
         per_request(Path(folder), kept_open=False)
