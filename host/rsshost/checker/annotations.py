@@ -43,7 +43,9 @@ class Annotations:
                 self.reporter.error("duplicate-name", message, node.name.span)
             self.structs.setdefault(name, (Struct(name, _parameters(node)), node))
         for written, parameters in outline.types:
-            self.program.shapes[written] = self.shape(written, parameters)
+            # Most are one word, such as `int`.
+            plain = type(written) is tree.NamedType and not written.arguments and PLAIN.get(written.name.text)
+            self.program.shapes[written] = plain or self.shape(written, parameters)
         for name, node in self.own.items():
             struct, first = self.structs[name]
             fields = {field.name.text: self.program.shapes[field.type] for field in node.fields if field.type}

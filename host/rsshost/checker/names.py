@@ -131,6 +131,14 @@ class _Resolver(Visitor[None]):
         self.visit(node)
         self.reading = before
 
+    def on_index(self, node: tree.Index) -> None:
+        self.visit(node.subject)
+        if type(node.key) is not tree.Literal:
+            self.visit(node.key)
+
+    def on_literal(self, node: tree.Literal) -> None:
+        pass
+
     def on_misuse(self, node: tree.Misuse) -> None:
         # A lone name that is no variable may be a namespace, as in `json.encode(x)`.
         if not isinstance(node.subject, tree.Name) or self.scope.find(node.subject):

@@ -17,12 +17,14 @@ from rsshost.checker.facts import Fact
 from rsshost.checker.outline import Outline, reached_from
 from rsshost.checker.ownership.consuming import only_returned
 from rsshost.checker.program import Program
-from rsshost.checker.shapes import Shape
+from rsshost.checker.shapes import PLAIN, Shape
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree
 from rsshost.syntax.parser import Sections
 
 Facts = dict[tree.Expr | tree.Binding, Fact]
+
+_PLAIN = set(PLAIN.values())  # Their names mean the same everywhere.
 
 
 @define(eq=False)
@@ -100,7 +102,8 @@ class Recheck:
         self._names |= outline.names_by_function()
         views: dict[tree.Statement, list[object]] = {node: [] for node in file.statements}
         for written, _ in outline.types:
-            views[tree.statement_at(file, written.span.start)].append(self._spelled_out(program.shapes[written]))
+            if (shape := program.shapes[written]) not in _PLAIN:
+                views[tree.statement_at(file, written.span.start)].append(self._spelled_out(shape))
         outer = {tree.statement_at(file, node.span.start) for node in outline.functions if node not in views}
         for node in outline.functions:
             if node in views and node not in outer and node.body and not program.functions[node].captures:
