@@ -95,10 +95,8 @@ def test_a_runner_that_has_lost_its_session_never_writes_again(url, elsewhere, r
                 chat(rival, 1)
         before = check_file(url)
         for step in lambda: runner.resume(says("stale")), lambda: runner.send("stale"), runner.cancel:
-            with suppress(rsshost.RunnerError):
-                assert (step().kind, rival_writes) == ("rejected", False)
-        with pytest.raises(rsshost.RunnerError, match="session_lost"):
-            runner.send("stale")
+            with pytest.raises(rsshost.RunnerError, match="session_lost"):
+                step()
         assert runner.storage.execute("message.append", message("m", "default"))["code"] == "session_lost"
     assert check_file(url) == before
 

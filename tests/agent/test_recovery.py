@@ -153,11 +153,11 @@ def lose_an_answer(runner, commits):
     """Lets this many commits pass. The next is made, and reported as a fault."""
 
     @contextmanager
-    def losing(writes, now_ms=0):
+    def losing(writes, *more, **options):
         nonlocal commits
         nested.append(writes)
         try:
-            with transaction(writes, now_ms) as db:
+            with transaction(writes, *more, **options) as db:
                 yield db
         finally:
             nested.pop()

@@ -24,7 +24,7 @@ from tests.postgres import Server
 from tests.storage.support import add_session, message, stored_rows
 
 APPENDS = 2000
-TURNS = 60
+TURNS = 30
 QUESTION, ANSWER = "word " * 60, "text " * 60
 
 

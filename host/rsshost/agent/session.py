@@ -23,7 +23,7 @@ from rsshost.formats.parts import Json
 from rsshost.runtime.values import MAX_INT
 from rsshost.storage import Envelope, PlanOutcome, Storage
 from rsshost.storage.commands.messages import CheckedAppend, sendable
-from rsshost.storage.commands.progress import standing
+from rsshost.storage.commands.progress import SaveUnmarked, standing
 from rsshost.storage.commands.runs import MOVES
 from rsshost.storage.database import Transaction
 from rsshost.storage.envelope import Refusal
@@ -122,7 +122,8 @@ class Session:
                 if self._writes or self._db or before != (self.progress, self.run_id, self.suspended):
                     saved = self.progress.encoded(self.sendable if self.suspended else None)
                     fields = {"run_id": self.run_id, "suspended": int(self.suspended), "progress_json": saved}
-                    self._write("progress.save", session_id=self.id, revision=revision, **fields)
+                    save = None if self.suspended or before[2] else SaveUnmarked
+                    self._write("progress.save", save, session_id=self.id, revision=revision, **fields)
                     is_saving = True
             self._revision += is_saving
         except BaseException:
@@ -152,7 +153,8 @@ class Session:
                 now = standing(db, self.id)
                 is_new = now.revision != self._revision
                 saved = PROGRESS.find(db, session_id=self.id) if is_new else None
-            if is_new and self._revision >= 0:  # Someone else has saved. If that was a runner, we may not write.
+            if (is_new and self._revision >= 0) or (self.run_id and now.run_status not in MOVES):
+                # Someone else has been here. If it was a runner, this raises `session_lost`.
                 with self._storage.transaction(writes=True):
                     pass
         if is_new:
@@ -173,7 +175,7 @@ class Session:
     def history(self) -> Json:
         """The generation, the checkpoint in force and the messages to send. Only what has changed is read again."""
         if not self._history:
-            with self._reading() as db:
+            with self._storage.transaction(writes=False) as db:
                 compactions = _compactions(db, self.id)
                 rows = sendable(db, self.id, 0, pinned := _pinned(compactions.get("checkpoint")))
             found = self._decoded(rows)
@@ -206,7 +208,7 @@ class Session:
                 name: getattr(message, name) for name in ("role", "content_json", "tool_call_id", "finish_reason")
             }
             fields |= {"id": message.id or uuid4().hex, "metadata_json": encode(message.metadata, "the metadata")}
-            self._write("message.append", session_id=self.id, run_id=self.run_id, **fields)
+            self._write("message.append", CheckedAppend, session_id=self.id, run_id=self.run_id, **fields)
             self._history_through = self.last_ordinal = self.last_ordinal + 1
             shown = message.role, self.run_id, message.tool_call_id, message.content, message.metadata
             live.append(messages.for_policy(self.last_ordinal, *shown))
@@ -270,27 +272,33 @@ class Session:
     def _move(self, from_status: str, to_status: str) -> None:
         self._write("run.transition", run_id=self.run_id, from_status=from_status, to_status=to_status)
 
-    def _write(self, op: str, **fields: Any) -> None:
-        blanks, command = _blanks(op), CheckedAppend if op == "message.append" else COMMANDS[op]
+    def _write(self, op: str, variant: type[Command] | None = None, /, **fields: Any) -> None:
+        blanks, command = _blanks(op), variant or COMMANDS[op]
         self._writes.append(command(**blanks | fields | ({"now_ms": now_ms()} if "now_ms" in blanks else {})))
 
     def _flush(self) -> Transaction:
         self._db = self._db or self._transaction.enter_context(self._storage.transaction(writes=True))
+        ordinal = self.last_ordinal
         for command in self._writes:
-            command.run(self._db, _SETTINGS)
+            if isinstance(command, CheckedAppend):
+                ordinal = command.store(self._db)[0]["ordinal"]
+            else:
+                command.run(self._db, _SETTINGS)
+        if ordinal != self.last_ordinal:
+            self._history = {}  # Someone else's append has moved our messages to other ordinals.
         self._writes = []
         return self._db
 
     def _reading(self) -> AbstractContextManager[Transaction]:
-        return self._storage.transaction(writes=False, now_ms=now_ms())
+        return self._storage.transaction(writes=False, snapshot=False)
 
     @contextmanager
     def _atomically(self) -> Iterator[None]:
         try:
             with as_runner_errors(), self._transaction:
                 yield
-                if self._writes and SESSIONS.column(self._flush(), self.id, "last_message_seq") != self.last_ordinal:
-                    self._history = {}  # Someone else's append has moved our messages to other ordinals.
+                if self._writes:
+                    self._flush()
         finally:
             self._writes, self._db = [], None
 

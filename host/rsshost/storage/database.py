@@ -17,7 +17,10 @@ from rsshost.storage.envelope import Refusal, quoted
 
 MODES = ("read_write_create", "read_write", "read_only")
 
-Access = Literal["read", "write", "exclusive"]  # The last keeps every other writer out, on any database.
+# "single" is for statements that each stand alone, and may spare them a transaction. "exclusive" keeps every other
+# writer out, on any database.
+Access = Literal["single", "read", "write", "exclusive"]
+WRITING = ("write", "exclusive")
 Values = tuple[Any, ...]
 
 
@@ -38,6 +41,7 @@ def lock_timed_out(timeout_ms: int) -> str:
 
 class Transaction(ABC):
     version: int  # Of the schema, when the transaction began. An empty database has 0.
+    locked: set[tuple[str, str]]  # The table and id of rows that are known to exist, and whose session is locked.
 
     @abstractmethod
     def execute(self, sql: str, *values: Any) -> int:
@@ -56,8 +60,8 @@ class Transaction(ABC):
         """Rows that are read only as they are asked for."""
 
     @abstractmethod
-    def lock(self, sql: str, *values: Any) -> bool:
-        """Whether the query finds a row. If so, no other transaction changes or locks it until this one ends."""
+    def lock(self, sql: str, *values: Any) -> Any:
+        """As `value`. No other transaction changes or locks the row until this one ends."""
 
     @abstractmethod
     def migrate(self, script: str, version: int) -> None:

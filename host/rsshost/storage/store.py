@@ -95,8 +95,11 @@ class Storage:
             raise unavailable("the storage is closed")
 
     @contextmanager
-    def transaction(self, writes: bool, now_ms: int = 0) -> Iterator[Transaction]:
-        """For this package and the runner: a transaction on the current schema. Any fault is a `Refusal`."""
+    def transaction(self, writes: bool, now_ms: int = 0, snapshot: bool = True) -> Iterator[Transaction]:
+        """For this package and the runner: a transaction on the current schema. Any fault is a `Refusal`.
+
+        Without `snapshot`, each read may see a later state than the one before, which saves trips to a server.
+        """
         read_only = self.mode == "read_only"
         if writes and read_only:
             raise unavailable("this command writes, and the storage is read-only")
@@ -105,7 +108,7 @@ class Storage:
                 raise unavailable("this Storage was in use before a fork: open one in each process")
             self._process = process
         while True:
-            with self._database.transaction(self, "write" if writes else "read") as db:
+            with self._database.transaction(self, "write" if writes else "read" if snapshot else "single") as db:
                 # Asked every time, since a later release may migrate the database while it is open here.
                 if schema.is_usable(db, read_only):
                     yield db

@@ -22,15 +22,19 @@ class Table:
         self.values = itemgetter(*self.columns)
         self._insert = f"INSERT INTO {name} ({self._names}) VALUES ({', '.join('?' * len(self.columns))})"
         owner = "?" if name == "sessions" else f"(SELECT session_id FROM {name} WHERE id = ?)"
-        self._lock = f"SELECT 1 FROM sessions WHERE id = {owner}"
+        self._lock = f"SELECT id FROM sessions WHERE id = {owner}"
 
     def lock(self, db: Transaction, id: str) -> bool:
         """Whether the row exists. If so, its session has no other writer until the transaction ends."""
-        return db.lock(self._lock, id)
+        if (self.name, id) not in db.locked:
+            if (session_id := db.lock(self._lock, id)) is None:
+                return False
+            db.locked.update([(self.name, id), ("sessions", session_id)])
+        return True
 
     def require(self, db: Transaction, id: str, missing: str = "") -> None:
         """Locks the session of a row that must exist."""
-        if not db.lock(self._lock, id):
+        if not self.lock(db, id):
             raise self.not_found(id, missing)
 
     def select(self, db: Transaction, clauses: str, *values: Any) -> list[Row]:

@@ -45,6 +45,7 @@ class Append(Command):
         """The stored row, and whether it is new."""
         if not (ordinal := db.value(_NEXT_ORDINAL, self.now_ms, self.session_id)):
             raise SESSIONS.not_found(self.session_id)
+        db.locked.add((SESSIONS.name, self.session_id))
         row = self.content()
         row.update(ordinal=ordinal, compacted=0, created_at_ms=self.now_ms)
         if db.execute(_INSERT, *MESSAGES.values(row), self.checked):

@@ -35,6 +35,12 @@ class Save(Command):
     progress_json: Json
 
     def run(self, db: Transaction, settings: Settings) -> Answer:
+        self.store(db)
+        mark = "UPDATE runs SET suspended = ?1 WHERE id = ?2 AND session_id = ?3 AND suspended != ?1"
+        db.execute(mark, int(self.suspended != 0), self.run_id, self.session_id)
+        return count(1)
+
+    def store(self, db: Transaction) -> None:
         SESSIONS.require(db, self.session_id)
         if self.revision == 1:
             save = "INSERT INTO progress VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING"
@@ -44,8 +50,13 @@ class Save(Command):
         if not db.execute(save, self.session_id, self.revision, self.run_id, self.progress_json):
             stored = db.value("SELECT revision FROM progress WHERE session_id = ?", self.session_id) or 0
             raise Refusal("progress_conflict", f"session {quoted(self.session_id)} is at revision {stored}")
-        mark = "UPDATE runs SET suspended = ?1 WHERE id = ?2 AND session_id = ?3 AND suspended != ?1"
-        db.execute(mark, int(self.suspended != 0), self.run_id, self.session_id)
+
+
+class SaveUnmarked(Save):
+    """The runner's own, when it knows that the run is marked as it should be."""
+
+    def run(self, db: Transaction, settings: Settings) -> Answer:
+        self.store(db)
         return count(1)
 
 

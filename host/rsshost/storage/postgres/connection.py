@@ -37,12 +37,24 @@ SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('sync
 
 
 class Connection(psycopg.Connection[Values]):
-    lock_timeout_ms = 0
+    _lock_timeout_ms = 0
     statements: psycopg.RawCursor[Values]  # One for them all, since a cursor keeps its adapters.
 
     def run(self, sql: str | bytes, values: Sequence[Any] | None = None) -> psycopg.RawCursor[Values]:
         """A statement with `values`, even none, is prepared. Without, there may be several."""
         return self.statements.execute(sql, values, prepare=values is not None)
+
+    def limit_waits(self, timeout_ms: int) -> None:
+        if self._lock_timeout_ms != timeout_ms:
+            self.run(f"SET lock_timeout = {timeout_ms:d}")
+            self._lock_timeout_ms = timeout_ms
+
+    def is_lost(self) -> bool:
+        """Of one that is idle. It reads what has arrived: a server's last words, and then the end of the stream."""
+        with suppress(psycopg.OperationalError):
+            self.pgconn.consume_input()
+            self.pgconn.consume_input()
+        return self.closed
 
 
 _opened: WeakSet[Connection] = WeakSet()

@@ -12,12 +12,22 @@ import psycopg
 from psycopg import errors
 from psycopg_pool import PoolTimeout
 
-from rsshost.storage.database import Access, Client, Contention, Database, Transaction, lock_timed_out, session_in_use
+from rsshost.storage import schema
+from rsshost.storage.database import (
+    WRITING,
+    Access,
+    Client,
+    Contention,
+    Database,
+    Transaction,
+    lock_timed_out,
+    session_in_use,
+)
 from rsshost.storage.envelope import Refusal, unavailable
 from rsshost.storage.postgres.address import Address, read_address
 from rsshost.storage.postgres.connection import Connection, connect
 from rsshost.storage.postgres.holds import Hold, Worker
-from rsshost.storage.postgres.pool import MAX_CONNECTIONS, Pool
+from rsshost.storage.postgres.pool import Pool
 from rsshost.storage.postgres.transaction import PostgresTransaction
 
 _PAUSES = 0, 0.01, 0.04  # Before each try at a session: the server takes a moment to notice that a worker has died.
@@ -39,27 +49,24 @@ class PostgresDatabase(Database):
         self._holds: weakref.WeakKeyDictionary[Client, Hold] = weakref.WeakKeyDictionary()
         self._pool: Pool | None = None
         self._worker: Worker | None = None
+        self._version = 0  # Of the schema, as last seen.
 
     @contextmanager
     def transaction(self, client: Client, access: Access) -> Iterator[Transaction]:
-        hold = None if access == "read" else self._holds.get(client)
+        hold = self._holds.get(client) if access in WRITING else None
         try:
             client.check_open()
             if db := self._thread.transaction:
-                with nullcontext() if access == "read" else db.savepoint():
+                with db.savepoint() if access in WRITING else nullcontext():
                     if hold:
                         hold.check(db)
                     yield db
                 return
-            pool, db = self._begin(client, access)
+            pool = self._open_pool(client)
+            db = PostgresTransaction(pool.take(client.busy_timeout_ms), self._address.schema)
             try:
                 self._thread.transaction = db
-                if not db.version and client.mode != "read_write_create":
-                    raise unavailable(
-                        f"{self._address.name} has no rsshost tables in the schema {self._address.schema}"
-                    )
-                if hold and db.version:
-                    hold.check(db)
+                self._begin(db, client, access, hold)
                 yield db
                 db.commit()
             finally:
@@ -103,14 +110,14 @@ class PostgresDatabase(Database):
     def _take(self, client: Client, hold: Hold, pause: float) -> bool:
         if pause:
             time.sleep(pause)
-        with self.transaction(client, "write") as db:
+        with self.transaction(client, "single") as db:
             return hold.take(db)
 
     def _release(self, client: Client, hold: Hold, keep_fence: Callable[[], object]) -> None:
         keep_fence()
         try:
             # The heartbeat does it later if this cannot.
-            with suppress(Refusal), self.transaction(client, "write") as db:
+            with suppress(Refusal), self.transaction(client, "single") as db:
                 hold.release(db)
         finally:
             hold.forget()
@@ -121,22 +128,17 @@ class PostgresDatabase(Database):
         if client := reference():
             self._holds.pop(client, None)
 
-    def _begin(self, client: Client, access: Access) -> tuple[Pool, PostgresTransaction]:
-        """Passes over connections that were lost while they were idle, as all are in a restart."""
-        for lost in range(MAX_CONNECTIONS + 1):
-            pool = self._open_pool(client)
-            db = PostgresTransaction(pool.take(client.busy_timeout_ms), self._address.schema)
-            started = time.monotonic()
-            try:
-                db.begin(access, client.busy_timeout_ms)
-                break
-            except BaseException as error:
-                is_lost = isinstance(error, psycopg.Error) and db.connection.broken
-                _give_back(pool, db)
-                # If it took long to find out, the network is down, and the others would take as long.
-                if not is_lost or lost == MAX_CONNECTIONS or time.monotonic() - started > 1:
-                    raise
-        return pool, db
+    def _begin(self, db: PostgresTransaction, client: Client, access: Access, hold: Hold | None) -> None:
+        db.connection.limit_waits(client.busy_timeout_ms)
+        if access == "single" and self._version == len(schema.MIGRATIONS):
+            db.version = self._version
+            return
+        db.begin("write" if access == "single" else access, hold.fence if hold else "")
+        self._version = db.version
+        if not db.version and client.mode != "read_write_create":
+            raise unavailable(f"{self._address.name} has no rsshost tables in the schema {self._address.schema}")
+        if hold and db.version:
+            hold.check(db)
 
     def _open_pool(self, client: Client) -> Pool:
         if not self._mutex.acquire(timeout=client.busy_timeout_ms / 1000):

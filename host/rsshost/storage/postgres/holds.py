@@ -21,6 +21,7 @@ from rsshost.storage.database import Transaction, session_in_use
 from rsshost.storage.envelope import Refusal, quoted
 from rsshost.storage.postgres import connection
 from rsshost.storage.postgres.connection import Connection
+from rsshost.storage.postgres.transaction import PostgresTransaction
 
 _BEATS = 10  # In the time of silence that the server allows.
 
@@ -29,7 +30,9 @@ _IS_FREE = "(holds.worker = ?2 OR pg_try_advisory_xact_lock_shared(holds.worker)
 _TAKE = f"""INSERT INTO holds SELECT ?1, ?2, ?3
     WHERE coalesce((SELECT {_IS_FREE} FROM holds WHERE session = ?1), TRUE)
     ON CONFLICT (session) DO UPDATE SET worker = ?2, number = ?3 WHERE {_IS_FREE}"""
-_OURS = "FROM holds WHERE session = ? AND worker = ? AND number = ?"
+# It need not wait for the disk: if a crash brings the row back, a heartbeat clears it.
+_RELEASE = """DELETE FROM holds WHERE session = ? AND worker = ? AND number = ?
+    RETURNING set_config('synchronous_commit', 'off', true)"""
 _SWEEP = "DELETE FROM holds WHERE worker = $1 AND number NOT IN (SELECT unnest($2::bigint[]))"
 _LOCK = "SELECT pg_try_advisory_lock($1)"
 
@@ -79,7 +82,8 @@ class Worker:
             except psycopg.Error:
                 self._connection.close()
         self._connection = self._connect()
-        self._connection.run(f"SET idle_session_timeout = {connection.SILENCE_MS}; SET lock_timeout = 1000")
+        self._connection.run(f"SET idle_session_timeout = {connection.SILENCE_MS}")
+        self._connection.limit_waits(1000)
         self._connection.run(_LOCK, [self.id])
         return self._connection
 
@@ -89,22 +93,23 @@ class Hold:
         self._worker = worker
         self._session_id = session_id
         self._number = number
-        self._row = sha256(session_id.encode()).digest(), worker.id, number  # It may outlast a deleted session.
+        key = sha256(session_id.encode()).digest()  # The row may outlast a session that was deleted.
+        self._row = key, worker.id, number
+        self.fence = f"""SELECT FROM holds WHERE session = decode('{key.hex()}', 'hex')
+            AND worker = {worker.id} AND number = {number} FOR NO KEY UPDATE"""
 
     def take(self, db: Transaction) -> bool:
         return bool(db.execute(_TAKE, *self._row))
 
-    def check(self, db: Transaction) -> None:
+    def check(self, db: PostgresTransaction) -> None:
         """No one can take the session from here to the end of the transaction."""
-        if not db.lock(f"SELECT 1 {_OURS}", *self._row):
+        if self.fence != db.fence and not db.execute(self.fence):
             self.forget()
             taken = f"another runner took the session {quoted(self._session_id)} while this one was out of touch"
             raise Refusal("session_lost", f"{taken}: open a new runner")
 
     def release(self, db: Transaction) -> None:
-        """It need not wait for the disk: if a crash brings the row back, a heartbeat clears it."""
-        db.execute("SET LOCAL synchronous_commit = off")
-        db.execute(f"DELETE {_OURS}", *self._row)
+        db.execute(_RELEASE, *self._row)
 
     def forget(self) -> None:
         """Leaves the row to the next heartbeat. It takes no lock, so the garbage collector may call it."""

@@ -31,8 +31,11 @@ class Pool(ConnectionPool[Connection]):
         )
 
     def take(self, timeout_ms: int) -> Connection:
+        """Passes over connections that were lost while they were idle, as all are in a restart."""
         try:
-            return self.getconn(timeout_ms / 1000)
+            while (connection := self.getconn(timeout_ms / 1000)).is_lost():
+                self.putconn(connection)
+            return connection
         except PoolClosed as closed:
             raise psycopg.OperationalError(self._connector.fault or str(closed)) from None
 

@@ -22,14 +22,15 @@ class PostgresTransaction(Transaction):
     def __init__(self, connection: Connection, schema: str) -> None:
         self.connection = connection
         self._schema = schema
-        self._locked: set[tuple[str, Values]] = set()
+        self.locked = set()
+        self.fence = ""
 
-    def begin(self, access: Access, timeout_ms: int) -> None:
-        """Reading the version also locks its table, so a migration and a command never overlap."""
+    def begin(self, access: Access, fence: str) -> None:
+        """Reading the version also locks its table, so a migration and a command never overlap.
+
+        `fence` is a query, or "". It goes in the same trip, and is kept as `self.fence` if it has found a row.
+        """
         run, versions = self.connection.run, f'"{self._schema}".rsshost_version'
-        if self.connection.lock_timeout_ms != timeout_ms:
-            run(f"SET lock_timeout = {timeout_ms:d}")
-            self.connection.lock_timeout_ms = timeout_ms
         self.version = 0
         if access == "exclusive":
             run(f"BEGIN; SELECT pg_advisory_xact_lock(hashtextextended('{versions}', 0))")
@@ -38,19 +39,20 @@ class PostgresTransaction(Transaction):
                 self.version = self.value("SELECT version FROM rsshost_version")
             return
         try:
-            results = run(f"{_BEGIN[access]}; SELECT version FROM {versions}")
+            results = run(f"{_BEGIN[access]}; SELECT version FROM {versions}; {fence}")
             results.nextset()
             ((self.version,),) = results.fetchall()
+            self.fence = fence if results.nextset() and results.rowcount else ""
         except psycopg.errors.UndefinedTable:
             run("ROLLBACK; BEGIN")
 
     def commit(self) -> None:
-        if self.connection.run("COMMIT").statusmessage != "COMMIT":
+        if self._is_open() and self.connection.run("COMMIT").statusmessage != "COMMIT":
             raise unavailable("an earlier fault has ended the transaction")
 
     def end(self) -> None:
         """Leaves the connection idle, or else closed."""
-        if self.connection.pgconn.transaction_status != TransactionStatus.IDLE:
+        if self._is_open():
             try:
                 self.connection.run("ROLLBACK")
             except psycopg.Error:
@@ -62,7 +64,7 @@ class PostgresTransaction(Transaction):
         try:
             yield
         except BaseException:
-            self._locked.clear()
+            self.locked.clear()
             with suppress(psycopg.Error):  # Then the whole transaction is lost, and says so at its next statement.
                 self.connection.run("ROLLBACK TO part; RELEASE part")
             raise
@@ -79,10 +81,8 @@ class PostgresTransaction(Transaction):
         with psycopg.RawServerCursor(self.connection, f"rows_{next(_cursor_numbers)}") as cursor:
             yield _in_batches(cursor.execute(dialect.statement(sql), values))
 
-    def lock(self, sql: str, *values: Any) -> bool:
-        if (sql, values) not in self._locked and self.execute(f"{sql} FOR NO KEY UPDATE", *values):
-            self._locked.add((sql, values))
-        return (sql, values) in self._locked
+    def lock(self, sql: str, *values: Any) -> Any:
+        return self.value(f"{sql} FOR NO KEY UPDATE", *values)
 
     def migrate(self, script: str, version: int) -> None:
         if version == 1:
@@ -99,6 +99,9 @@ class PostgresTransaction(Transaction):
         with self.connection.cursor().copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN") as copy:
             for row in rows:
                 copy.write_row(row)
+
+    def _is_open(self) -> bool:
+        return self.connection.pgconn.transaction_status != TransactionStatus.IDLE
 
     def _claim_schema(self) -> None:
         """It is created only if it is missing, since that takes a privilege that using it does not."""

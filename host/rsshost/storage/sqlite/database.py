@@ -13,7 +13,7 @@ from weakref import WeakSet, WeakValueDictionary
 
 import apsw
 
-from rsshost.storage.database import Access, Client, Database, Transaction, lock_timed_out
+from rsshost.storage.database import WRITING, Access, Client, Database, Transaction, lock_timed_out
 from rsshost.storage.envelope import Refusal, unavailable
 from rsshost.storage.sqlite import lock_guard, session_locks
 from rsshost.storage.sqlite.file_locks import keep_trying
@@ -36,7 +36,7 @@ class SqliteDatabase(Database):
 
     @contextmanager
     def transaction(self, client: Client, access: Access) -> Iterator[Transaction]:
-        writes = access != "read"
+        writes = access in WRITING
         try:
             with self.mutex:
                 self._enter(client)

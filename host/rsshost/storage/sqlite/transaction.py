@@ -13,6 +13,7 @@ class SqliteTransaction(Transaction):
     def __init__(self, connection: apsw.Connection, version: int) -> None:
         self.connection = connection
         self.version = version
+        self.locked = set()
 
     def execute(self, sql: str, *values: Any) -> int:
         self.connection.execute(sql, values)
@@ -24,9 +25,9 @@ class SqliteTransaction(Transaction):
     def stream(self, sql: str, *values: Any) -> AbstractContextManager[Iterable[Values]]:
         return closing(self.connection.execute(sql, values))
 
-    def lock(self, sql: str, *values: Any) -> bool:
+    def lock(self, sql: str, *values: Any) -> Any:
         """A transaction that writes has the whole file to itself."""
-        return self.connection.execute(sql, values).get is not None
+        return self.connection.execute(sql, values).get
 
     def migrate(self, script: str, version: int) -> None:
         self.rows(script)
