@@ -8,6 +8,7 @@
     GET    /sessions/ID
     DELETE /sessions/ID
 
+With AGENT_DB=postgresql://..., it may run on many machines, and any of them may take any request.
 It has no authentication: put it behind your own.
 """
 
@@ -42,10 +43,7 @@ async def go_on(runner, body):
 
 async def session(request):
     session_id = request.path_params["id"]
-    try:
-        runner = await asyncio.to_thread(rsshost.Runner, os.environ["AGENT_DB"], session_id, **SETTINGS)
-    except rsshost.RunnerError as error:
-        return JSONResponse({"code": error.code}, 409 if error.code == "session_in_use" else 503)
+    runner = await asyncio.to_thread(rsshost.Runner, os.environ["AGENT_DB"], session_id, **SETTINGS)
     try:
         if request.method == "POST":
             outcome = await go_on(runner, await request.json())
@@ -58,12 +56,20 @@ async def session(request):
         await asyncio.to_thread(runner.suspend)
 
 
+def try_again(request, error):
+    return JSONResponse({"code": error.code}, 409 if error.code == "session_in_use" else 503)
+
+
 @asynccontextmanager
 async def lifespan(app):
-    # While this is open, a request need not open the file.
+    # While this is open, a request need not open the database.
     with rsshost.Storage(os.environ["AGENT_DB"]) as storage:
         await asyncio.to_thread(storage.execute, "migrate")
         yield
 
 
-app = Starlette(lifespan=lifespan, routes=[Route("/sessions/{id}", session, methods=["GET", "POST", "DELETE"])])
+app = Starlette(
+    lifespan=lifespan,
+    routes=[Route("/sessions/{id}", session, methods=["GET", "POST", "DELETE"])],
+    exception_handlers={rsshost.RunnerError: try_again},
+)

@@ -22,12 +22,12 @@ def database(tmp_path):
 
 def reopened(runner, **settings):
     runner.suspend()
-    open_runner(runner.storage.path, "a neighbour, who recovers").close()
-    return open_runner(runner.storage.path, **settings)
+    open_runner(runner.storage._location, "a neighbour, who recovers").close()
+    return open_runner(runner.storage._location, **settings)
 
 
-def test_a_suspended_run_keeps_its_call_its_retries_and_its_backoff(database):
-    runner = open_runner(database, max_retries=2)
+def test_a_suspended_run_keeps_its_call_its_retries_and_its_backoff(location):
+    runner = open_runner(location, max_retries=2)
     outcome = runner.send("go")
     for answer, least_ms in (error(503), 500), (None, 0), (error(503), 1000), (None, 0), (error(503), 0):
         runner = reopened(runner, max_retries=2)
@@ -37,28 +37,28 @@ def test_a_suspended_run_keeps_its_call_its_retries_and_its_backoff(database):
     assert (outcome.code, runner.pending) == ("max_retries_exceeded", None)
 
 
-def test_looking_at_a_suspended_run_or_adding_to_it_leaves_it_suspended(database):
-    with open_runner(database) as runner:
+def test_looking_at_a_suspended_run_or_adding_to_it_leaves_it_suspended(location):
+    with open_runner(location) as runner:
         runner.send("go")
         dispatch = runner.resume(calls("a"))
         runner.suspend()
-    with open_runner(database) as runner:
+    with open_runner(location) as runner:
         assert runner.resume() == runner.send("meanwhile") == dispatch
         assert runner.resume(says("hi")).kind == "rejected"
-    with open_runner(database) as runner:
+    with open_runner(location) as runner:
         outcome = runner.resume([result("a")])
         assert (outcome.run_id, texts(outcome.request)) == (dispatch.run_id, ["go", "<a>", "done", "meanwhile"])
 
 
 @pytest.mark.parametrize("in_time", [True, False])
 @pytest.mark.parametrize("of_a_tool", [True, False])
-def test_after_a_kill_the_open_calls_result_is_taken_if_it_comes_first(database, of_a_tool, in_time):
-    runner = open_runner(database)
+def test_after_a_kill_the_open_calls_result_is_taken_if_it_comes_first(location, of_a_tool, in_time):
+    runner = open_runner(location)
     runner.send("go")
     if of_a_tool:
         runner.resume(calls("a"))
     kill(runner)
-    with open_runner(database) as runner:
+    with open_runner(location) as runner:
         assert runner.pending is None
         if not in_time:
             runner.cancel()
@@ -66,18 +66,18 @@ def test_after_a_kill_the_open_calls_result_is_taken_if_it_comes_first(database,
         assert (outcome.kind != "rejected") == ("late" in json.dumps(runner.history())) == in_time
 
 
-def test_a_message_with_a_stored_id_adds_nothing(database):
-    with open_runner(database) as runner, open_runner(database, "other") as other:
+def test_a_message_with_a_stored_id_adds_nothing(location):
+    with open_runner(location) as runner, open_runner(location, "other") as other:
         assert runner.send("go", id="1") is runner.send("go", id="1")
         ended = runner.resume(says("hi"))
         assert texts(other.send("mine", id="1").request) == ["mine"]
         assert "id" in runner.send("go", id=1).message
-    with open_runner(database) as runner:
+    with open_runner(location) as runner:
         assert (runner.send("go", id="1"), len(runner.history())) == (ended, 2)
 
 
-def test_what_cancel_finds_unanswered_stays_stored_and_is_never_sent(database):
-    with open_runner(database) as runner:
+def test_what_cancel_finds_unanswered_stays_stored_and_is_never_sent(location):
+    with open_runner(location) as runner:
         runner.send("one")
         runner.resume(calls("a"))
         runner.send("never mind")
@@ -87,18 +87,18 @@ def test_what_cancel_finds_unanswered_stays_stored_and_is_never_sent(database):
         runner.send("nor this")
         runner.resume(error(400))
         runner.cancel()
-    with open_runner(database) as runner:
+    with open_runner(location) as runner:
         one, _, interrupted, two = texts(runner.send("two").request)
         assert (one, two, len(runner.history())) == ("one", "two", 6) and "interrupted" in interrupted
 
 
-def test_a_given_prompt_or_model_replaces_the_stored_one_and_runs_record_theirs(database):
-    runner = open_runner(database, model="m", system_prompt="Be brief.")
+def test_a_given_prompt_or_model_replaces_the_stored_one_and_runs_record_theirs(location):
+    runner = open_runner(location, model="m", system_prompt="Be brief.")
     chat(runner, 1)
     with reopened(runner, system_prompt="Be long.") as runner:
         chat(runner, 1)
         assert events(runner, "default/run-1").count("run.reconfigured") == 1
-    with open_runner(database, model="n") as runner:
+    with open_runner(location, model="n") as runner:
         request = runner.send("go").request
         assert (request["model"], request["system"]) == ("n", "Be long.")
         ran_with = [
@@ -134,8 +134,8 @@ def test_a_call_without_a_result_can_be_added_between_turns():
         assert (outcome.run_id, answered) == ("default/run-1", "done") and "interrupted" in interrupted
 
 
-def test_suspending_stores_no_second_copy_of_the_messages(database):
-    runner = open_runner(database)
+def test_suspending_stores_no_second_copy_of_the_messages(location):
+    runner = open_runner(location)
     outcome = runner.send([{"type": "image", "media_type": "image/png", "data": "AAAA" * 100_000}])
     with reopened(runner) as runner:
         assert runner.pending == outcome

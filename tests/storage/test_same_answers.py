@@ -42,7 +42,7 @@ def random_request(chance):
     return {"op": op, "payload": fields, "max_rows": chance.choice([1, 2, 0]), "max_bytes": chance.choice([60, 0])}
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def english(server):
     """A database that sorts `a` before `B`."""
     server.sql("CREATE DATABASE english TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en'")

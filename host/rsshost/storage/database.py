@@ -40,6 +40,7 @@ def lock_timed_out(timeout_ms: int) -> str:
 
 
 class Transaction(ABC):
+    is_alone = False  # Whether no one else can write while it does.
     version: int  # Of the schema, when the transaction began. An empty database has 0.
     locked: set[tuple[str, str]]  # The table and id of rows that are known to exist, and whose session is locked.
 
@@ -62,6 +63,10 @@ class Transaction(ABC):
     @abstractmethod
     def lock(self, sql: str, *values: Any) -> Any:
         """As `value`. No other transaction changes or locks the row until this one ends."""
+
+    def allow_pauses(self) -> None:
+        """Keeps a server from taking a long pause between statements for a frozen client."""
+        return
 
     @abstractmethod
     def migrate(self, script: str, version: int) -> None:

@@ -19,6 +19,8 @@ Send = Callable[[object, object, dict[Any, Any], Guard | None], Envelope]
 Status = Literal["committed", "already_committed", "skipped", "refused", "failed"]
 
 _EFFECT = ("session_id", "generation", "source_start_ordinal", "source_end_ordinal", "summary_json")
+_TAKEN_OVER = f"""SELECT 1 FROM compactions WHERE ({", ".join(COMPACTIONS.columns)})
+    != ({", ".join("?" * len(COMPACTIONS.columns))}) AND id = ?1 AND state = 'pending'"""
 
 
 @attrs.frozen
@@ -47,8 +49,7 @@ def carry_out(plan: object, send: Send) -> PlanOutcome:
 
     def still_ours(db: Transaction) -> None:
         (started,) = sent[0]["data"]["rows"]
-        row = COMPACTIONS.lock(db, start["id"]) and COMPACTIONS.find(db, id=start["id"])
-        if row and row["state"] == "pending" and list(row.values()) != started:
+        if COMPACTIONS.lock(db, start["id"]) and db.rows(_TAKEN_OVER, *started):
             raise Refusal("compaction_pending_conflict", "the slot was failed, and started again by another caller")
 
     for command in commands:

@@ -35,6 +35,7 @@ class Command:
     erases: ClassVar[bool] = False  # Whether what it deletes must also leave the files.
     read: ClassVar[Reader["Command"]]
     json_fields: ClassVar[list[str]]
+    content_fields: ClassVar[list[str]]
 
     def run(self, db: Transaction, settings: Settings) -> Answer:
         """Runs inside one transaction. A command that `writes` locks its session first: see `database`."""
@@ -42,7 +43,7 @@ class Command:
 
     def content(self) -> Row:
         """Every field but the time: what a repeat of the command must match."""
-        return {name: getattr(self, name) for name in self.read.names if name != "now_ms"}
+        return {name: getattr(self, name) for name in self.content_fields}
 
 
 COMMANDS: dict[str, type[Command]] = {}
@@ -54,6 +55,7 @@ def command(op: str, *, writes: bool = False) -> Callable[[type[C]], type[C]]:
         cls.writes = writes
         cls.read = Reader(cls)
         cls.json_fields = [name for name in cls.read.names if name.endswith(("_json", "_payload"))]
+        cls.content_fields = [name for name in cls.read.names if name != "now_ms"]
         COMMANDS[op] = cls
         return cls
 

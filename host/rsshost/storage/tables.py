@@ -25,17 +25,23 @@ class Table:
         self._lock = f"SELECT id FROM sessions WHERE id = {owner}"
 
     def lock(self, db: Transaction, id: str) -> bool:
-        """Whether the row exists. If so, its session has no other writer until the transaction ends."""
+        """Keeps other writers off the row's session until the transaction ends. False if it finds no such row.
+
+        It does not look where there can be no other writer.
+        """
+        return db.is_alone or self._find_locked(db, id)
+
+    def require(self, db: Transaction, id: str) -> None:
+        """Locks the session of a row that must exist."""
+        if not self._find_locked(db, id):
+            raise self.not_found(id)
+
+    def _find_locked(self, db: Transaction, id: str) -> bool:
         if (self.name, id) not in db.locked:
             if (session_id := db.lock(self._lock, id)) is None:
                 return False
             db.locked.update([(self.name, id), ("sessions", session_id)])
         return True
-
-    def require(self, db: Transaction, id: str, missing: str = "") -> None:
-        """Locks the session of a row that must exist."""
-        if not self.lock(db, id):
-            raise self.not_found(id, missing)
 
     def select(self, db: Transaction, clauses: str, *values: Any) -> list[Row]:
         found = db.rows(f"SELECT {self._names} FROM {self.name} {clauses}", *values)

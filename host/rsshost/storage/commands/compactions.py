@@ -30,9 +30,6 @@ class Start(Command):
     now_ms: int
 
     def run(self, db: Transaction, settings: Settings) -> Answer:
-        if not SESSIONS.lock(db, self.session_id):
-            RUNS.column(db, self.run_id, "id")
-            raise SESSIONS.not_found(self.session_id, "run_not_found")
         standing = _standing(db, self.session_id, self.run_id)
         slot = self._slot(db)
         row = self.content()
@@ -154,8 +151,8 @@ class Latest(Command):
 
 
 def _pending(db: Transaction, id: str) -> Row:
-    COMPACTIONS.require(db, id)
-    row = COMPACTIONS.get(db, id=id)
+    if not (row := COMPACTIONS.lock(db, id) and COMPACTIONS.find(db, id=id)):
+        raise COMPACTIONS.not_found(id)
     if row["state"] != "pending":
         raise _settled(row)
     return row
@@ -167,14 +164,15 @@ def _settled(row: Row) -> Refusal:
 
 
 def _standing(db: Transaction, session_id: str, run_id: str) -> Standing:
-    found = db.rows(
+    found = SESSIONS.lock(db, session_id) and db.rows(
         """SELECT runs.session_id, runs.status, generation, last_message_seq
         FROM runs, sessions WHERE runs.id = ? AND sessions.id = ?""",
         run_id,
         session_id,
     )
     if not found:
-        raise RUNS.not_found(run_id)
+        RUNS.column(db, run_id, "id")
+        raise SESSIONS.not_found(session_id, "run_not_found")
     return found[0]
 
 

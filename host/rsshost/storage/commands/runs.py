@@ -26,8 +26,9 @@ is_terminal = one_of(TERMINAL)
 
 
 def _require_status(db: Transaction, run_id: str, expected: str, missing: str = "") -> None:
-    RUNS.require(db, run_id, missing)
-    status = RUNS.column(db, run_id, "status")
+    if not RUNS.lock(db, run_id):
+        raise RUNS.not_found(run_id, missing)
+    status = RUNS.column(db, run_id, "status", missing)
     if status != expected:
         raise Refusal("transition_conflict", f"run {quoted(run_id)} is {quoted(status)}, not {quoted(expected)}")
 

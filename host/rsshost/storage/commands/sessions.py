@@ -38,8 +38,8 @@ class Create(Command):
 
     def run(self, db: Transaction, settings: Settings) -> Answer:
         identity = {name: getattr(self, name) for name in IDENTITY}
-        if SESSIONS.lock(db, self.id):
-            SESSIONS.check_repeat(row := SESSIONS.get(db, id=self.id), identity, "session_conflict")
+        if row := SESSIONS.lock(db, self.id) and SESSIONS.find(db, id=self.id):
+            SESSIONS.check_repeat(row, identity, "session_conflict")
             SESSIONS.update(db, self.id, updated_at_ms=self.now_ms)
             return SESSIONS.answer(row | {"updated_at_ms": self.now_ms})
         if other := SESSIONS.find(db, **identity):

@@ -84,7 +84,6 @@ def _in_child() -> None:
         for connection in list(_opened):
             with suppress(psycopg.Error):  # It is closed already.
                 os.dup2(nothing.fileno(), connection.fileno(), inheritable=False)
-                connection.pgconn.finish()
     _opened.clear()
 
 

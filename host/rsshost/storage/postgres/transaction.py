@@ -84,6 +84,9 @@ class PostgresTransaction(Transaction):
     def lock(self, sql: str, *values: Any) -> Any:
         return self.value(f"{sql} FOR NO KEY UPDATE", *values)
 
+    def allow_pauses(self) -> None:
+        self.connection.run("SET LOCAL idle_in_transaction_session_timeout = 0")
+
     def migrate(self, script: str, version: int) -> None:
         if version == 1:
             self._claim_schema()

@@ -103,7 +103,7 @@ class SqliteDatabase(Database):
         return unavailable(f"cannot use {self.path or 'the database'}: {cause}")
 
     def _start_writing(self, timeout_ms: int) -> None:
-        if self._guard and not keep_trying(self._guard.start_writing, timeout_ms):
+        if (guard := self._guard) and not (guard.start_writing() or keep_trying(guard.start_writing, timeout_ms)):
             raise apsw.BusyError
 
     def _stop_writing(self) -> None:
@@ -161,7 +161,7 @@ _paused: list[SqliteDatabase] = []
 
 def find_database(path: Path | None) -> Database:
     with _files_mutex:
-        return _files.setdefault(path, SqliteDatabase(path)) if path else SqliteDatabase(None)
+        return (_files.get(path) or _files.setdefault(path, SqliteDatabase(path))) if path else SqliteDatabase(None)
 
 
 def _before_fork() -> None:

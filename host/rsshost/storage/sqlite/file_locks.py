@@ -30,9 +30,10 @@ else:
 
     if sys.platform == "linux":
         READ, WRITE, UNLOCK = fcntl.F_RDLCK, fcntl.F_WRLCK, fcntl.F_UNLCK
+        _flock = struct.Struct("hhqqi4x").pack
 
         def _set(descriptor: int, kind: int, start: int, length: int) -> None:
-            fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, struct.pack("hhqqi4x", kind, os.SEEK_SET, start, length, 0))
+            fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, _flock(kind, os.SEEK_SET, start, length, 0))
 
     else:
         READ, WRITE, UNLOCK = fcntl.LOCK_SH | fcntl.LOCK_NB, fcntl.LOCK_EX | fcntl.LOCK_NB, fcntl.LOCK_UN

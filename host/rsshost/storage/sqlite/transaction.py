@@ -10,6 +10,8 @@ from rsshost.storage.database import Transaction, Values
 
 
 class SqliteTransaction(Transaction):
+    is_alone = True
+
     def __init__(self, connection: apsw.Connection, version: int) -> None:
         self.connection = connection
         self.version = version
@@ -26,7 +28,6 @@ class SqliteTransaction(Transaction):
         return closing(self.connection.execute(sql, values))
 
     def lock(self, sql: str, *values: Any) -> Any:
-        """A transaction that writes has the whole file to itself."""
         return self.connection.execute(sql, values).get
 
     def migrate(self, script: str, version: int) -> None:
