@@ -114,6 +114,11 @@ def test_a_byte_that_is_not_utf8_is_pointed_at():
     assert str(diagnostic).startswith("main.rss:2:5: error[invalid-encoding]: the byte 0xe9 is not UTF-8")
 
 
+def test_a_brace_left_open_in_a_file_without_indents_spoils_no_other_function():
+    file, diagnostics = parse(Source("main.rss", "fn a() -> int { 1\nfn b() -> int { 2 }\nfn c() -> int { 3 }\n"))
+    assert [found.code for found in diagnostics] == ["unclosed-bracket"] and len(file.statements) == 3
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -52,7 +52,7 @@ class _Balancer:
         self.line_ends[self.indent] = len(self.kept)
         self.indent = -1 if token.type == END else token.indent
         outdent = self.indent + (token.text == "}") - (token.text == "else")
-        if self.is_indented or token.type == END:
+        if self.is_indented or token.type == END or token.text in ("pub", "fn", "struct"):
             while self.surplus > 0 and self.opened and outdent <= self.opened[-1].indent:
                 self.close()
         self.line_start = len(self.kept)
