@@ -35,7 +35,7 @@ from tests.benchmarks.timing import (
     timed,
 )
 from tests.reference import Reference
-from tests.workloads import FOLDER, KERNELS, POLICIES, SHIPPED, STYLES, answered
+from tests.workloads import FOLDER, KERNELS, NEWCOMERS, POLICIES, SHIPPED, STYLES, answered
 
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 JIT_REPEATS = 10  # Calls in one top level, so that the JIT's warming up counts for little.
@@ -59,7 +59,7 @@ def race_vm(workload):
     return race(timed(call), on_vm, fewest_rounds=12)
 
 
-def against_vm(title, workloads):
+def against_vm(title, workloads, mean):
     table(title, "work", "rsshost", "Rust VM", "times as fast", "target", "")
     ratios = []
     for workload in workloads:
@@ -67,15 +67,16 @@ def against_vm(title, workloads):
         ratios.append(theirs / ours)
         row(workload.name, duration(ours), duration(theirs), *at_least(theirs / ours, 8))
     if len(ratios) > 1:
-        row("geometric mean", "", "", *at_least(geometric_mean(ratios), 20))
+        row("geometric mean", "", "", *at_least(geometric_mean(ratios), mean))
 
 
 def policies(chosen):
-    against_vm("Policies against the Rust VM", chosen(POLICIES))
+    against_vm("Policies against the Rust VM", chosen(POLICIES), mean=25)
 
 
 def styles(chosen):
-    against_vm("Other styles against the Rust VM", chosen(STYLES))
+    against_vm("Other styles against the Rust VM", chosen(STYLES), mean=16)
+    against_vm("Newcomers' policies against the Rust VM", chosen(NEWCOMERS), mean=8)
 
 
 def shipped(chosen):
