@@ -20,10 +20,11 @@ NODES = {
     *("BinOp", "BoolOp", "UnaryOp", "Compare", "IfExp", "NamedExpr", "keyword", "Yield", "Tuple"),
 }
 MARKERS = (ast.expr_context, ast.operator, ast.boolop, ast.unaryop, ast.cmpop)
-NAMES = {*NAMESPACE, "Meter", "meter", "host", "statics", "small", "size", "_", "is_simple"} - {"__builtins__"}
+NAMES = {*NAMESPACE, "Meter", "meter", "host", "statics", "small", "short", "size", "_", "is_simple"} - {"__builtins__"}
 ATTRIBUTES = {
     *("steps", "exhausted", "cells", "owned", "arity", "code", "captures", "shallow", "aliases"),
     *("get", "pop", "append", "values", "add", "discard", "bit_length", "isascii"),
+    *("copy", "startswith", "lower", "replace"),
 }
 
 

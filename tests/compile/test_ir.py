@@ -6,12 +6,13 @@ import pytest
 from rsshost.compile import ir
 
 FOLDER = Path(ir.__file__).parent
-HEADINGS, *ROWS = (re.split(" {2,}", line.strip()) for line in ir.__doc__.splitlines() if line.startswith(" "))
+TABLE = re.sub(r",\n +", ", ", ir.__doc__)
+HEADINGS, *ROWS = (re.split(" {2,}", line.strip()) for line in TABLE.splitlines() if line.startswith(" "))
 # These pass a field on from one statement to the next, without acting on it.
 COPYING = {
     "guess": {"inline", "windows"},
     "proved": {"inline", "prune", "encodings"},
-    "domain": {"inline", "prune", "fuse", "tails", "windows", "encodings"},
+    "domain": {"inline", "prune", "fuse", "tails", "windows", "encodings", "specialise"},
     "live_in": {"windows"},
     "live_out": {"hoist"},
 }

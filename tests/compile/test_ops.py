@@ -1,5 +1,6 @@
 """What an op declares is held to what its Python does."""
 
+import ast
 import copy
 from itertools import product
 
@@ -35,7 +36,7 @@ def compiled(op, count):
     operands = [Var() for _ in range(count)]
     target = operands[0] if op.in_place else Var()
     body = [Let(target, ops.MOVE, (operands[0],), ()), Let(target, op, tuple(operands), ())]
-    module = Emitter().module([IRFunction(dict.fromkeys(operands, UNKNOWN), body, target)])
+    module = ast.Module([*Emitter().definitions([IRFunction(dict.fromkeys(operands, UNKNOWN), body, target)])], [])
     exec(compile(module, "<rss>", "exec"), names := dict(NAMESPACE))
     return names["function_0"]
 

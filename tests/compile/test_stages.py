@@ -29,10 +29,19 @@ EXAMPLES = {
     "lower": ("", "run", "pub fn run(c: map) -> bool { c.used > 10 && !c.exempt }"),
     "meter": ("", "run", "pub fn run(n: int) -> int {\n    while n > 9 { break; }\n    n\n}"),
     "inline": ("", "run", "fn twice(n: int) -> int { n * 2 }\npub fn run(n: int) -> int { twice(n) }"),
+    "specialise": (
+        "inline prove prune",
+        "run",
+        """
+        fn again(f: fn(int) -> int, n: int) -> int { if n > 9 => { n } else => { again(f, f(n)) } }
+        pub fn run(step: int) -> array { [again(|n| n + step, 0), again(|n| n * 2, 1)] }
+        run(1);""",
+    ),
     "prove": ("", "run", "pub fn run(text: string) -> bool { text.length + 2 * 3 < text.length * 2 }"),
     "prune": ("prove", "run", "pub fn run(c: map) -> int {\n    let unused = [1, 2];\n    let a: int = c.a;\n    a\n}"),
     "fuse": ("prove prune", "run", READER),
     "fuse:defaults": ("prove prune", "run", READER),
+    "fuse:prefixes": ("prove prune sink", "run", 'pub fn run(path: string) -> bool { path[0:5] == "/etc/" }'),
     "fuse:checks": ("prove prune", "run", "pub fn run(c: map) -> int { c.used }"),
     "charges": (
         "inline prove prune",
@@ -47,6 +56,16 @@ EXAMPLES = {
             let mut at = 1;
             while at < text.length { at = at * 2; }
             at
+        }""",
+    ),
+    "hoist:lazily": (
+        "prove prune",
+        "run",
+        """
+        pub fn run(c: map) -> int {
+            let mut total = 0;
+            for i in 0..9 { if i > 2 { let step: int = c.step.copy(); total += step; } }
+            total
         }""",
     ),
     "count": ("prove prune hoist", "run", SCAN),

@@ -20,6 +20,8 @@ from collections import defaultdict
 from random import Random
 
 import rsshost
+from tests.differential.aliases import aliasing
+from tests.differential.habits import habits
 from tests.differential.mutants import mutate
 from tests.differential.outcomes import outcomes, save
 from tests.differential.programs import generate
@@ -108,6 +110,8 @@ def main():
 
     with tempfile.TemporaryDirectory() as root:
         for seed in range(args.first_seed, args.first_seed + args.count):
+            if args.plain and (writer := {0: aliasing, 1: habits, 2: habits}.get(seed % 6)):
+                run(writer.__name__, against_itself, writer(Random(seed)))
             case = generate(random := Random(seed), portable=not args.plain)
             run("program", against_itself if args.plain else against_vm, case)
             for _ in range(args.mutants):

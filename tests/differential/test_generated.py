@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from tests.checker.support import analysed
 from tests.differential.aliases import aliasing
+from tests.differential.habits import habits
 from tests.differential.mutants import mutate
 from tests.differential.outcomes import outcomes, save
 from tests.differential.programs import generate
@@ -20,11 +21,12 @@ WRITERS = {
     "mutants": lambda random: mutate(random, generate(random)),
     "scribbles": scribble,
     "aliases": aliasing,
+    "habits": habits,
 }
 
 
 @pytest.mark.parametrize("writer", WRITERS)
-@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@settings(max_examples=45, derandomize=True, deadline=None, database=None)
 @given(random=st.randoms(use_true_random=True))
 def test_optimising_changes_nothing(writer, random):
     case = WRITERS[writer](random)

@@ -40,6 +40,7 @@ from rsshost.compile.ir import (
     constant,
     flatten,
     lets,
+    lets_in_loops,
     summarise,
 )
 from rsshost.runtime.alias_table import UNTRACKED, UNTRACKED_TEXT
@@ -66,14 +67,15 @@ class AliasTracker:
         self._referenced: dict[Var, None] = {}
 
     @cached_property
+    def often(self) -> list[Let]:
+        """What an entry point does outside any loop happens only once."""
+        return lets_in_loops(self.function.body) if self.function.is_root else self.statements
+
+    @cached_property
     def round_trips(self) -> set[Atom]:
         """The variables on them, if the function often writes to a collection that came out of another."""
-        loops = [each for each in flatten(self.function.body) if isinstance(each, Loop)]
-        # What an entry point does outside any loop happens only once.
-        often = [let for loop in loops for let in lets(loop.body)] if self.function.is_root else self.statements
-        written = {
-            arg for let in often if let.live_out is not None for arg in let.args[: let.op.in_place] or reusable(let)
-        }
+        writes = [let for let in self.often if let.live_out is not None]
+        written = {arg for let in writes for arg in let.args[: let.op.in_place] or reusable(let)}
         written &= from_collections(self.statements) if written else set()
         cyclic = on_cycles(self.statements) if written else set()
         return cyclic if written & cyclic else set()
@@ -242,7 +244,7 @@ class AliasTracker:
         needed = {*let.live_out, *let.args, *self._surroundings[let][1], let.target}
         position = self.tracked.get(near, 0) if isinstance(near, Var) else 0
         dead = sorted((var for var in self._texts if var not in needed), key=lambda v: abs(self.tracked[v] - position))
-        return [Let(var, ops.MOVE, (NULL,), ()) for var in dead[: 2 * NEAR]]
+        return [Let(None, ops.FORGET, (Const(tuple(dead[: 2 * NEAR])),), ())] if dead else []
 
     @cached_property
     def _texts(self) -> dict[Var, None]:
@@ -281,7 +283,7 @@ def _avoids(let: Let, var: Atom, key: Atom) -> bool:
         return let.target is not var
     is_keyed = "member" in (let.op.reads, let.op.replaces)
     if not is_keyed or var in let.args[1:] or (let.target is var and not let.op.in_place):
-        return let.op in (ops.CHECK, ops.IS, ops.PROBE_ORIGINAL)
+        return let.op.reads == "kinds" or let.op is ops.PROBE_ORIGINAL
     keys = [each.value for each in (key, let.args[1]) if isinstance(each, Const) and type(each.value) is str]
     return len(set(keys)) == 2
 

@@ -1,7 +1,8 @@
 """The pipeline from a checked program to code. docs/internals.md follows one function through it."""
 
 import ast
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from types import CodeType
 
 from rsshost.checker.program import Program
 from rsshost.compile import metering
@@ -17,7 +18,7 @@ from rsshost.runtime.stack import roomy
 from rsshost.syntax import tree
 
 # What an observer may be told. "optimise" is the end of all the passes.
-STAGES = ("lower", "meter", "inline", *STEPS, "optimise", "copy_on_write", "trampoline")
+STAGES = ("lower", "meter", "inline", "specialise", *STEPS, "optimise", "copy_on_write", "trampoline")
 
 
 @roomy
@@ -33,8 +34,12 @@ def compile_lowered(
     program: Program, lowered: Lowered, limits: Limits, passes: Collection[str] | None = None
 ) -> Compiled:
     """For tools that change the lowered functions first. It uses them up."""
-    module, details = _finish(program, lowered, limits, passes, lambda stage, function: None)
-    return details._replace(code=compile(module, "<rss>", "exec"))
+    return _finish(program, lowered, limits, passes, lambda stage, function: None, _to_code)
+
+
+def _to_code(definition: ast.stmt) -> CodeType:
+    """One at a time, so that the garbage collector never has the nodes of a whole program to go through."""
+    return compile(ast.Module([definition], []), "<rss>", "exec")
 
 
 def translate(
@@ -45,12 +50,18 @@ def translate(
     observe: Observer = lambda stage, function: None,
 ) -> tuple[ast.Module, Compiled]:
     """The module starts with the functions that `observe` sees at the last stage, in that order."""
-    return _finish(program, lower(program, limits, probed), limits, passes, observe)
+    details = _finish(program, lower(program, limits, probed), limits, passes, observe, lambda definition: definition)
+    return ast.Module(details.code, []), details._replace(code=None)
 
 
 def _finish(
-    program: Program, lowered: Lowered, limits: Limits, passes: Collection[str] | None, observe: Observer
-) -> tuple[ast.Module, Compiled]:
+    program: Program,
+    lowered: Lowered,
+    limits: Limits,
+    passes: Collection[str] | None,
+    observe: Observer,
+    render: Callable[[ast.stmt], object],
+) -> Compiled:
     def after(stage: str, functions: list[IRFunction]) -> None:
         for function in functions:
             observe(stage, function)
@@ -67,15 +78,16 @@ def _finish(
     functions = add_generators(functions)
     after("trampoline", functions)
     emitter = Emitter()
-    module = emitter.module(functions)
+    code = [*map(render, emitter.definitions(functions))]
     sources = {each.source: index for index, each in enumerate(program.modules)}
-    return module, Compiled(
-        code=None,
+    return Compiled(
+        code=code,
         top_level=emitter.name_of(lowered.top_level),
         entries={name: (emitter.name_of(entry), len(entry.parameters)) for name, entry in lowered.entries.items()},
         builtins={name: builtin.name for builtin, name in emitter.builtins.items()},
         statics=lowered.statics,
         sites=[[(name, sources[span.source], span.start, span.end) for name, span in site] for site in emitter.sites],
+        lookups=emitter.lookups,
         sources=[(source.path, source.text) for source in sources],
         files=program.files,
         real_paths=program.real_paths,

@@ -1,14 +1,17 @@
 """What is proved of a value. A declared type proves nothing: only literals, checks and tests do."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
+from rsshost.runtime.limits import SMALL
 from rsshost.runtime.values import ANY, MAX_INT, MIN_INT, Kinds
 
 # A member as it lies in a collection may also be an object of the host's, until it is admitted.
 RAW: Kinds = ANY | {object}
 NULL = frozenset({type(None)})
 BOOL, INT, FLOAT, STRING = frozenset({bool}), frozenset({int}), frozenset({float}), frozenset({str})
-ARRAY, MAP = frozenset({list}), frozenset({dict})
+ARRAY: Kinds = frozenset({list})
+MAP: Kinds = frozenset({dict})
 SCALAR = NULL | BOOL | INT | FLOAT | STRING | {bytes}
 SEQUENCE = STRING | ARRAY | {bytes}
 SIZED = SEQUENCE | MAP
@@ -16,8 +19,8 @@ SIZED = SEQUENCE | MAP
 # No collection in memory is longer.
 MAX_LENGTH = 2**40
 # A bound that moves in a loop jumps to the next of these, so that the search for it ends.
-_LOWS = (0, -MAX_LENGTH * 256, MIN_INT)
-_HIGHS = (MAX_LENGTH * 256, MAX_INT)
+_LOWS = (0, -(2**53), MIN_INT)
+_HIGHS = (2**53, MAX_INT)
 
 
 class Domain(NamedTuple):
@@ -29,6 +32,10 @@ class Domain(NamedTuple):
     members: Kinds = RAW
     # Its value, as the one item, if it is a known null, bool or string.
     known: tuple[Any, ...] = ()
+    # If it is a string, it has at most SMALL characters.
+    is_small: bool = False
+    # If it is a callable, its IRFunction, its arity and the kinds of what it captures, where those are known.
+    code: tuple[Any, int, tuple[Kinds, ...]] | None = None
 
     @property
     def is_own_map(self) -> bool:
@@ -48,6 +55,9 @@ class Domain(NamedTuple):
             min(ints[0].low, ints[-1].low),
             max(ints[0].high, ints[-1].high),
             collections[0].members | collections[-1].members,
+            (),
+            (self.is_small or str not in self.kinds) and (other.is_small or str not in other.kinds),
+            self.code if self.code == other.code else None,
         )
 
     def widen(self, other: "Domain") -> "Domain":
@@ -59,16 +69,22 @@ class Domain(NamedTuple):
         )
 
     def only(self, kinds: Kinds) -> "Domain":
-        return Domain(self.kinds & kinds, self.low, self.high, self.members, self.known)
+        return self if self.kinds <= kinds else Domain(self.kinds & kinds, *self[1:])
 
 
 UNKNOWN = Domain(ANY)
 LENGTH = Domain(INT, 0, MAX_LENGTH)
+SMALL_STRING = Domain(STRING, is_small=True)
+
+
+@cache
+def of_kinds(kinds: Kinds) -> Domain:
+    return Domain(kinds)
 
 
 def domain_of(value: object) -> Domain:
     if type(value) is int:
         return Domain(INT, value, value)
     if value is None or type(value) in (bool, str):
-        return Domain(frozenset({type(value)}), known=(value,))
+        return Domain(frozenset({type(value)}), known=(value,), is_small=type(value) is str and len(value) <= SMALL)
     return Domain(frozenset({type(value)})) if type(value) in ANY else UNKNOWN

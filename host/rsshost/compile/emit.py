@@ -6,8 +6,8 @@ number is the index of its site, so a Python traceback gives the RSS call stack 
 
 import ast
 from collections import Counter
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from attrs import Factory, define
@@ -27,7 +27,9 @@ from rsshost.compile.ir import (
     Site,
     Static,
     Var,
+    constant,
     count_uses,
+    lets,
 )
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.stack import deep
@@ -36,8 +38,12 @@ HOLES = ("a", "b", "c", "d")
 # How many pure expressions may be nested into one.
 MAX_MERGED = 24
 
+_SAME_VALUE = ops.MOVE, ops.IDENTITY, ops.ADMIT
+
 LOAD, STORE = ast.Load(), ast.Store()
 Place = dict[str, Any]
+# The line of the empty site. A name or a constant cannot fail, so one node on this line can stand in many places.
+NOWHERE: Place = {"lineno": 1, "col_offset": 0}
 # Makes one node of a template from the target's name, the operands and the place.
 NodeMaker = Callable[[str, list[ast.expr], Place], Any]
 
@@ -52,6 +58,12 @@ class Template(NamedTuple):
     named: set[int]
     # It names an operand after it has set the target.
     reads_late: bool
+    starts_with_move: bool
+
+
+@lru_cache(4096)
+def _name(name: str, context: ast.expr_context) -> ast.Name:
+    return ast.Name(name, context, **NOWHERE)
 
 
 def _position(node: ast.AST) -> int | None:
@@ -77,11 +89,12 @@ def _template(text: str) -> Template:
     first = module.body[0]
     is_expression = len(module.body) == names["t"] == 1 and text.startswith("t = ")
     return Template(
-        [_maker(statement, fixed) for statement in module.body],
+        [_maker(statement, fixed) for statement in module.body if not isinstance(statement, ast.Pass)],
         _maker(first.value, fixed) if is_expression and isinstance(first, ast.Assign) else None,
         {position for position in range(fixed if names["rest"] else len(HOLES)) if holes[position] != 1},
         {position for position in map(_position, suspect) if position is not None},
         any(isinstance(node, ast.Name) and node.lineno > 1 and _position(node) is not None for node in nodes),
+        text.partition("\n")[0] == "t = a",
     )
 
 
@@ -89,13 +102,13 @@ def _maker(node: Any, fixed: int) -> NodeMaker:
     """Most of the time of emitting goes to the functions that this returns, so leaves have short ones of their own."""
     match node:
         case ast.Name(id="t", ctx=context):
-            return lambda target, operands, place: ast.Name(target, context, **place)
+            return lambda target, operands, place: _name(target, context)
         case ast.Name() if (position := _position(node)) is not None:
             return lambda target, operands, place: operands[position]
         case ast.Name(id=name, ctx=context):
-            return lambda target, operands, place: ast.Name(name, context, **place)
+            node = _name(name, context)
         case ast.Constant(value=value):
-            return lambda target, operands, place: ast.Constant(value, **place)
+            node = ast.Constant(value, **NOWHERE)
         case ast.Dict(keys=[None]):
             return lambda target, operands, place: ast.Dict(list(operands[::2]), operands[1::2], **place)
         case [*first, ast.Starred(value=ast.Name(id="rest"))]:
@@ -109,7 +122,7 @@ def _maker(node: Any, fixed: int) -> NodeMaker:
             return lambda target, operands, place: [item(target, operands, place) for item in items]
         case ast.expr() | ast.stmt():
             return _inner_maker(type(node), [_maker(getattr(node, name), fixed) for name in node._fields])
-    # All the nodes that a template makes share its operators, and its lists of those or of nothing.
+    # All the nodes that a template makes share its leaves and operators, and its lists of operators or of nothing.
     return lambda target, operands, place: node
 
 
@@ -122,6 +135,23 @@ def _inner_maker(kind: Callable[..., ast.AST], fields: list[NodeMaker]) -> NodeM
     )
 
 
+def _assignment(body: list[ast.stmt]) -> tuple[str, ast.expr] | None:
+    match body:
+        case [ast.Assign(targets=[ast.Name(id=name)], value=value)]:
+            return name, value
+    return None
+
+
+def _choice(test: ast.expr, then: ast.expr, otherwise: ast.expr, place: Place) -> ast.expr:
+    for side, other in (then, otherwise), (otherwise, then):
+        if type(side) is ast.Constant and type(side.value) is bool:
+            decides = test if side.value == (side is then) else ast.UnaryOp(ast.Not(), test, **place)
+            if type(other) is ast.Constant and other.value is (not side.value):
+                return decides
+            return ast.BoolOp(ast.Or() if side.value else ast.And(), [decides, other], **place)
+    return ast.IfExp(test, then, otherwise, **place)
+
+
 class Pending(NamedTuple):
     """A pure expression that is read once. It is written where it is read, if nothing else comes between."""
 
@@ -132,28 +162,44 @@ class Pending(NamedTuple):
 
 @define
 class Emitter:
-    sites: dict[Site, int] = Factory(lambda: {(): 1})
+    # For each line, from 1.
+    sites: list[Site] = Factory(lambda: [()])
+    lookups: dict[int, str] = Factory(dict)
     builtins: dict[Builtin, str] = Factory(dict)
     _functions: dict[IRFunction, str] = Factory(dict)
     _values: dict[FunctionValue, str] = Factory(dict)
     _locals: dict[Atom, str] = Factory(dict)
+    _reads: Counter[Atom | None] = Factory(Counter)
     _single: set[Atom | None] = Factory(set)
     _pending: dict[Atom, Pending] = Factory(dict)
     _place: Place = Factory(dict)
+    _places: dict[Site, Place] = Factory(lambda: {(): NOWHERE})
+    # The variables that are set in one place.
+    _fixed: set[Atom | None] = Factory(set)
+    # Those of them that have one Python variable between them.
+    _shared: set[Atom] = Factory(set)
+    # The variables that were set in this very block.
+    _set_here: set[Atom | None] = Factory(set)
+    # Where a loop over them fails, if the next item is missing.
+    _items: dict[Atom | None, Place] = Factory(dict)
 
-    def module(self, functions: list[IRFunction]) -> ast.Module:
-        body: list[ast.stmt] = [self._function(function) for function in functions]
-        for value in self._values:
+    def definitions(self, functions: list[IRFunction]) -> Iterator[ast.stmt]:
+        yield from map(self._function, functions)
+        for value, name in self._values.items():
             header = Const(value.name), Const(value.function), Const(value.arity)
-            body += self._fill(_template(str(ops.CLOSURE.template)), self._values[value], [*map(self._operand, header)])
-        return ast.Module(body, [])
+            yield from self._fill(_template(str(ops.CLOSURE.template)), name, [*map(self._operand, header)])
 
     def name_of(self, function: IRFunction) -> str:
         return self._functions.setdefault(function, f"function_{len(self._functions)}")
 
     def _function(self, function: IRFunction) -> ast.stmt:
         reads, writes = count_uses(function)
+        self._reads, statements = reads, lets(function.body)
+        writes.update(var for let in statements if let.op is ops.FORGET for var in constant(let.args[0]))
         self._locals, self._single = {}, {var for var, count in reads.items() if count == writes[var] == 1}
+        # Admitting a value again changes nothing.
+        writes.subtract(let.target for let in statements if let.op is ops.ADMIT_SLOWLY)
+        self._fixed, self._set_here = {var for var, count in writes.items() if count == 1}, set()
         self._move_to(())
         definition: Any = ast.parse("def f(): pass").body[0]
         names = ["meter"] * (not function.is_root) + [*map(self._local, function.parameters)]
@@ -164,26 +210,30 @@ class Emitter:
         return definition  # type: ignore[no-any-return]
 
     @deep
-    def _block(self, block: Block) -> list[ast.stmt]:
+    def _block(self, block: Block, item: Var | None = None) -> list[ast.stmt]:
+        outer, self._set_here = self._set_here, {item}
         body = self._statements(block)
         self._flush(body)
+        self._set_here = outer
         return body or [ast.Pass(**self._place)]
 
     def _statements(self, block: Block) -> list[ast.stmt]:
         body: list[ast.stmt] = []
         for statement in block:
             match statement:
+                case Let(op=ops.FORGET):
+                    self._flush(body)
+                    names: list[ast.expr] = [_name(self._local(var), STORE) for var in constant(statement.args[0])]
+                    body.append(ast.Assign(names, ast.Constant(None, **NOWHERE), **self._place))
                 case Let():
                     self._let(statement, body)
-                case If(then=then, otherwise=otherwise):
-                    test, place = self._consume(statement.test, body), self._place
-                    if not then:
-                        test, then, otherwise = ast.UnaryOp(ast.Not(), test, **place), otherwise, then
-                    body.append(ast.If(test, self._block(then), self._block(otherwise) if otherwise else [], **place))
+                case If():
+                    body.append(self._if(statement, body))
                 case Loop(each=(item, items)):
+                    self._place = self._items.get(items, self._place)
                     source, place = self._consume(items, body), self._place
-                    target = ast.Name(self._local(item), STORE, **place)
-                    body.append(ast.For(target, source, self._block(statement.body), [], **place))
+                    target = _name(self._local(item), STORE)
+                    body.append(ast.For(target, source, self._block(statement.body, item), [], **place))
                 case Loop():
                     # CPython 3.11 warms up a function by the jump that ends `while True`, but not `while test`.
                     forever, place = self._consume(Const(True), body), self._place
@@ -192,6 +242,23 @@ class Emitter:
                     self._flush(body)
                     body.append((ast.Break if statement is BREAK else ast.Continue)(**self._place))
         return body
+
+    def _if(self, statement: If, body: list[ast.stmt]) -> ast.stmt:
+        """A choice between two values becomes one expression, and so does a test that was only just worked out."""
+        test, place = self._consume(statement.test, body), self._place
+        is_private = self._reads[statement.test] == 1 and statement.test not in self._shared
+        if is_private and type(test) is ast.Name and (last := _assignment(body[-1:])) and last[0] == test.id:
+            test = last[1]
+            body.pop()
+        if not statement.then:
+            return ast.If(ast.UnaryOp(ast.Not(), test, **place), self._block(statement.otherwise), [], **place)
+        then, otherwise = self._block(statement.then), self._block(statement.otherwise) if statement.otherwise else []
+        first, second = _assignment(then), _assignment(otherwise)
+        # A test that has a site is a condition of the source's, and so a bool.
+        if statement.site and first and second and first[0] == second[0]:
+            choice = _choice(test, first[1], second[1], place)
+            return ast.Assign([_name(first[0], STORE)], choice, **place)
+        return ast.If(test, then, otherwise, **place)
 
     def _let(self, let: Let, body: list[ast.stmt]) -> None:
         text = let.op.template
@@ -212,7 +279,7 @@ class Emitter:
         for position in template.named:
             if isinstance(operands[position], ast.Constant):
                 body += self._fill(_template("t = a"), name := self._local(Var()), [operands[position]])
-                operands[position] = ast.Name(name, LOAD, **self._place)
+                operands[position] = _name(name, LOAD)
         reads = set(let.args)
         for each in waiting:
             reads |= each.reads
@@ -221,11 +288,38 @@ class Emitter:
             self._pending[let.target] = Pending(node, reads, 1 + sum([each.merged for each in waiting]))
             return
         self._flush(body)
+        if let.op is ops.FIELD:
+            self._note_lookup(let, operands[0])
+        elif let.op is ops.ITEMS:
+            self._items[let.target] = self._place
+        self._set_here.add(let.target)
+        if template.starts_with_move and self._take_over(let):
+            body += self._fill(template, self._locals[let.args[0]], operands)[1:]
+            return
         target = self._local(let.target) if let.target else "_"
         if let.target in reads and template.reads_late and not let.op.in_place:
             body += self._fill(template, "_", operands)
-            operands, template = [ast.Name("_", LOAD, **self._place)], _template("t = a")
+            operands, template = [_name("_", LOAD)], _template("t = a")
         body += self._fill(template, target, operands)
+
+    def _take_over(self, let: Let) -> bool:
+        """Gives the target the Python variable of the first operand, if that has no use for its own any more."""
+        source, target = let.args[0], let.target
+        if not target or target in self._locals or source not in self._locals or source in let.args[1:]:
+            return False
+        are_same = let.op in _SAME_VALUE and source in self._fixed and target in self._fixed
+        if are_same or (source in self._single and source in self._set_here and source not in self._shared):
+            self._locals[target] = self._locals[source]
+            self._shared |= {source, target} if are_same else set()
+        return target in self._locals
+
+    def _note_lookup(self, let: Let, holder: Any) -> None:
+        """Records which variable holds the map. A line has room for one, so another gets a line of its own."""
+        name = holder.id
+        if self.lookups.setdefault(self._place["lineno"], name) != name:
+            del self._places[let.site]
+            self._move_to(let.site)
+            self.lookups[self._place["lineno"]] = name
 
     def _fill(self, template: Template, target: str, operands: list[ast.expr]) -> list[ast.stmt]:
         return [make(target, operands, self._place) for make in template.statements]
@@ -243,14 +337,17 @@ class Emitter:
         body += self._fill(_template("t = a"), self._local(var), [self._pending.pop(var).node])
 
     def _move_to(self, site: Site) -> None:
-        self._place = {"lineno": self.sites.setdefault(site, len(self.sites) + 1), "col_offset": 0}
+        if (place := self._places.get(site)) is None:
+            self.sites.append(site)
+            place = self._places[site] = {"lineno": len(self.sites), "col_offset": 0}
+        self._place = place
 
     def _local(self, var: Atom) -> str:
         return self._locals.get(var) or self._locals.setdefault(var, f"v{len(self._locals)}")
 
     def _operand(self, atom: Atom) -> ast.expr:
         if isinstance(atom, Var):
-            return ast.Name(self._local(atom), LOAD, **self._place)
+            return _name(self._local(atom), LOAD)
         match value := atom.value:
             case IRFunction():
                 name = self.name_of(value)
@@ -259,5 +356,5 @@ class Emitter:
             case Builtin():
                 name = self.builtins.setdefault(value, f"builtin_{len(self.builtins)}")
             case _:
-                return ast.Constant(value.index if isinstance(value, Static) else value, **self._place)
-        return ast.Name(name, LOAD, **self._place)
+                return ast.Constant(value.index if isinstance(value, Static) else value, **NOWHERE)
+        return _name(name, LOAD)

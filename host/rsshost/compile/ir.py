@@ -8,10 +8,11 @@ and its reader must then assume the worst. So a pass may drop them, but must not
 exception is liveness, which a pass may leave out of date if `prune` runs next.
 
     field      written by     read by
-    guess      lower, prove   flows, fuse, templates
-    proved     prove          flows, count, tails, windows, freshness, copy_on_write, alias_tracking, templates
-    domain     lower, prove   flows, freshness, alias_tracking
-    last_uses  prune          sink, tails, freshness, copy_on_write, alias_tracking
+    guess      lower, prove   flows, fuse, exports, templates
+    proved     prove          specialise, flows, fuse, count, tails, windows, freshness, exports, copy_on_write,
+                              alias_tracking, templates
+    domain     lower, prove   flows, freshness, copy_on_write, alias_tracking
+    last_uses  prune          fuse, sink, tails, freshness, copy_on_write, alias_tracking
     live_in    prune          fuse, sink
     live_out   prune          count, windows, alias_tracking
     kept       copy_on_write  copy_on_write
@@ -20,7 +21,7 @@ exception is liveness, which a pass may leave out of date if `prune` runs next.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -227,6 +228,17 @@ def lets(block: Block) -> list[Let]:
 
 
 @deep
+def lets_in_loops(block: Block) -> list[Let]:
+    found: list[Let] = []
+    for each in block:
+        if isinstance(each, Loop):
+            found += lets(each.body)
+        elif isinstance(each, If) and each.summary.loops:
+            found += lets_in_loops(each.then) + lets_in_loops(each.otherwise)
+    return found
+
+
+@deep
 def rewrite(block: Block, change: Callable[[Block], Block]) -> Block:
     """Apply `change` to the block, and first to each within it that is not empty. What it leaves alone is shared."""
     rebuilt: Block = []
@@ -242,6 +254,10 @@ def rewrite(block: Block, change: Callable[[Block], Block]) -> Block:
             each = Loop(body, each.each, each.live_out)
         rebuilt.append(each)
     return change(rebuilt)
+
+
+def replaced(block: Block, replacements: Mapping[Statement, Statement]) -> Block:
+    return rewrite(block, lambda inner: [replacements.get(each, each) for each in inner])
 
 
 def count_uses(function: IRFunction) -> tuple[Counter[Atom | None], Counter[Atom | None]]:

@@ -51,21 +51,29 @@ def callees_first(roots: list[IRFunction]) -> list[IRFunction]:
     return ordered
 
 
-def meter(functions: list[IRFunction], limits: Limits) -> None:
-    """`functions` are in the order of `callees_first`."""
+def call_depths(functions: list[IRFunction]) -> tuple[dict[IRFunction, float], set[IRFunction]]:
+    """How many calls may be active when each one runs, and those that close a cycle or are used as values.
+
+    `functions` are in the order of `callees_first`.
+    """
     referred = {function: list(references(function)) for function in functions}
     rank = {function: position for position, function in enumerate(functions)}
     unbounded = {
         callee
         for caller in functions
         for callee, let in referred[caller]
-        if rank[callee] >= rank[caller] or not _calls(let, callee)
+        if rank[callee] >= rank[caller] or not is_call_of(let, callee)
     }
     depths = {function: math.inf if function in unbounded else 0 for function in functions}
     for caller in reversed(functions):
         for callee, _ in referred[caller]:
             depths[callee] = max(depths[callee], depths[caller] + 1)
+    return depths, unbounded
 
+
+def meter(functions: list[IRFunction], limits: Limits) -> None:
+    """`functions` are in the order of `callees_first`."""
+    depths, unbounded = call_depths(functions)
     absorbed: dict[IRFunction, int] = {}
     for function in functions:
         site = next((let.site for let in lets(function.body) if let.site), ())
@@ -87,7 +95,7 @@ def _opening(cost: int, limits: Limits, site: Site) -> Block:
     return opening
 
 
-def _calls(let: Let, function: IRFunction) -> bool:
+def is_call_of(let: Let, function: IRFunction) -> bool:
     return let.op is ops.CALL and constant(let.args[0]) is function
 
 

@@ -30,8 +30,11 @@ class Op:
     raises: str = field(default="", kw_only=True)
     # It raises nothing and has no effect but its result, so it may be dropped, shared or put off.
     pure: bool = field(default=False, kw_only=True)
-    # What it looks at: its operands, only the member of the first at the key that is the second, or a cell.
-    reads: Literal["operands", "member", "cell"] = field(default="operands", kw_only=True)
+    # It has no result and no effect but to take steps, so other statements may pass it.
+    pays: bool = field(default=False, kw_only=True)
+    # What it looks at: its operands, only their kinds, only the member of the first at the key that is the second, or
+    # a cell.
+    reads: Literal["operands", "kinds", "member", "cell"] = field(default="operands", kw_only=True)
     # What its result may be, if that is a string or a collection:
     #   "nothing"  no operand and no part of one, and it lets none escape in any other way
     #   "operand"  one of the operands

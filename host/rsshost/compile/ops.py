@@ -14,14 +14,15 @@ from rsshost.compile.templates import (
     arithmetic,
     by_key,
     division,
-    guarded,
+    is_none_of,
     is_one_of,
     is_unusual,
-    keyed,
+    ordering,
     paid,
     truncating,
     within,
 )
+from rsshost.runtime.limits import SHORT
 from rsshost.runtime.values import ANY, NUMBER, Callable
 
 _MISMATCH = "type_mismatch"
@@ -47,12 +48,15 @@ MOVE = _passing("move value", "t = a", pure=True, keeps=0)
 IDENTITY = _passing("identity value", "t = a")
 
 # Kinds
-CHECK = _inspecting(
-    "check value KINDS EXPECTED", lambda let: f"if not ({is_one_of(let)}): mismatch(a, c)", raises=_MISMATCH
-)
+_checking = partial(_inspecting, raises=_MISMATCH, reads="kinds")
+CHECK = _checking("check value KINDS EXPECTED", lambda let: f"if {is_none_of(let)}: mismatch(a, c)")
+# A CHECK in fewer words, for a slow path.
+CHECK_SLOWLY = _checking("check_slowly value NAMES EXPECTED", "check(a, b, c)")
+# Stands before a special op, and fails as the general one would on any other kind. FAILURE is a template that does.
+DEMAND = _checking("demand value KINDS FAILURE other", lambda let: f"if {is_none_of(let)}: {constant(let.args[2])}")
 # An int as a float, and any other value as it is.
-WIDEN = _passing("widen value", "t = a + 0.0 if type(a) is int else a", pure=True, keeps=0)
-IS = _test("is value KINDS", lambda let: f"t = {is_one_of(let)}", 1)
+WIDEN = _passing("widen value", templates.widen, pure=True, keeps=0)
+IS = _test("is value KINDS", lambda let: f"t = {is_one_of(let)}", 1, reads="kinds")
 SAME_KIND = _test("same_kind left right", "t = type(a) is type(b)")
 NOT_NULL = _test("not_null value", "t = a is not None")
 KIND_NAME = _inspecting("kind_name value", "t = KIND_NAMES[type(a)]", 0, STRING, pure=True)
@@ -60,24 +64,26 @@ KIND_NAME = _inspecting("kind_name value", "t = KIND_NAMES[type(a)]", 0, STRING,
 ADMIT = _passing("admit raw", templates.admit, pure=True)
 # As ADMIT if the member is of the kind. Otherwise it gives the default, or null.
 NARROW = _passing("narrow raw KIND default?", templates.narrow, pure=True, keeps=2)
-# Whether the member is anything but a plain value of the kind.
-NOT_PLAIN = _test("not_plain raw KIND", lambda let: f"t = {is_unusual('a', constant(let.args[1]))}")
+# As ADMIT if the member is a map. Otherwise it gives an empty one.
+AS_MAP = _passing("as_map raw", templates.AS_MAP, pure=True)
+# Whether the member is anything but a plain value of one of the kinds.
+NOT_PLAIN = _test("not_plain raw KINDS", lambda let: f"t = {is_unusual('a', *constant(let.args[1]))}")
 ADMIT_SLOWLY = _passing("admit_slowly raw", "t = admit(meter, a)")
 OR_ELSE = _passing("or_else value default", "t = b if a is None else a", pure=True, keeps=0)
 
 # Operators on values of any kind
 NOT = _test("not test", "t = not a")
-EQUAL = Op("equal left right", guarded(templates.SAME_TEXT, "equal(meter, a, b)", str, str), 1, BOOL)
+EQUAL = Op("equal left right", templates.equal, 1, BOOL)
 ADD = Op("add left right", arithmetic("+", "add"), 2, NUMBER | SEQUENCE, raises=_MISMATCH, fresh=True)
 SUBTRACT = _numeric("subtract left right", arithmetic("-", "subtract"), 2)
 MULTIPLY = _numeric("multiply left right", arithmetic("*", "multiply"), 4)
 DIVIDE = _dividing("divide left right", division("//", "divide"), 4)
 REMAINDER = _dividing("remainder left right", division("%", "remainder"), 4)
 NEGATE = _numeric("negate value", "t = negate(a)", 6)
-LESS = _ordering("less left right", guarded("a < b", "less(meter, a, b)", int, int))
-AT_MOST = _ordering("at_most left right", guarded("a <= b", "at_most(meter, a, b)", int, int))
-GREATER = _ordering("greater left right", guarded("a > b", "greater(meter, a, b)", int, int))
-AT_LEAST = _ordering("at_least left right", guarded("a >= b", "at_least(meter, a, b)", int, int))
+LESS = _ordering("less left right", ordering("<", "less"))
+AT_MOST = _ordering("at_most left right", ordering("<=", "at_most"))
+GREATER = _ordering("greater left right", ordering(">", "greater"))
+AT_LEAST = _ordering("at_least left right", ordering(">=", "at_least"))
 # A number as text, and any other value as it is.
 NUMBER_TEXT = _passing("number_text value", "t = number_text(meter, a)", 10, ANY - NUMBER, pure=True, keeps=0)
 
@@ -85,6 +91,9 @@ NUMBER_TEXT = _passing("number_text value", "t = number_text(meter, a)", 10, ANY
 SAME = _test("same left right", "t = a == b")
 SAME_TEXT = _test("same_text left right", f"t = {templates.SAME_TEXT}")
 SAME_SCALAR = _test("same_scalar left right", "t = type(a) is type(b) and a == b")
+STARTS_WITH = _test("starts_with text prefix", templates.starts_with)
+# The strings that start with a prefix lie between it and the next one, and comparing is quicker than slicing.
+BETWEEN = _test("between text LOW HIGH", "t = b <= a and a < c")
 BELOW = _test("below left right", "t = a < b")
 NOT_ABOVE = _test("not_above left right", "t = a <= b")
 INT_TEXT = Op("int_text int", "t = str(a)", 0, STRING, pure=True)
@@ -102,12 +111,12 @@ JOINABLE = _inspecting("joinable left right", "if type(a) is not type(b): add(me
 CONCAT = Op("concat left right", paid("a + b"), pure=True, fresh=True)
 # ADD or CONCAT in place, on the left operand and on the right.
 EXTEND = Op("extend left right", templates.extend, raises=_MISMATCH, in_place=True)
-PREPEND = Op("prepend right left", "t = prepend(meter, t, b)", in_place=True)
+PREPEND = Op("prepend right left", templates.prepend, in_place=True)
 
 # Reading collections. `prove` adds a `length` so that several ops can share it.
 LENGTH = Op("length collection", "t = len(a)", 1, INT, pure=True)
 HAS = Op("has collection key", by_key("b in a", "has(meter, a, b)"), 1, BOOL, raises=_BAD_KEY, reads="member")
-HAS_KEY = _test("has_key map key", keyed("t = {key} in a"), reads="member")
+HAS_KEY = _test("has_key map key", "t = b in a", reads="member")
 HAS_POSITION = _test("has_position sequence position", lambda let: f"t = {' and '.join(within(let))}", reads="member")
 INDEX = _reading("index collection key length?", templates.index, 3, raises=f"{_BAD_PLACE} key_not_found")
 # The position is below the length of the collection, whose kind is not known.
@@ -119,8 +128,11 @@ PEEK = _reading(
     "peek collection key", by_key("a.get(b)", "None if a is None else peek(meter, a, b)"), 4, raises="invalid_key"
 )
 # Gives null for an absent key.
-GET = _reading("get map key", keyed("t = a.get({key})"), pure=True)
-AT = _reading("at sequence position", "t = a[b]", pure=True)
+GET = _reading("get map key", "t = a.get(b)", pure=True)
+# Leaves an absent key to Python's KeyError, which `Policy` translates.
+FIELD = _reading("field map key", "t = a[b]", raises="key_not_found")
+# The member is known to be there.
+AT = _reading("at collection key", "t = a[b]", pure=True)
 AT_OR_NULL = _reading(
     "at_or_null sequence position", lambda let: f"t = a[b] if {' and '.join(within(let))} else None", pure=True
 )
@@ -130,12 +142,15 @@ SLICE = Op(
     "slice sequence start end", "t = cut(meter, a, b, c)", 15, SEQUENCE, raises=_MISMATCH, aliases="slice", fresh=True
 )
 # A SLICE whose kinds are proved, and whose start is not negative.
-CUT = Op("cut sequence start end", templates.cut, aliases="slice", fresh=True)
+CUT = Op("cut sequence start end", templates.cut, pure=True, aliases="slice", fresh=True)
 # A SLICE in place.
-TRIM = Op("trim sequence start end", "t = trim(meter, t, b, c)", raises=_MISMATCH, in_place=True)
-# These two give the items of a counted loop.
+TRIM = Op("trim sequence start end", templates.trim, raises=_MISMATCH, in_place=True)
+# These three give the items of a counted loop. ITEMS is for a collection whose kind is not known.
+ITEMS = _passing("items collection", "t = members(meter, a) if type(a) is dict else a", raises="key_not_found")
 REST = Op("rest sequence start", "t = a[b:]", pure=True)
 RANGE = Op("range start end", "t = range(a, b)", pure=True)
+# Keeps a variable live, while the loop around takes members from it.
+HOLD = _inspecting("hold collection", "pass", pays=True)
 
 # For the `windows` pass. The first members of a sequence are `gone`, and each test says whether an op can do without
 # cutting them off.
@@ -162,12 +177,14 @@ PUT = _putting("put collection key member length?", templates.put, 12, ARRAY | M
 PUT_WITHIN_SIZE = _putting(
     "put_within_size collection key member", "put(meter, t, b, c)", 12, ARRAY | MAP, raises=_BAD_PLACE
 )
-SET_KEY = _putting("set_key map key member", keyed("t[{key}] = c"), 0, MAP, pure=True)
+SET_KEY = _putting("set_key map key member", "t[b] = c", 0, MAP, pure=True)
+# The position is below the length, which so stays as it is.
+SET_AT = _putting("set_at array position member", "t[b] = c", 0, ARRAY, pure=True)
 APPEND = Op("append array member", "t.append(b)", 0, ARRAY, pure=True, stores=slice(1, 2), keeps=1, in_place=True)
 # Writes null where a member was just read.
 TAKE = _inspecting("take collection key", templates.take, 1, pure=True, in_place=True)
 # A shallow copy, which may be changed in place.
-UNSHARE = Op("unshare value", "t = unshare(meter, a)", fresh=True)
+UNSHARE = Op("unshare value", templates.unshare, fresh=True)
 
 # The alias table. See `alias_tracking`.
 SHARED_ALIASES = Op("shared_aliases", "t = meter.aliases")
@@ -177,6 +194,8 @@ CLAIM_UNIQUE = Op("claim_unique table value *references", "t = claim_unique(mete
 ESCAPE = Op("escape table value", "escape(a, b)")
 # Before a BORROW_MUT from the cell, which may copy its value.
 ESCAPE_SHARED = Op("escape_shared table cell", "if b not in meter.owned: escape(a, meter.cells[b])")
+# Sets dead variables to null. `emit` writes it out.
+FORGET = Op("forget VARIABLES", "pass")
 LIVE_REFERENCE = Op("live_reference value READ_KEYS *unread_keys", "t = a, b, (*rest,)", pure=True)
 
 # Calls
@@ -185,12 +204,9 @@ _CHECK_CALLEE = "if type(a) is not Callable or a.arity != c: miscalled(a, b, c)"
 CALL_VALUE = _calling(
     "call_value callee NAME COUNT depth *arguments", f"{_CHECK_CALLEE}\nt = a.code(meter, d, a, *rest)", 6, keeps=4
 )
-CALL_BUILTIN = Op(
-    "call_builtin BUILTIN *arguments",
-    lambda let: f"t = a({'meter, ' * constant(let.args[0]).metered}*rest)",
-    raises=CALLEES,
-    keeps=1,
-)
+CALL_BUILTIN = Op("call_builtin BUILTIN *arguments", templates.call_builtin, raises=CALLEES, keeps=1)
+# For one that is pure, never fails and gives a scalar.
+CALL_PURE = _inspecting("call_pure BUILTIN *arguments", templates.call_builtin, pure=True)
 # See the `encodings` pass.
 CALL_ON_SIMPLE = _inspecting("call_on_simple BUILTIN argument", "t = a(meter, b, is_simple=True)", raises=CALLEES)
 CALL_HOST = _inspecting("call_host NAME *arguments", "t = call_host(meter, a, *host[a], *rest)", raises=CALLEES)
@@ -206,7 +222,9 @@ CLOSURE = Op(
 CAPTURE = Op("capture closure POSITION", "t = a.captures[b]", 2, pure=True)
 DEFINED = Op("defined closure NAME", "if a is None: undefined(b)", 1, raises="undefined_function")
 # A copy for the host, which shares nothing with the script.
-EXPORT = _inspecting("export value", "t = export(meter, a)", raises="invalid_value")
+EXPORT = _inspecting("export value", templates.export, raises="invalid_value")
+# Whether a value is not of the kinds, which are the scalars or only strings. See the `exports` pass.
+IS_SURPRISING = _test("is_surprising value KINDS", templates.is_surprising, reads="kinds")
 
 # Deep calls. See `trampoline`.
 PLAN_CALLS = Op("plan_calls", "plan_calls(meter)")
@@ -241,9 +259,13 @@ START = Op("start STEPS", "meter = Meter()\nmeter.steps = a")
 START_CELLS = Op("start_cells values", "meter.cells = [*a]\nmeter.owned = set()\nmeter.aliases = {}")
 # Adds to the fixed cost of the block that it stands in. Metering drops it.
 COST = Op("cost STEPS", "pass")
-CHARGE = Op("charge STEPS", "_ = meter.steps - a\nmeter.steps = _\nif _ < 0: meter.exhausted()")
+CHARGE = Op("charge STEPS", "_ = meter.steps - a\nmeter.steps = _\nif _ < 0: meter.exhausted()", pays=True)
 # For all the passes of a counted loop.
-CHARGE_PASSES = Op("charge_passes start end STEPS", templates.charge_passes)
+CHARGE_PASSES = Op("charge_passes start end STEPS", templates.charge_passes, pays=True)
+# For the lookups by a string that follow. The ops on a proved map and key pay nothing themselves.
+PAY_FOR_KEY = _inspecting("pay_for_key key", f"if len(a) > {SHORT}: paid_key(meter, a)", pays=True)
+# For a string that may have been free to make. See `copy_on_write`.
+PAY_TO_KEEP = _inspecting("pay_to_keep value", templates.pay_to_keep, pays=True)
 # Fails if the depth leaves no room for a call.
 CHECK_DEPTH = Op("check_depth depth LIMIT", "if a >= b: too_deep(b)", 1)
 

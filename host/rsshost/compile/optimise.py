@@ -3,21 +3,22 @@
 from collections import Counter
 from collections.abc import Callable, Collection
 
-from rsshost.compile import ops
-from rsshost.compile.ir import IRFunction, Observer
-from rsshost.compile.metering import callees_first, references
+from rsshost.compile.ir import IRFunction, Observer, summarise
+from rsshost.compile.metering import callees_first, is_call_of, references
 from rsshost.compile.passes.charges import merge_charges
 from rsshost.compile.passes.count import count
 from rsshost.compile.passes.encodings import spare_encodings
 from rsshost.compile.passes.exports import spare_exports
-from rsshost.compile.passes.fuse import fold_checks, fold_defaults, fuse
-from rsshost.compile.passes.hoist import hoist
-from rsshost.compile.passes.inline import cold_functions, inline
+from rsshost.compile.passes.fuse import fold_checks, fold_defaults, fold_prefixes, fuse
+from rsshost.compile.passes.hoist import hoist, hoist_lazily
+from rsshost.compile.passes.inline import LARGE_SIZE, SMALL_SIZE, call_closures, cold_functions, count_calls, inline
 from rsshost.compile.passes.prove import prove
 from rsshost.compile.passes.prune import prune
 from rsshost.compile.passes.sink import sink
+from rsshost.compile.passes.specialise import Versions, specialise
 from rsshost.compile.passes.tails import hold_tails
 from rsshost.compile.passes.windows import open_windows
+from rsshost.runtime.stack import deep
 
 # By name, as `pass` or `pass:step`. A step changes the body of a function, and may say whether it changed anything.
 STEPS: dict[str, Callable[[IRFunction], bool | None]] = {
@@ -25,70 +26,44 @@ STEPS: dict[str, Callable[[IRFunction], bool | None]] = {
     "prune": prune,
     "fuse": fuse,
     "fuse:defaults": fold_defaults,
+    "fuse:prefixes": fold_prefixes,
     "fuse:checks": fold_checks,
     "charges": merge_charges,
     "tails": hold_tails,
     "windows": open_windows,
     "hoist": hoist,
+    "hoist:lazily": hoist_lazily,
     "count": count,
     "sink": sink,
     "encodings": spare_encodings,
     "exports": spare_exports,
 }
-PASSES = ("inline", *(name for name in STEPS if ":" not in name))
+PASSES = ("inline", "specialise", *(name for name in STEPS if ":" not in name))
 
 # Inlining shows which closure a call means, and that call can be inlined in the next round.
-ROUNDS = 3
+ROUNDS = 4
 
 
 def optimise(roots: list[IRFunction], passes: Collection[str], observe: Observer) -> list[IRFunction]:
     """Returns the functions that are still needed, callees first. The first root is the top level."""
     if unknown := set(passes) - set(PASSES):
         raise ValueError(f"there is no pass named {min(unknown)!r}; the passes are {', '.join(PASSES)}")
-
-    def run(function: IRFunction, *names: str) -> bool:
-        """Says whether the last pass changed anything."""
-        changed = False
-        for name in names:
-            changed = False
-            if name.partition(":")[0] in passes:
-                changed = bool(STEPS[name](function))
-                observe(name, function)
-        return changed
-
-    def run_inline(function: IRFunction, ready: set[IRFunction], calls: Counter[IRFunction]) -> bool:
-        if changed := "inline" in passes and inline(function, ready, calls, is_cold=function in cold):
-            observe("inline", function)
-        return changed
-
-    def simplify(function: IRFunction) -> None:
-        if run(function, "prove", "prune", "fuse"):
-            run(function, "prove", "prune")
-
     functions = callees_first(roots)
-    calls = Counter(callee for caller in functions for callee, let in references(caller) if let.op is ops.CALL)
-    ready: set[IRFunction] = set()
-    cold = cold_functions(functions)
+    optimiser = _Optimiser(passes, observe, functions)
     if "prove" in passes:
         # The functions learn from this what the top level gives them to capture.
         prove(IRFunction(body=roots[0].body))
-
     for function in functions:
-        for round in range(ROUNDS):
-            if not run_inline(function, ready, calls) and round:
-                break
-            simplify(function)
-        if all(callee is not function for callee, _ in references(function)):
-            ready.add(function)
-        elif run_inline(function, {function}, Counter()):
-            # Once unrolled, a small recursive function makes half as many calls.
-            simplify(function)
+        optimiser.start(function)
 
-    functions = callees_first(roots)
+    run, functions = optimiser.run, callees_first(roots)
     for function in functions:
-        run(function, "charges", "hoist", "count", "hoist", "fuse:defaults", "prune", "sink", "prune")
-        for name in ("tails", "windows"):
-            if "prune" in passes and run(function, name):
+        run(function, "charges")
+        if summarise(function.body).loops:
+            run(function, "hoist", "count", "hoist")
+        run(function, "fuse:defaults", "prune", "sink", "prune")
+        for names in (["tails"], ["windows"], ["fuse:prefixes", "hoist:lazily"]) if "prune" in passes else ():
+            if run(function, *names):
                 run(function, "prune")
         run(function, "encodings")
     # Not the top level, whose collections its functions may hold too.
@@ -97,3 +72,72 @@ def optimise(roots: list[IRFunction], passes: Collection[str], observe: Observer
     for function in functions:
         run(function, "fuse:checks")
     return functions
+
+
+class _Optimiser:
+    """Inlines and simplifies, callees first."""
+
+    def __init__(self, passes: Collection[str], observe: Observer, functions: list[IRFunction]) -> None:
+        self.passes, self.observe = passes, observe
+        self.calls = count_calls(functions)
+        self.values = {to for caller in functions for to, let in references(caller) if not is_call_of(let, to)}
+        self.cold = cold_functions(functions)
+        self.ready: dict[IRFunction, int] = {}
+        # Each will likely move to its only caller, so simplifying it first would do the same work twice.
+        self.put_off: set[IRFunction] = set()
+        self.versions: Versions = {}
+
+    def run(self, function: IRFunction, *names: str) -> bool:
+        """Says whether any of the passes reported a change."""
+        changed = False
+        for name in names:
+            if name.partition(":")[0] in self.passes:
+                changed |= bool(STEPS[name](function))
+                self.observe(name, function)
+        return changed
+
+    def start(self, function: IRFunction) -> None:
+        self._inline(function)
+        if waiting := dict.fromkeys(callee for callee, _ in references(function) if callee in self.put_off):
+            for callee in waiting:
+                self._finish(callee)
+            self._inline(function)
+        is_private = self.calls[function] == 1 and function not in self.values and function not in self.cold
+        is_large = summarise(function.body).size > SMALL_SIZE
+        if is_private and is_large and "inline" in self.passes:
+            self.put_off.add(function)
+            self.ready[function] = LARGE_SIZE
+        else:
+            self._finish(function)
+
+    @deep
+    def _finish(self, function: IRFunction) -> None:
+        self.put_off.discard(function)
+        self.ready.pop(function, None)
+        self._simplify(function)
+        for _ in range(ROUNDS):
+            if not self._inline(function):
+                break
+            self._simplify(function)
+        known = len(self.versions)
+        if "specialise" in self.passes and specialise(function, self.versions):
+            self.observe("specialise", function)
+            for version in list(self.versions.values())[known:]:
+                self._finish(version)
+        if all(callee is not function for callee, _ in references(function)):
+            self.ready[function] = SMALL_SIZE
+        elif summarise(function.body).size <= SMALL_SIZE and self._inline(function, {function: SMALL_SIZE}):
+            # Once unrolled, a small recursive function makes half as many calls.
+            self._simplify(function)
+
+    def _inline(self, function: IRFunction, callees: dict[IRFunction, int] | None = None) -> bool:
+        calls = Counter() if callees else self.calls
+        if changed := "inline" in self.passes and inline(function, callees or self.ready, calls, function in self.cold):
+            if call_closures(function):
+                inline(function, self.ready, calls, function in self.cold)
+            self.observe("inline", function)
+        return changed
+
+    def _simplify(self, function: IRFunction) -> None:
+        if self.run(function, "prove", "prune", "fuse"):
+            self.run(function, "prove", "prune")

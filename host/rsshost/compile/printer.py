@@ -58,6 +58,8 @@ class Printer:
 
     def _atom(self, atom: Atom) -> str:
         if not isinstance(atom, Var):
+            if type(atom.value) is tuple and atom.value and isinstance(atom.value[0], Var):
+                return ", ".join(map(self._atom, atom.value))
             return _constant(atom.value)
         if atom not in self._names:
             self._counts[atom.name] += 1
@@ -80,6 +82,8 @@ def _constant(value: object) -> str:
             return f"<static {value.index}>"
         case frozenset():
             return _kinds(value)
+        case tuple((type(), *_)):
+            return _kinds(frozenset(value))
         case type():
             return KIND_NAMES[value]
         case None | bool():

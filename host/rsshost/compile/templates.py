@@ -1,16 +1,21 @@
 """The templates that vary with what is proved of their operands. Each tries the likely case before the general one."""
 
+import re
 from collections.abc import Callable
+from itertools import combinations
 
-from rsshost.compile.domain import ARRAY, INT, MAP, NULL, STRING, Domain
+from rsshost.compile.domain import ARRAY, INT, MAP, NULL, SCALAR, STRING
 from rsshost.compile.ir import Let, constant
-from rsshost.runtime.collections import LONG_KEY
-from rsshost.runtime.namespace import SMALL
-from rsshost.runtime.values import KIND_NAMES, MAX_INT, MIN_INT, Kinds
+from rsshost.runtime.collections import ENTRY_BYTES, SLOT_BYTES
+from rsshost.runtime.limits import BYTES_PER_STEP, SHORT, SMALL
+from rsshost.runtime.values import KIND_NAMES, MAX_INT, MIN_INT, NUMBER, Kinds
 
 Template = Callable[[Let], str]
 
-SAME_TEXT = "(len(a) < 256 or pay_to_compare(meter, a, b)) and a == b"
+SAME_TEXT = f"(len(a) <= {SHORT} or pay_to_compare(meter, a, b)) and a == b"
+AS_MAP = "t = a\nif type(t) is not dict: t = t is not None and narrow(meter, t, dict) or {}"
+# CPython compares ints up to this size in a fraction of the time that asking for their length takes.
+_ONE_DIGIT = 2**30 - 1
 
 
 def _guess(let: Let, position: int) -> type | None:
@@ -32,28 +37,40 @@ def _either(fast: str, guards: list[str], slow: str) -> str:
     return f"t = ({fast}) if {' and '.join(guards)} else {slow}" if guards else f"t = {fast}"
 
 
-def guarded(fast: str, slow: str, *kinds: type) -> Template:
-    return lambda let: _either(fast, _guards(let, *kinds), slow)
-
-
 # Kinds
 
 
-def is_unusual(name: str, kind: type) -> str:
-    """A test on a raw member, which only a plain value of the kind fails."""
-    return f"type({name}) is not {kind.__name__}" + (f" or {name}.bit_length() > 63" if kind is int else "")
+def is_unusual(name: str, *kinds: type) -> str:
+    """A test on a raw member, which only a plain value of one of the kinds fails."""
+    tests = {
+        int: f"(type(x) is not int or (x > {_ONE_DIGIT} or x < 0) and x.bit_length() > 63)",
+        bool: "x is not False and x is not True",
+        type(None): "x is not None",
+    }
+    return re.sub(r"\bx\b", name, " and ".join(tests.get(kind, f"type(x) is not {kind.__name__}") for kind in kinds))
+
+
+def likeliest_first(kinds: Kinds, guess: type | None) -> list[type]:
+    return sorted((kind for kind in KIND_NAMES if kind in kinds), key=lambda kind: (kind is not guess, kind in NULL))
+
+
+def _kind_tests(let: Let, verb: str) -> list[str]:
+    kinds = likeliest_first(constant(let.args[1]) & let.operand(0).kinds, _guess(let, 0))
+    return [f"a {verb} None" if kind in NULL else f"type(a) {verb} {kind.__name__}" for kind in kinds]
 
 
 def is_one_of(let: Let) -> str:
-    kinds: Kinds = constant(let.args[1]) & let.operand(0).kinds
-    ordered = sorted((kind for kind in KIND_NAMES if kind in kinds), key=lambda kind: kind is not _guess(let, 0))
-    return " or ".join("a is None" if kind in NULL else f"type(a) is {kind.__name__}" for kind in ordered) or "False"
+    return " or ".join(_kind_tests(let, "is")) or "False"
+
+
+def is_none_of(let: Let) -> str:
+    return " and ".join(_kind_tests(let, "is not")) or "True"
 
 
 def admit(let: Let) -> str:
     guess = let.target and let.target.guess
-    unusual = is_unusual("t", guess) if guess else f"type(t) not in PLAIN and ({is_unusual('t', int)})"
-    return f"t = a\nif ({unusual}) and t is not None: t = admit(meter, t)"
+    unusual = is_unusual("t", guess, *NULL) if guess else f"type(t) not in PLAIN and {is_unusual('t', int)}"
+    return f"t = a\nif {unusual}: t = admit(meter, t)"
 
 
 def narrow(let: Let) -> str:
@@ -62,7 +79,34 @@ def narrow(let: Let) -> str:
     return f"t = a\nif ({is_unusual('t', kind)}) and ({absent}): t = {'c' if len(let.args) > 2 else None}"
 
 
+def widen(let: Let) -> str:
+    return "t = a + 0.0" + " if type(a) is int else a" * (let.operand(0).kinds != INT)
+
+
+def is_surprising(let: Let) -> str:
+    guess = _guess(let, 0)
+    if constant(let.args[1]) == STRING:
+        return "t = type(a) is not str"
+    return f"t = {f'type(a) is not {guess.__name__} and ' if guess else ''}type(a) not in SCALAR"
+
+
+def equal(let: Let) -> str:
+    on_text = f"({SAME_TEXT}) if type(a) is str"
+    on_ints = "a == b if type(a) is int and type(b) is int"
+    tried = [on_ints] if _guess(let, 0) is int else [on_text] if _guess(let, 0) else [on_text, on_ints]
+    return f"t = {' else '.join(tried)} else equal(meter, a, b)"
+
+
 # Numbers
+
+
+def ordering(symbol: str, general: str) -> Template:
+    def template(let: Let) -> str:
+        if let.operand(0).kinds | let.operand(1).kinds <= NUMBER:
+            return f"t = a {symbol} b if type(a) is type(b) else float(a) {symbol} float(b)"
+        return _either(f"a {symbol} b", _guards(let, int, int), f"{general}(meter, a, b)")
+
+    return template
 
 
 def arithmetic(symbol: str, general: str) -> Template:
@@ -84,9 +128,13 @@ def truncating(symbol: str) -> Template:
 
 
 def wrap(let: Let) -> str:
-    below, above = let.operand(0).low < MIN_INT, let.operand(0).high > MAX_INT
-    test = "t.bit_length() > 63" if below == above else f"t < {MIN_INT}" if below else f"t > {MAX_INT}"
-    return f"t = a\nif {test}: t = wrap(t)"
+    kinds, low, high = let.operand(0)[:3]
+    tests = ["type(t) is int"] * (float in kinds) + ["t.bit_length() > 63"]
+    # A sum is most likely small, but a product may well be a hash.
+    if max(-low, high) < 4 * MAX_INT:
+        signs = [f"t > {_ONE_DIGIT}"] * (high > MAX_INT) + [f"t < {-_ONE_DIGIT}"] * (low < MIN_INT)
+        tests = [f"({' or '.join(signs)})"] * bool(signs) + tests
+    return f"t = a\nif {' and '.join(tests)}: t = wrap(t)"
 
 
 # Collections
@@ -109,20 +157,10 @@ def _by_position(let: Let) -> bool:
     return kind is not dict and (kind is not None or _guess(let, 1) is int)
 
 
-def _may_be_long(key: Domain) -> bool:
-    return str in key.kinds and not (key.known and len(key.known[0]) < LONG_KEY)
-
-
 def _key_guards(let: Let) -> list[str]:
     if let.operand(0).is_own_map and _guess(let, 1) is int:
         return _guards(let, dict, int)
-    return _guards(let, dict, str) + [f"len(b) < {LONG_KEY}"] * _may_be_long(let.operand(1))
-
-
-def keyed(template: str) -> Template:
-    """For a map and a key that are proved to fit. A long key is paid for."""
-    paying = f"(b if len(b) < {LONG_KEY} else paid_key(meter, b))"
-    return lambda let: template.format(key=paying if _may_be_long(let.operand(1)) else "b")
+    return _guards(let, dict, str) + [f"len(b) <= {SHORT}"] * (not let.operand(1).is_small)
 
 
 def by_key(fast: str, slow: str) -> Template:
@@ -152,22 +190,53 @@ def take(let: Let) -> str:
 
 def paid(making: str) -> Template:
     def template(let: Let) -> str:
-        # A character that is not ASCII takes up to four bytes, and a member of an array eight.
-        kinds = let.operand(0).kinds
-        is_large = "4 * len(t) > small" if kinds == ARRAY else "len(t) > small"
-        return f"t = {making}\nif {is_large}{' or not t.isascii()' * (kinds == STRING)}: pay_for(meter, t)"
+        tests = {STRING: "len(t) > short", ARRAY: "4 * len(t) > small"}
+        return f"t = {making}\nif {tests.get(let.operand(0).kinds, 'len(t) > small')}: pay_for(meter, t)"
 
     return template
 
 
+def unshare(let: Let) -> str:
+    each = {ARRAY: SLOT_BYTES, MAP: ENTRY_BYTES}.get(let.operand(0).kinds)
+    if not each:
+        return "t = unshare(meter, a)"
+    charge = f"_ = meter.steps - len(t) * {each // BYTES_PER_STEP}\nmeter.steps = _"
+    return f"t = a.copy()\n{charge}\nif _ < 0 or len(t) > size: pay_for(meter, t)"
+
+
+def export(let: Let) -> str:
+    guess = _guess(let, 0)
+    return (
+        f"t = {f'a if type(a) is {guess.__name__} else ' if guess and guess in SCALAR - NULL else ''}export(meter, a)"
+    )
+
+
+def pay_to_keep(let: Let) -> str:
+    is_text = "type(a) is str and " * (let.operand(0).kinds != STRING)
+    return f"if {is_text}(len(a) > small or not a.isascii()): pay_to_keep(meter, a)"
+
+
 def cut(let: Let) -> str:
-    start, end = let.operand(1), let.operand(2)
-    return "t = a[b:c]" if end.low >= 0 and end.high - start.low <= SMALL // 4 else paid("a[b:c]")(let)
+    sequence, start, end = let.operand(0), let.operand(1), let.operand(2)
+    is_free = end.low >= 0 and end.high - start.low <= (SMALL if sequence.kinds == STRING else SMALL // 4)
+    return "t = a[b:c]" if is_free else paid("a[b:c]")(let)
+
+
+def trim(let: Let) -> str:
+    return f"t = {'t[b:c] if len(t) <= short else ' * (let.operand(0).kinds == STRING)}trim(meter, t, b, c)"
+
+
+def prepend(let: Let) -> str:
+    return f"t = {'b + t if len(t) + len(b) <= short else ' * (let.operand(0).kinds == STRING)}prepend(meter, t, b)"
+
+
+def starts_with(let: Let) -> str:
+    return f"t = a.startswith(b) if len(b) <= {SHORT} else pay_for(meter, a[: len(b)]) == b"
 
 
 def extend(let: Let) -> str:
     """The fixed cost of a join covers a few members, or a few characters if all are ASCII."""
-    kinds, known = let.operand(0).kinds & let.operand(1).kinds, let.operand(1).known
+    kinds = let.operand(0).kinds & let.operand(1).kinds
     if not let.operand(0).kinds == let.operand(1).kinds == kinds or len(kinds) > 1:
         in_place = "if type(t) is type(b) and type(t) in (str, list):\n pay_to_append(meter, t, b)\n t += b"
         return f"{in_place}\nelse: t = add(meter, t, b)"
@@ -175,9 +244,8 @@ def extend(let: Let) -> str:
         return "t = BytesIO(t)\nt = append_bytes(meter, t, b)"
     if kinds == ARRAY:
         return f"if len(b) > {SMALL // 8} or len(t) + len(b) > size: pay_to_append(meter, t, b)\nt += b"
-    is_short = known and len(known[0]) <= SMALL and known[0].isascii()
-    is_dear = "not t.isascii()" if is_short else "len(b) > small or not (t.isascii() and b.isascii())"
-    return f"if {is_dear}: pay_to_append(meter, t, b)\nt += b\nif len(t) > size: pay_for(meter, t)"
+    is_dear = "len(b) > small or " * (not let.operand(1).is_small) + "len(t) > size or not t.isascii()"
+    return f"t += b\nif len(t) > short and ({is_dear}): pay_for_appended(meter, t, b)"
 
 
 def sparse_record(let: Let) -> str:
@@ -186,6 +254,25 @@ def sparse_record(let: Let) -> str:
     return f"t = {{**rest}}\nif {test}: t = without_nulls(meter, t)"
 
 
+# Calls and limits
+
+
+def call_builtin(let: Let) -> str:
+    builtin = constant(let.args[0])
+    if not builtin.inline:
+        return f"t = a({'meter, ' * builtin.metered}*rest)"
+    holes = dict(zip(builtin.parameters, "bcd", strict=False))
+    domains = {name: let.operand(at) for at, name in enumerate(holes, 1)}
+    proved = [f"len({name}) <=" for name, domain in domains.items() if domain.is_small]
+    for (one, first), (other, second) in combinations(domains.items(), 2):
+        proved += [f"type({one}) is type({other})"] * (len(first.kinds | second.kinds) == 1)
+    guards = [guard for guard in builtin.when if not guard.startswith(tuple(proved))]
+    text = _either(builtin.inline, guards, f"CALLEE({'meter, ' * builtin.metered}{', '.join(holes)})")
+    return re.sub(r"\w+", lambda word: (holes | {"CALLEE": "a"}).get(word[0], word[0]), text)
+
+
 def charge_passes(let: Let) -> str:
-    test, count = ("b > 0", "b") if let.operand(0).low == let.operand(0).high == 0 else ("b > a", "(b - a)")
-    return f"if {test}:\n _ = meter.steps - {count} * c\n meter.steps = _\n if _ < 0: meter.exhausted()"
+    start, end = let.operand(0), let.operand(1)
+    lines = [f"_ = meter.steps - {'b' if start.low == start.high == 0 else '(b - a)'} * c", "meter.steps = _"]
+    lines.append("if _ < 0: meter.exhausted()")
+    return "\n".join(lines) if start.high <= end.low else "\n ".join(["if b > a:", *lines])

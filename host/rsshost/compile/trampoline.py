@@ -1,7 +1,7 @@
 """Keeps deep RSS calls off Python's stack.
 
-A function that can start a long chain of calls gets a second version, which is a generator. Past a certain depth
-the function calls that version, and `runtime.stack.trampoline` runs it.
+A function that can stand in the midst of a long chain of calls gets a second version, which is a generator. Past a
+certain depth the function calls that version, and `runtime.stack.trampoline` runs it.
 """
 
 import math
@@ -9,6 +9,7 @@ from functools import partial
 
 from rsshost.compile import ops
 from rsshost.compile.ir import Block, Const, IRFunction, Let, constant, lets, rewrite
+from rsshost.compile.metering import call_depths
 
 # A chain of up to this many calls always runs on Python's stack.
 SHORT = 16
@@ -23,15 +24,17 @@ def add_generators(functions: list[IRFunction]) -> list[IRFunction]:
     def height(call: Let) -> float:
         return 1 + heights.get(constant(call.args[0]), math.inf) if call.op is ops.CALL else math.inf
 
-    generators = []
+    calls_of = {}
     for function in functions:
-        calls = {let: height(let) for let in lets(function.body) if let.op.calls}
-        heights[function] = max(calls.values(), default=0)
-        if heights[function] <= SHORT:
-            continue
-        if function.is_root:
+        calls_of[function] = {let: height(let) for let in lets(function.body) if let.op.calls}
+        heights[function] = max(calls_of[function].values(), default=0)
+
+    generators, depths = [], call_depths(functions)[0]
+    for function, calls in calls_of.items():
+        if heights[function] > SHORT and function.is_root:
             start = next(at for at, each in enumerate(function.body) if isinstance(each, Let) and each.op is ops.START)
             function.body.insert(start + 1, Let(None, ops.PLAN_CALLS, (), ()))
+        if heights[function] <= SHORT or depths[function] <= SHORT:
             continue
         tall = {call for call in calls if calls[call] > SHORT}
         body = rewrite(function.body, partial(_suspended, tall))

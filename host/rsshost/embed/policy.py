@@ -6,9 +6,10 @@ from functools import cached_property
 from rsshost.embed.recording import Recording
 from rsshost.runtime import namespace
 from rsshost.runtime.builtins.registry import find
+from rsshost.runtime.collections import missing
 from rsshost.runtime.compiled import Compiled
 from rsshost.runtime.errors import Frame, LimitError, ScriptError
-from rsshost.runtime.limits import Limits, meter_class
+from rsshost.runtime.limits import SHORT, SMALL, Limits, meter_class
 from rsshost.runtime.source import Source, Span
 from rsshost.runtime.values import Value
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
     from rsshost.embed.host import Host
 
-_FAILURES = (ScriptError, RecursionError)
+_FAILURES = (ScriptError, RecursionError, KeyError)
 
 
 class Policy:
@@ -37,11 +38,13 @@ class Policy:
             "Meter": meter_class(limits, host.write),
             "host": host.functions(),
             "statics": [None] * compiled.statics,
-            "small": min(namespace.SMALL, limits.size),
+            "small": min(SMALL, limits.size),
+            "short": min(SHORT, limits.size),
             "size": limits.size,
             **overrides,
         }
-        exec(compiled.code, self._globals)
+        for code in compiled.code:
+            exec(code, self._globals)
         self._entries = {(name, arity): self._globals[code] for name, (code, arity) in compiled.entries.items()}
         self._run: Callable[[object], Value] | None = self._entries.get(("run", 1))
         try:
@@ -99,13 +102,19 @@ class Policy:
             [Diagnostic("no-entry", f"there is no `pub fn {name}`", Span(self._sources[-1], 0, 0), advice)]
         )
 
-    def _fail(self, cause: ScriptError | RecursionError) -> "NoReturn":
-        error = cause if isinstance(cause, ScriptError) else LimitError("depth_limit", "Python's stack is full")
+    def _fail(self, cause: ScriptError | RecursionError | KeyError) -> "NoReturn":
         lines, traceback = [], cause.__traceback__
         while traceback:
-            if traceback.tb_frame.f_globals is self._globals:
+            frame = traceback.tb_frame
+            if frame.f_globals is self._globals:
                 lines.append(traceback.tb_lineno)
             traceback = traceback.tb_next
+        if not isinstance(cause, KeyError):
+            error = cause if isinstance(cause, ScriptError) else LimitError("depth_limit", "Python's stack is full")
+        elif frame.f_globals is self._globals and lines[-1] in self._compiled.lookups:
+            error = missing(frame.f_locals[self._compiled.lookups[lines[-1]]], *cause.args)
+        else:
+            raise cause  # It is the host's own, as from `on_print`.
         error.stack = [
             Frame(function, Span(self._sources[source], start, end))
             for line in reversed(lines)

@@ -42,20 +42,27 @@ def export(meter: Meter, value: Value, nesting: int = 0) -> Value:
     meter.steps -= COLLECTION_STEPS + MEMBER_STEPS * len(value)
     if meter.steps < 0:
         meter.exhausted()
-    copy, key, has_names = value.copy(), -1, True
-    for member in value:
-        if kind is list:
+    copy, has_names = value.copy(), True
+    deeper = _export_afresh if nesting == RETRIED_FROM else export
+    if kind is dict:
+        for key, member in value.items():
+            if type(key) is not str:
+                has_names = False
+            kind = type(member)
+            if kind is not str and (member.bit_length() > 63 if kind is int else kind not in _AS_THEY_ARE):
+                copy[key] = deeper(meter, member, nesting + 1)
+    else:
+        key = -1
+        for member in value:
             key += 1
-        else:
-            key, member = member, value[member]
-            has_names = has_names and type(key) is str
-        member_kind = type(member)
-        if member_kind not in _AS_THEY_ARE and (member_kind is not int or member.bit_length() > 63):
-            if nesting == RETRIED_FROM:
-                copy[key] = retried(meter, export, meter, member, nesting + 1)
-            else:
-                copy[key] = export(meter, member, nesting + 1)
+            kind = type(member)
+            if kind is not str and (member.bit_length() > 63 if kind is int else kind not in _AS_THEY_ARE):
+                copy[key] = deeper(meter, member, nesting + 1)
     return copy if has_names else _with_plain_keys(meter, copy)
+
+
+def _export_afresh(meter: Meter, value: Value, nesting: int) -> Value:
+    return retried(meter, export, meter, value, nesting)
 
 
 def _with_plain_keys(meter: Meter, entries: dict[Value, Value]) -> dict[Value, Value]:

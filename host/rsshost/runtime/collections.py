@@ -1,9 +1,11 @@
 """Reading and writing strings, bytes, arrays and maps. Compiled code comes here when it cannot tell which it has."""
 
+from collections.abc import Iterable
 from io import SEEK_END, BytesIO
+from itertools import chain
 
 from rsshost.runtime.errors import ScriptError
-from rsshost.runtime.limits import BYTES_PER_STEP, SCANNED_PER_STEP, Meter
+from rsshost.runtime.limits import BYTES_PER_STEP, SCANNED_PER_STEP, SHORT, Meter
 from rsshost.runtime.values import Value, admit, describe, plain_key, to_key
 
 # Steps for coming here rather than staying in compiled code.
@@ -15,7 +17,6 @@ REMAP_STEPS = 550
 # Bytes that only change places pass very fast, as long as they fit the processor's cache.
 MOVED_PER_STEP = 400
 CACHED_BYTES = 2**21
-LONG_KEY = 256
 SLOT_BYTES = 8
 ENTRY_BYTES = 40
 # A character takes one byte or, in a string that is not ASCII, up to four.
@@ -43,12 +44,19 @@ def index(meter: Meter, collection: Value, key: Value) -> Value:
         try:
             return admit(meter, collection[paid_key(meter, key)])
         except KeyError:
-            raise _missing(collection, key) from None
+            raise missing(collection, key) from None
     if type(collection) not in (list, str, bytes):
         raise ScriptError("type_mismatch", f"cannot look up {describe(key)} in {describe(collection)}")
     if not 0 <= _position(collection, key) < len(collection):
         raise _outside(collection, key)
     return admit(meter, collection[key])
+
+
+def members(meter: Meter, entries: dict[Value, Value]) -> Iterable[Value]:
+    """`entries[0]`, `entries[1]` and so on, for a loop that expected an array. Only the first is read at once."""
+    if not entries:
+        return ()
+    return chain([index(meter, entries, 0)], (index(meter, entries, key) for key in range(1, len(entries))))
 
 
 def peek(meter: Meter, collection: Value, key: Value) -> Value:
@@ -77,10 +85,12 @@ def keys(meter: Meter, collection: Value) -> list[Value]:
 
 def loop_keys(meter: Meter, collection: dict[Value, Value]) -> list[str]:
     """The keys that `for (k, v)` visits."""
-    meter.charge(len(collection) * SLOT_BYTES // BYTES_PER_STEP)
+    meter.steps -= len(collection) * (SLOT_BYTES // BYTES_PER_STEP)
+    if meter.steps < 0:
+        meter.exhausted()
     for key in collection:
         if type(key) is not str:
-            return [_loop_key(plain) for plain in keys(meter, collection)]
+            return [paid_key(meter, _loop_key(plain)) for plain in keys(meter, collection)]
     return [*collection]
 
 
@@ -108,6 +118,26 @@ def pay_for(meter: Meter, collection: Value) -> Value:
     """Pay for a new string, bytes, array or map."""
     meter.allocate(len(collection), _width(collection))
     return collection
+
+
+def pay_to_keep(meter: Meter, text: str) -> None:
+    """Pay for the part of a string that was free to make. Of a long one, that is too little to matter."""
+    length = len(text)
+    if length < 4 * SHORT:
+        meter.steps -= (length if length < SHORT else SHORT) * (1 if text.isascii() else 4) // BYTES_PER_STEP
+        if meter.steps < 0:
+            meter.exhausted()
+
+
+def pay_for_appended(meter: Meter, text: str, addition: str) -> None:
+    """Pay for a string that has just grown in place."""
+    meter.allocate(len(text), 0)
+    end, widened = len(text) - len(addition), 0
+    if not addition.isascii():
+        # All the ASCII before it may have been widened. Each run is looked at once, so this stays linear.
+        while widened < end and text[max(end - 2 * widened - 64, 0) : end].isascii():
+            widened = 2 * widened + 64
+    meter.charge(SLOW_PATH_STEPS + (min(2 * widened, end) + len(addition)) * _width(text) // BYTES_PER_STEP)
 
 
 def pay_to_append(meter: Meter, sequence: Value, addition: Value) -> None:
@@ -166,7 +196,7 @@ def unshare(meter: Meter, collection: Value) -> Value:
     """A collection that may be changed in place. Python itself copies shared text when it is appended to."""
     kind = type(collection)
     if kind is dict or kind is list:
-        meter.allocate(len(collection), _BYTES_EACH[kind])
+        meter.allocate(len(collection), ENTRY_BYTES if kind is dict else SLOT_BYTES)
         return collection.copy()
     return pay_for(meter, collection) if kind is str or kind is bytes else collection
 
@@ -210,7 +240,7 @@ def without_nulls(meter: Meter, record: dict[str, Value]) -> dict[str, Value]:
 def paid_key(meter: Meter, key: Value) -> Value:
     """A plain value as a dict holds it for a key. Finding a long one may hash and compare all of it."""
     if type(key) is str or type(key) is bytes:
-        if len(key) >= LONG_KEY:
+        if len(key) > SHORT:
             meter.charge(len(key) * _width(key) // SCANNED_PER_STEP)
         return key
     meter.charge(NUMERIC_KEY_STEPS)
@@ -237,7 +267,7 @@ def _outside(collection: Value, position: int) -> ScriptError:
     return ScriptError("index_out_of_bounds", message)
 
 
-def _missing(collection: dict[Value, Value], key: Value) -> ScriptError:
+def missing(collection: dict[Value, Value], key: Value) -> ScriptError:
     message = f"the map has no key {describe(key).split(' ', 2)[-1]}"
     if type(key) is str and len(key) < 100 and len(collection) < 1000:
         from difflib import get_close_matches

@@ -13,6 +13,10 @@ if TYPE_CHECKING:
 BYTES_PER_STEP = 2
 # Text that is only searched or compared passes much faster than that.
 SCANNED_PER_STEP = 16
+# ASCII text up to this long, or an array a quarter as long, is paid for by the fixed cost of making or storing it.
+SMALL = 32
+# Text up to this long takes no time to speak of. So compiled code pays for it only when it is kept, for its memory.
+SHORT = 256
 # Far above real data, and low enough for Python's own `==`, `json` and `pickle` to handle a result.
 MAX_VALUE_NESTING = 200
 

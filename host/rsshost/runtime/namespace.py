@@ -9,9 +9,6 @@ from rsshost.runtime.errors import LimitError, ScriptError
 from rsshost.runtime.limits import SCANNED_PER_STEP, Meter
 from rsshost.runtime.values import Callable, Value, admit, describe
 
-# ASCII text up to this long, or an array a quarter as long, is paid for by the fixed cost of making or storing it.
-SMALL = 32
-
 Copied = namedtuple("Copied", ["original", "copy"])
 Copied.__doc__ = "What a probe reports when a write replaces a variable's collection with a shallow copy."
 
@@ -22,14 +19,20 @@ def narrow(meter: Meter, raw: object, kind: type) -> Value:
     return value if type(value) is kind else None
 
 
-def pay_to_compare(meter: Meter, left: str, right: str) -> bool:
-    """Pay for comparing two long strings, unless their lengths already tell them apart."""
-    meter.charge(collections.SLOW_PATH_STEPS + (len(left) // SCANNED_PER_STEP if len(left) == len(right) else 0))
+def pay_to_compare(meter: Meter, text: str, other: Value) -> bool:
+    """Pay for comparing a long string, unless the other's kind or length already tells them apart."""
+    is_alike = type(other) is str and len(text) == len(other)
+    meter.charge(collections.SLOW_PATH_STEPS + is_alike * len(text) // SCANNED_PER_STEP)
     return True
 
 
 def mismatch(value: Value, expected: str) -> None:
     raise ScriptError("type_mismatch", f"{expected}, but it is {describe(value)}")
+
+
+def check(value: Value, kinds: tuple[str, ...], expected: str) -> None:
+    if values.KIND_NAMES[type(value)] not in kinds:
+        mismatch(value, expected)
 
 
 def miscalled(callee: Value, name: str, count: int) -> None:
@@ -53,11 +56,12 @@ def too_deep(limit: int) -> None:
 
 
 _NAMED = [
-    *(type, len, range, set, bool, int, float, str, bytes, list, dict, Callable, Copied, BytesIO, length_hint),
+    *(type, len, abs, range, set, bool, int, float, str, bytes, list, dict, Callable, Copied, BytesIO, length_hint),
     *(
         narrow,
         pay_to_compare,
         mismatch,
+        check,
         miscalled,
         undefined,
         too_deep,
@@ -68,7 +72,8 @@ _NAMED = [
     ),
     *(boundary.export, boundary.call_host),
     *(collections.has, collections.index, collections.peek, collections.keys, collections.loop_keys, collections.cut),
-    *(collections.pay_for, collections.unshare, collections.put, collections.take),
+    *(collections.pay_for, collections.pay_to_keep, collections.pay_for_appended, collections.members),
+    *(collections.unshare, collections.put, collections.take),
     *(collections.pay_to_append, collections.append_bytes, collections.prepend, collections.trim),
     *(alias_table.track, alias_table.claim_unique, alias_table.escape),
     *(collections.build_map, collections.without_nulls, collections.paid_key),
@@ -79,6 +84,7 @@ _NUMERIC = ("subtract", "multiply", "divide", "remainder", "less", "at_most", "g
 NAMESPACE: dict[str, Value] = {
     "__builtins__": {},
     "KIND_NAMES": values.KIND_NAMES,
+    "SCALAR": values.ANY - {list, dict, Callable},
     "PLAIN": values.ANY - {int},
     **{each.__name__: each for each in _NAMED},  # type: ignore[attr-defined]
     **{name: getattr(operators, name) for name in _NUMERIC},

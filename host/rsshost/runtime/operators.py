@@ -7,9 +7,9 @@ from collections.abc import Callable
 from rsshost.runtime.collections import SLOW_PATH_STEPS, paid_key, pay_for
 from rsshost.runtime.display import FLOAT_STEPS, float_text
 from rsshost.runtime.errors import ScriptError
-from rsshost.runtime.limits import MAX_VALUE_NESTING, SCANNED_PER_STEP, Meter, too_nested
+from rsshost.runtime.limits import MAX_VALUE_NESTING, SCANNED_PER_STEP, SHORT, Meter, too_nested
 from rsshost.runtime.stack import retried
-from rsshost.runtime.values import MIN_INT, NUMBER, Value, admit, describe, plain_key, wrap
+from rsshost.runtime.values import MAX_INT, MIN_INT, NUMBER, Value, admit, describe, plain_key, wrap
 
 Operator = Callable[[Meter, Value, Value], Value]
 
@@ -82,31 +82,39 @@ def number_text(meter: Meter, value: Value) -> Value:
 
 
 def equal(meter: Meter, left: Value, right: Value, nesting: int = 0) -> bool:
-    meter.charge(SLOW_PATH_STEPS)
     kind = type(left)
-    if kind is not type(right):
-        return False
-    if kind is str or kind is bytes:
-        meter.charge(len(left) // SCANNED_PER_STEP if len(left) == len(right) else 0)
     if kind is not list and kind is not dict:
-        return bool(left == right)
-    if len(left) != len(right):
+        is_text = (kind is str or kind is bytes) and type(right) is kind and len(left) == len(right)
+        meter.charge(SLOW_PATH_STEPS + (len(left) // SCANNED_PER_STEP if is_text else 0))
+        return kind is type(right) and left == right
+    is_alike = kind is type(right) and len(left) == len(right)
+    meter.steps -= 2 * SLOW_PATH_STEPS
+    if meter.steps < 0:
+        meter.exhausted()
+    if not is_alike:
         return False
     if nesting == MAX_VALUE_NESTING:
         raise too_nested()
-    meter.charge(SLOW_PATH_STEPS)
-    if nesting:
-        return _same_members(meter, left, right, nesting)
-    return retried(meter, _same_members, meter, left, right, nesting)
-
-
-def _same_members(meter: Meter, left: Value, right: Value, nesting: int) -> bool:
-    kind = type(left)
-    for key in left if kind is dict else range(len(left)):
-        meter.charge(COMPARISON_STEPS)
-        found = key if kind is list else paid_key(meter, key if type(key) is str else plain_key(meter, key))
-        if kind is dict and found not in right:
+    position = 0
+    for key in left:
+        if kind is list:
+            mine, theirs = key, right[position]
+            position += 1
+        elif (found := paid_key(meter, key if type(key) is str else plain_key(meter, key))) in right:
+            mine, theirs = left[key], right[found]
+        else:
             return False
-        if not equal(meter, admit(meter, left[key]), admit(meter, right[found]), nesting + 1):
+        meter.steps -= COMPARISON_STEPS
+        if meter.steps < 0:
+            meter.exhausted()
+        if type(mine) is type(theirs) and (
+            len(mine) <= SHORT if type(mine) is str else type(mine) is int and (abs(mine) | abs(theirs)) <= MAX_INT
+        ):
+            is_same = mine == theirs
+        elif nesting:
+            is_same = equal(meter, admit(meter, mine), admit(meter, theirs), nesting + 1)
+        else:
+            is_same = retried(meter, equal, meter, admit(meter, mine), admit(meter, theirs), 1)
+        if not is_same:
             return False
     return True

@@ -98,20 +98,21 @@ def trampoline(meter: Meter, depth: int, call: "Generator[Any, Any, Any]") -> "A
     meter.in_trampoline = True
     calls = [call]
     outcome: Any = None
+    errors = ScriptError, KeyError
     while calls:
         try:
             # An error passes through each caller, so that its traceback holds them all.
-            outcome = calls[-1].throw(outcome) if isinstance(outcome, ScriptError) else calls[-1].send(outcome)
+            outcome = calls[-1].throw(outcome) if isinstance(outcome, errors) else calls[-1].send(outcome)
         except StopIteration as finished:
             outcome = finished.value
             calls.pop()
-        except ScriptError as error:
+        except errors as error:
             outcome = error
             calls.pop()
         if type(outcome) is GeneratorType:
             calls.append(outcome)
             outcome = None
     meter.in_trampoline = False
-    if isinstance(outcome, ScriptError):
+    if isinstance(outcome, errors):
         raise outcome
     return outcome

@@ -5,10 +5,10 @@ from rsshost.compile.ir import Block, Const, If, IRFunction, Let, constant, rewr
 
 
 def merge_charges(function: IRFunction) -> None:
-    function.body = rewrite(function.body, _merged)
+    function.body = rewrite(function.body, merged)
 
 
-def _merged(block: Block) -> Block:
+def merged(block: Block) -> Block:
     result: Block = []
     first: tuple[int, Let] | None = None
     for statement in block:

@@ -4,7 +4,7 @@ If it cannot end early, all its passes are paid for as it starts.
 """
 
 from rsshost.compile import ops
-from rsshost.compile.domain import INT
+from rsshost.compile.domain import INT, MAP, UNKNOWN, Domain
 from rsshost.compile.ir import (
     BREAK,
     CONTINUE,
@@ -23,6 +23,7 @@ from rsshost.compile.ir import (
     rewrite,
     summarise,
 )
+from rsshost.compile.passes.charges import merged
 from rsshost.runtime.stack import deep
 
 # How many statements before a loop are searched for its counter's first value.
@@ -70,33 +71,52 @@ class _Counter:
                 return None
         if body is None or position in (shape := summarise(body)).writes:
             return None
-        body.pop()
         start, items, setup = _start(position, before), Var(), []
         if test.op is ops.NOT_ABOVE:
             setup.append(Let(beyond := Var(), ops.PLUS, (end, ONE), test.site))
             end = beyond
-        if BREAK in shape.jumps:
-            body.insert(0, charge)
-        else:
-            setup.append(Let(None, ops.CHARGE_PASSES, (start, end, *charge.args), charge.site))
-
         array = self.measured.get(end) or _measured_last(end, before)
-        read = self._only_read(body, array, position) if array not in shape.writes else None
         from_zero = isinstance(start, Const) and start.value == 0
         # Copying the rest of an array is paid for only by passes that are sure to run.
         may_copy = test.operand(0).low >= 0 and BREAK not in shape.jumps
-        if not (read and read.target and isinstance(array, Var) and (from_zero or may_copy)):
-            return [*setup, Let(items, ops.RANGE, (start, end), ()), Loop(body, (position, items), loop.live_out)]
-        body = rewrite(body, lambda block: [each for each in block if each is not read])
-        if from_zero:
-            return [*setup, Loop(body, (read.target, array), loop.live_out)]
-        return [*setup, Let(items, ops.REST, (array, start), ()), Loop(body, (read.target, items), loop.live_out)]
+        reads = _item_reads(body, array, position, from_zero) if from_zero or may_copy else []
+        if not (reads and isinstance(array, Var) and array not in shape.writes):
+            setup.append(Let(items, ops.RANGE, (start, end), ()))
+            each, body = (position, items), body[:-1]
+        else:
+            # Where the counter has other uses, stepping it is cheaper than making a range.
+            has_uses = count_uses(IRFunction(body=body))[0][position] > len(reads)
+            item, body = Var(), rest if has_uses else body[:-1]
+            if len(reads) == self.writes[reads[0].target] == 1 and reads[0].target:
+                item = reads[0].target
+            moves: dict[Statement, Statement] = {read: Let(read.target, ops.MOVE, (item,), read.site) for read in reads}
+            body = rewrite(body, lambda block: [moves.get(one, one) for one in block if not _sets(one, item)])
+            if reads[0].op is ops.INDEX_BELOW:
+                setup.append(Let(items, ops.ITEMS, (array,), reads[0].site))
+                body = [Let(None, ops.HOLD, (array,), charge.site), *body]
+            elif not from_zero:
+                setup.append(Let(items, ops.REST, (array, start), ()))
+            each = item, items if setup else array
+        first, *others = merged([charge, *body])
+        if BREAK in shape.jumps:
+            return [*setup, Loop([first, *others], each, loop.live_out)]
+        assert isinstance(first, Let)
+        proved = Domain(INT, 0, 0) if from_zero else UNKNOWN, test.operand(1), UNKNOWN
+        setup.insert(
+            test.op is ops.NOT_ABOVE, Let(None, ops.CHARGE_PASSES, (start, end, *first.args), first.site, proved)
+        )
+        return [*setup, Loop(others, each, loop.live_out)]
 
-    def _only_read(self, body: Block, array: Atom | None, position: Var) -> Let | None:
-        """The one use of the counter, if that is to index the array."""
-        reads, _ = count_uses(IRFunction(body=body))
-        found = [let for let in lets(body) if let.op is ops.AT and let.args == (array, position)]
-        return found[0] if len(found) == reads[position] == 1 and self.writes[found[0].target] == 1 else None
+
+def _item_reads(body: Block, array: Atom | None, position: Var, from_zero: bool) -> list[Let]:
+    """One that may fail counts only if it comes first, since the loop's head will fail in its place."""
+    first = next((each for each in body if not (isinstance(each, Let) and (each.op.pure or each.op.pays))), None)
+    reads = [let for let in lets(body) if let.args[:2] == (array, position) and let.operand(0).kinds != MAP]
+    return [let for let in reads if let.op is ops.AT or (let.op is ops.INDEX_BELOW and let is first and from_zero)]
+
+
+def _sets(statement: Statement, var: Var) -> bool:
+    return isinstance(statement, Let) and statement.target is var
 
 
 @deep

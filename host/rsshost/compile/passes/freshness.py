@@ -11,9 +11,11 @@ from rsshost.compile.domain import ARRAY, STRING, Domain
 from rsshost.compile.ir import Atom, IRFunction, Let, Loop, flatten
 
 IsLeaf = Callable[[Domain], bool]
+# What holds, or is assumed, of the operand at a position.
+Operand = Callable[[Let, int], Domain]
 
 
-def fresh_variables(function: IRFunction, is_leaf: IsLeaf, max_depth: int) -> set[Atom]:
+def fresh_variables(function: IRFunction, is_leaf: IsLeaf, max_depth: int, operand: Operand = Let.operand) -> set[Atom]:
     """A collection that may hold itself from an earlier pass is deeper than any `max_depth`."""
     unbounded = max_depth + 1
     depths: dict[Atom, int] = dict.fromkeys(function.parameters, unbounded)
@@ -22,7 +24,7 @@ def fresh_variables(function: IRFunction, is_leaf: IsLeaf, max_depth: int) -> se
         if isinstance(each, Loop) and each.each:
             depths[each.each[0]] = unbounded
         elif isinstance(each, Let) and each.target:
-            members = _members(each, is_leaf)
+            members = _members(each, is_leaf, operand)
             if members is None or not all(is_moved(each, member) for member in members):
                 depths[each.target] = unbounded
             depths.setdefault(each.target, 1)
@@ -38,12 +40,12 @@ def fresh_variables(function: IRFunction, is_leaf: IsLeaf, max_depth: int) -> se
     return {var for var, depth in depths.items() if depth <= max_depth}
 
 
-def branches(let: Let, is_leaf: IsLeaf) -> list[tuple[int, Atom]]:
+def branches(let: Let, is_leaf: IsLeaf, operand: Operand = Let.operand) -> list[tuple[int, Atom]]:
     """The operands that may be more than leaves, with their positions."""
     return [
         (index, arg)
         for index, arg in enumerate(let.args)
-        if index >= let.op.in_place and not is_leaf(let.operand(index))
+        if index >= let.op.in_place and not is_leaf(operand(let, index))
     ]
 
 
@@ -56,12 +58,12 @@ def is_moved(let: Let, member: Atom) -> bool:
     return member in let.last_uses and let.args.count(member) == 1
 
 
-def _members(let: Let, is_leaf: IsLeaf) -> list[Atom] | None:
+def _members(let: Let, is_leaf: IsLeaf, operand: Operand) -> list[Atom] | None:
     """The collections that the statement puts into its target, or None if it may put anything there."""
     if let.domain and is_leaf(let.domain):
         return []
-    if let.op is ops.PUT or let.op is ops.SET_KEY:
-        is_plain = let.operand(0).kinds == ARRAY or let.operand(1).kinds == STRING
+    if let.op.replaces == "member":
+        is_plain = let.operand(0).kinds == ARRAY or operand(let, 1).kinds == STRING
     else:
         is_plain = (
             is_literal(let)
@@ -69,7 +71,7 @@ def _members(let: Let, is_leaf: IsLeaf) -> list[Atom] | None:
             or (let.op is ops.CONCAT and let.operand(0).kinds == ARRAY)
         )
     if is_plain:
-        return [member for _, member in branches(let, is_leaf)]
+        return [member for _, member in branches(let, is_leaf, operand)]
     return (
         []
         if ops.is_fresh(let) and let.domain and let.domain.kinds == ARRAY and is_leaf(Domain(let.domain.members))

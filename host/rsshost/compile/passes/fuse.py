@@ -4,11 +4,14 @@
 So the `has` before it says nothing more, and what remains is a choice between the member and a default.
 """
 
+import sys
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 
 from rsshost.compile import ops
+from rsshost.compile.domain import INT, NULL, STRING
 from rsshost.compile.ir import (
     FALSE,
     Atom,
@@ -22,40 +25,45 @@ from rsshost.compile.ir import (
     constant,
     count_uses,
     identity,
+    lets,
     rewrite,
 )
+from rsshost.compile.templates import likeliest_first
+from rsshost.runtime.limits import SHORT
+from rsshost.runtime.values import KIND_NAMES, NUMBER
 
-# For each way of asking `has`, the read that it guards and one that needs no guard.
-_READS = {ops.HAS_KEY: (ops.GET, ops.GET), ops.HAS: (ops.GET, ops.GET), ops.HAS_POSITION: (ops.AT, ops.AT_OR_NULL)}
+# For each way of asking `has`, the read that needs no guard.
+_READS = {ops.HAS_KEY: ops.GET, ops.HAS_POSITION: ops.AT_OR_NULL}
+# The ops that pass on their first operand as it is, unless it is of these kinds.
+_CHANGED = {ops.ADMIT: frozenset(), ops.WIDEN: INT, ops.OR_ELSE: NULL, ops.NUMBER_TEXT: NUMBER}
 
 
 def fuse(function: IRFunction) -> bool:
-    """Says whether it changed anything."""
+    """Says whether `prove` has more to find, now that reads need no guard or a small function has changed."""
     _, writes = count_uses(function)
-    fused = False
+    fused: set[object] = set()
 
-    def change(rule: Callable[[Statement, Statement], Block | None], block: Block) -> Block:
-        nonlocal fused
+    def change(rule: Callable[..., Block | None], block: Block) -> Block:
         result: Block = []
         for statement in block:
-            replacement = rule(result[-1], statement) if result and isinstance(statement, If) else None
-            fused |= bool(replacement)
-            result += replacement or [statement]
+            if result and type(statement) is If and (replacement := rule(result[-1], statement, writes)):
+                fused.add(rule)
+                result += replacement
+            else:
+                result.append(statement)
         return result
 
-    for rule in (partial(_without_has, writes=writes), partial(_as_choice, writes=writes)):
+    for rule in (_without_has, _as_choice):
         function.body = rewrite(function.body, partial(change, rule))
-    return fused
+    return _without_has in fused or (bool(fused) and len(writes) < 100)
 
 
 def _without_has(has: Statement, guard: Statement, writes: Counter[Atom | None]) -> Block | None:
     if not (isinstance(has, Let) and has.op in _READS and isinstance(guard, If) and guard.test is has.target):
         return None
-    guarded, unguarded = _READS[has.op]
     match guard.then:
-        case [Let() as read, Let(op=ops.NARROW) as narrow, Let(op=ops.NOT_NULL) as test, *rest] if (
-            read.op is guarded
-            and _are_same(read.args, has.args)
+        case [Let(op=ops.AT) as read, Let(op=ops.NARROW) as narrow, Let(op=ops.NOT_NULL) as test, *rest] if (
+            _are_same(read.args, has.args)
             and (narrow.args[0], test.args[0]) == (read.target, narrow.target)
             and writes[read.target] == writes[narrow.target] == 1
         ):
@@ -67,7 +75,7 @@ def _without_has(has: Statement, guard: Statement, writes: Counter[Atom | None])
                 case _:
                     return None
             if _do_same(when_null, guard.otherwise):
-                return [Let(read.target, unguarded, read.args, read.site), narrow, test, *rest]
+                return [Let(read.target, _READS[has.op], read.args, read.site), narrow, test, *rest]
     return None
 
 
@@ -128,33 +136,80 @@ def fold_defaults(function: IRFunction) -> None:
     function.body = rewrite(function.body, change)
 
 
+def fold_prefixes(function: IRFunction) -> bool:
+    """`text[0:prefix.length] == prefix` needs no slice. Says whether it may have changed anything."""
+    statements = lets(function.body)
+    if not any(let.op is ops.CUT and let.operand(1).high == 0 for let in statements):
+        return False
+    reads, writes = count_uses(function)
+    measured: dict[Atom | None, Atom] = {
+        let.target: let.args[0] for let in statements if let.op is ops.LENGTH and writes[let.target] == 1
+    }
+
+    def test_for(cut: Statement, same: Statement) -> Let | None:
+        if not (isinstance(cut, Let) and cut.op is ops.CUT and isinstance(same, Let) and cut.target in same.args):
+            return None
+        if same.op not in (ops.SAME, ops.SAME_TEXT) or reads[cut.target] > 1 or cut.operand(1).high > 0:
+            return None
+        text, end, prefix = cut.args[0], cut.args[2], same.args[same.args[0] is cut.target]
+        if not same.operand(0).kinds == same.operand(1).kinds == STRING:
+            return None
+        if isinstance(prefix, Var):
+            is_whole = measured.get(end) is prefix and writes[prefix] == 1
+            return Let(same.target, ops.STARTS_WITH, (text, prefix), same.site) if is_whole else None
+        low = prefix.value
+        if not (isinstance(end, Const) and 0 < end.value == len(low) <= SHORT and ord(low[-1]) < sys.maxunicode):
+            return None
+        return Let(same.target, ops.BETWEEN, (text, prefix, Const(low[:-1] + chr(ord(low[-1]) + 1))), same.site)
+
+    def change(block: Block) -> Block:
+        return [*block[:1], *(test_for(*pair) or pair[1] for pair in pairwise(block))]
+
+    function.body = rewrite(function.body, change)
+    return True
+
+
 def fold_checks(function: IRFunction) -> None:
-    """A member that is admitted and then checked needs neither if it is a plain value of the kind expected."""
+    """A member that is admitted, perhaps converted and then checked needs none of that if it is as expected."""
+    reads, writes = count_uses(function)
 
     def change(block: Block) -> Block:
         result: Block = []
         for each in block:
-            match result[-1] if result else None, each:
-                case Let(op=ops.ADMIT, target=Var() as value) as admit, Let(op=ops.CHECK) as check if check.args[
-                    0
-                ] is value and value.guess in constant(check.args[1]):
-                    result[-1:] = [
-                        Let(value, ops.IDENTITY, admit.args, admit.site),
-                        Let(test := Var(), ops.NOT_PLAIN, (value, Const(value.guess)), admit.site),
-                        If(test, [Let(value, ops.ADMIT_SLOWLY, (value,), admit.site), check], []),
-                    ]
-                case Let(op=ops.WIDEN, target=Var() as wide, args=(Var() as value,)) as widen, Let(op=ops.CHECK) if (
-                    isinstance(each, Let) and each.args[0] is wide
-                ):
-                    slow: Block = [widen, each]
-                    result.pop()
-                    if result and isinstance(last := result[-1], Let) and last.op is ops.ADMIT and last.target is value:
-                        result[-1] = Let(value, ops.IDENTITY, last.args, last.site)
-                        slow.insert(0, Let(value, ops.ADMIT_SLOWLY, (value,), last.site))
-                    unusual = Let(test := Var(), ops.NOT_PLAIN, (value, Const(float)), widen.site)
-                    result += [unusual, If(test, slow, [Let(wide, ops.MOVE, (value,), widen.site)])]
-                case _:
-                    result.append(each)
+            if not (isinstance(each, Let) and each.op in (ops.CHECK, ops.DEMAND) and isinstance(each.args[0], Var)):
+                result.append(each)
+                continue
+            value, kinds = each.args[0], constant(each.args[1])
+            likely = kinds if len(kinds) <= 2 else kinds & {value.guess or list}
+            steps: list[Let] = []
+            source: Atom = value
+            while result and isinstance(step := result[-1], Let) and step.target is source and step.op in _CHANGED:
+                is_private = source is value or reads[source] == writes[source] == 1
+                if not (is_private and likely - _CHANGED[step.op]) or value in step.args[1:]:
+                    break
+                likely, source = likely - _CHANGED[step.op], step.args[0]
+                steps.insert(0, step)
+                result.pop()
+            result += _behind_one_test(steps, each, value, likely) if steps else [each]
         return result
 
     function.body = rewrite(function.body, change)
+
+
+def _behind_one_test(steps: list[Let], check: Let, value: Var, likely: frozenset[type]) -> Block:
+    first, kinds = steps[0], constant(check.args[1])
+    slow: Block = []
+    for step in steps:
+        op = ops.ADMIT_SLOWLY if step.op is ops.ADMIT else step.op
+        is_present = Let(test := Var(), ops.NOT_NULL, (value,), step.site)
+        changed = Let(value, op, (value, *step.args[1:]), step.site, domain=step.domain)
+        slow += [is_present, If(test, [changed], [])] if step.op is ops.ADMIT and len(steps) > 1 else [changed]
+    if check.op is ops.CHECK and len(steps) == 1 and likely == kinds:
+        names = tuple(KIND_NAMES[kind] for kind in likeliest_first(kinds, None))
+        check = Let(None, ops.CHECK_SLOWLY, (value, Const(names), check.args[2]), check.site)
+    last_uses = tuple(var for var in first.last_uses if var is first.args[0] and var not in check.args)
+    op = ops.IDENTITY if first.op is ops.ADMIT else ops.MOVE
+    is_unusual = Let(
+        test := Var(), ops.NOT_PLAIN, (value, Const(tuple(likeliest_first(likely, value.guess)))), first.site
+    )
+    return [Let(value, op, first.args[:1], first.site, (), None, last_uses), is_unusual, If(test, [*slow, check], [])]

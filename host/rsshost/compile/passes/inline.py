@@ -1,13 +1,28 @@
 """Replaces calls by the bodies of their functions. Each statement keeps its site, with the call's added to it."""
 
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
 from rsshost.compile import ops
 from rsshost.compile.flows import downstream, flows_of, reusable, sources
-from rsshost.compile.ir import Atom, Block, If, IRFunction, Let, Loop, Var, constant, lets, summarise
+from rsshost.compile.ir import (
+    Atom,
+    Block,
+    If,
+    IRFunction,
+    Let,
+    Loop,
+    Statement,
+    Var,
+    constant,
+    count_uses,
+    lets,
+    lets_in_loops,
+    replaced,
+    summarise,
+)
 from rsshost.compile.metering import callees_first, references
 from rsshost.runtime.stack import deep
 from rsshost.syntax.limits import MAX_LOOPS
@@ -22,12 +37,17 @@ LARGE_PROGRAM_SIZE = 4000
 MAX_BLOCK_DEPTH = 100
 
 
-def inline(caller: IRFunction, ready: Container[IRFunction], calls: Counter[IRFunction], is_cold: bool) -> bool:
-    """Says whether it inlined anything. `calls` counts the places that call each function.
+def inline(caller: IRFunction, ready: Mapping[IRFunction, int], calls: Counter[IRFunction], is_cold: bool) -> bool:
+    """Says whether it inlined anything. `ready` has the size up to which each function always pays.
 
-    A caller that `is_cold` gets only the functions that it calls in a loop.
+    `calls` counts the places that call each one. A caller that `is_cold` gets only those that it calls in a loop.
     """
-    if not any(let.op is ops.CALL and constant(let.args[0]) in ready for let in lets(caller.body)):
+
+    @cache
+    def calls_any(function: IRFunction) -> bool:
+        return any(let.op is ops.CALL and constant(let.args[0]) in ready for let in lets(function.body))
+
+    if not calls_any(caller):
         return False
     size = original_size = summarise(caller.body).size
     # A small function with many callers must stay small, so that it can move to them and leave its slow path behind.
@@ -54,9 +74,11 @@ def inline(caller: IRFunction, ready: Container[IRFunction], calls: Counter[IRFu
                     and nesting + shape.nesting < MAX_BLOCK_DEPTH
                     and loops + shape.loops <= MAX_LOOPS
                 )
-                if fits and pays(callee, shape.size, calls[callee], loops > 0 or not caller.is_root):
+                if fits and pays(callee, shape.size, ready[callee], calls[callee], loops > 0 or not caller.is_root):
                     size += shape.size + 1
-                    result += _body_for(each, callee, shape.writes)
+                    body = _body_for(each, callee, shape.writes)
+                    # A call that did not pay there may pay here.
+                    result += body if callee is caller or not calls_any(callee) else expanded(body, nesting, loops)
                     continue
             result.append(each)
         return result
@@ -65,6 +87,36 @@ def inline(caller: IRFunction, ready: Container[IRFunction], calls: Counter[IRFu
     if size > original_size:
         caller.body = body
     return size > original_size
+
+
+def count_calls(functions: list[IRFunction]) -> Counter[IRFunction]:
+    """The places that will call each function, once the small ones are inlined. `functions` has callees first."""
+    calls: Counter[IRFunction] = Counter()
+    for caller in reversed(functions):
+        copies = max(calls[caller], 1) if summarise(caller.body).size <= SMALL_SIZE else 1
+        for callee, let in references(caller):
+            calls[callee] += copies * (let.op is ops.CALL)
+    return calls
+
+
+def call_closures(function: IRFunction) -> bool:
+    """Makes direct the calls of closures that are in plain sight, sparing a run of `prove`. Says whether it did."""
+    statements = lets(function.body)
+    if not any(let.op is ops.CALL_VALUE for let in statements):
+        return False
+    writes = count_uses(function)[1]
+    made: dict[Atom | None, tuple[Atom, ...]] = {
+        let.target: let.args for let in statements if let.op is ops.CLOSURE and writes[let.target] == 1
+    }
+    direct: dict[Statement, Statement] = {}
+    for let in statements:
+        if let.op is ops.CALL_VALUE and (closure := made.get(let.args[0])):
+            callee, _, count, depth, *arguments = let.args
+            if constant(closure[2]) == constant(count):
+                direct[let] = Let(let.target, ops.CALL, (closure[1], depth, callee, *arguments), let.site)
+    if direct:
+        function.body = replaced(function.body, direct)
+    return bool(direct)
 
 
 def cold_functions(functions: list[IRFunction]) -> set[IRFunction]:
@@ -76,7 +128,7 @@ def cold_functions(functions: list[IRFunction]) -> set[IRFunction]:
         return set()
     repeated, earlier = [], set()
     for function in functions:
-        looped = {id(let) for let in _lets_in_loops(function.body)}
+        looped = {id(let) for let in lets_in_loops(function.body)}
         for callee, let in references(function):
             if id(let) in looped or let.op is not ops.CALL or callee not in earlier:
                 repeated.append(callee)
@@ -84,19 +136,8 @@ def cold_functions(functions: list[IRFunction]) -> set[IRFunction]:
     return set(functions) - set(callees_first(list(dict.fromkeys(repeated))))
 
 
-@deep
-def _lets_in_loops(block: Block) -> list[Let]:
-    found: list[Let] = []
-    for each in block:
-        if isinstance(each, Loop):
-            found += lets(each.body)
-        elif isinstance(each, If):
-            found += _lets_in_loops(each.then) + _lets_in_loops(each.otherwise)
-    return found
-
-
-def _pays(callee: IRFunction, size: int, calls: int, is_repeated: bool) -> bool:
-    if size <= SMALL_SIZE or (calls == 1 and size <= (LARGE_SIZE if is_repeated else MAX_CALLER_SIZE)):
+def _pays(callee: IRFunction, size: int, allowance: int, calls: int, is_repeated: bool) -> bool:
+    if size <= allowance or (calls == 1 and not is_repeated):
         return True
     return is_repeated and size <= (MAX_CALLER_SIZE if calls == 1 else LARGE_SIZE) and _updates_an_argument(callee)
 

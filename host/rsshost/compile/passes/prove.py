@@ -3,14 +3,22 @@
 The rules here are those for kinds, equality and calls.
 """
 
+from functools import partial
+
 from rsshost.compile import ops
-from rsshost.compile.domain import BOOL, FLOAT, INT, NULL, RAW, SCALAR, STRING, Domain
-from rsshost.compile.ir import Const, FunctionValue, IRFunction, constant
+from rsshost.compile.domain import BOOL, FLOAT, INT, MAP, NULL, RAW, SCALAR, STRING, Domain
+from rsshost.compile.ir import Const, IRFunction, constant
+from rsshost.compile.op import Op
 from rsshost.compile.passes import prove_collections, prove_numbers  # noqa: F401 (they register their rules)
 from rsshost.compile.passes.prover import IMPLICATIONS, RULES, Prover, Value, registered
+from rsshost.runtime.builtins.registry import Builtin
+from rsshost.runtime.errors import ScriptError
+from rsshost.runtime.limits import SHORT, Limits, meter_class
 from rsshost.runtime.values import KIND_NAMES, NUMBER
 
 _KINDS = {name: frozenset({kind}) for kind, name in KIND_NAMES.items()}
+# Bounds the work and the result of a builtin that is called while compiling.
+_FoldingMeter = meter_class(Limits(steps=10_000, size=SHORT), len)
 
 
 def prove(function: IRFunction) -> None:
@@ -23,12 +31,14 @@ def prove(function: IRFunction) -> None:
 # Kinds
 
 
-@registered(RULES, ops.CHECK)
-def _check(p: Prover, value: Value, kinds: Value, expected: Value) -> Value:
+def _check(op: Op, p: Prover, value: Value, kinds: Value, *failure: Value) -> Value:
     if not value.domain.kinds <= constant(kinds.location):
-        p.emit(ops.CHECK, value, kinds, expected)
+        p.emit(op, value, kinds, *failure)
         p.refine(value, value.domain.only(constant(kinds.location)))
     return value
+
+
+RULES[ops.CHECK], RULES[ops.DEMAND] = partial(_check, ops.CHECK), partial(_check, ops.DEMAND)
 
 
 @registered(RULES, ops.WIDEN)
@@ -101,6 +111,11 @@ def _narrow(p: Prover, raw: Value, kind: Value) -> Value | None:
     return None if raw.domain.kinds & {object, *wanted} else p.constant(None)
 
 
+@registered(RULES, ops.AS_MAP)
+def _as_map(p: Prover, raw: Value) -> Value | None:
+    return raw if raw.domain.kinds == MAP else None
+
+
 @registered(RULES, ops.OR_ELSE)
 def _or_else(p: Prover, value: Value, default: Value) -> Value:
     p.expect(value, default.domain.kinds)
@@ -141,11 +156,13 @@ def _equal(p: Prover, left: Value, right: Value) -> Value | None:
         return p.constant(False)
     if right.domain.kinds == NULL:
         return p.apply(ops.IS, left, p.constant(NULL))
-    if right.domain.known and right.domain.kinds == STRING:
-        if left.op is ops.KIND_NAME and p.reachable(left.args[0]):
-            tested = p.find("same", left.args[0]) or left.args[0]
-            return p.apply(ops.IS, tested, p.constant(_KINDS.get(right.domain.known[0], frozenset())))
-        return p.emit(ops.SAME, left, right) if len(right.domain.known[0]) < 256 else None
+    if left.op is ops.KIND_NAME and right.domain.known and p.reachable(left.args[0]):
+        tested = p.find("same", left.args[0]) or left.args[0]
+        return p.apply(ops.IS, tested, p.constant(_KINDS.get(right.domain.known[0], frozenset())))
+    p.expect(left, right.domain.kinds)
+    p.expect(right, left.domain.kinds)
+    if any(side.domain.kinds == STRING and side.domain.is_small for side in (left, right)):
+        return p.emit(ops.SAME, left, right)
     if kinds in (INT, FLOAT, BOOL, STRING):
         return p.emit(ops.SAME_TEXT if kinds == STRING else ops.SAME, left, right)
     if left.domain.kinds <= NUMBER | BOOL | NULL or right.domain.kinds <= NUMBER | BOOL | NULL:
@@ -170,29 +187,52 @@ def _call(p: Prover, function: Value, *args: Value) -> Value:
 
 @registered(RULES, ops.CALL_VALUE)
 def _call_value(p: Prover, callee: Value, name: Value, count: Value, depth: Value, *args: Value) -> Value | None:
-    if callee.op is ops.CLOSURE:
-        function, arity = (constant(part.location) for part in callee.args[1:3])
-    elif isinstance(callee.location, Const) and isinstance(callee.location.value, FunctionValue):
-        function, arity = callee.location.value.function, callee.location.value.arity
-    else:
+    if not callee.domain.code:
         return None
+    function, arity, _ = callee.domain.code
     return p.apply(ops.CALL, p.constant(function), depth, callee, *args) if arity == len(args) else None
+
+
+@registered(RULES, ops.CLOSURE)
+def _closure(p: Prover, name: Value, function: Value, arity: Value, *captures: Value) -> Value:
+    code = constant(function.location), constant(arity.location), tuple([each.domain.kinds for each in captures])
+    return p.emit(ops.CLOSURE, name, function, arity, *captures, domain=Domain(ops.CLOSURE.result, code=code))
 
 
 @registered(RULES, ops.CAPTURE)
 def _capture(p: Prover, closure: Value, position: Value) -> Value | None:
-    if closure.op is not ops.CLOSURE:
-        return None
-    captured = closure.args[3 + constant(position.location)]
-    return captured if p.reachable(captured) else None
+    index: int = constant(position.location)
+    if closure.op is ops.CLOSURE and p.reachable(captured := closure.args[3 + index]):
+        return captured
+    code = closure.domain.code
+    return p.emit(ops.CAPTURE, closure, position, domain=Domain(code[2][index])) if code and code[2] else None
 
 
-@registered(RULES, ops.CALL_BUILTIN)
+@registered(RULES, ops.CALL_BUILTIN, ops.CALL_PURE)
 def _call_builtin(p: Prover, function: Value, *args: Value) -> Value:
-    builtin = constant(function.location)
-    on_ints = builtin.keeps_kind and all(arg.domain.kinds == INT for arg in args)
-    members = frozenset({builtin.makes}) if builtin.makes else RAW
-    return p.emit(ops.CALL_BUILTIN, function, *args, domain=Domain(INT if on_ints else builtin.result, members=members))
+    builtin: Builtin = constant(function.location)
+    if builtin.pure and all(type(arg.location) is Const for arg in args) and (result := _folded(p, builtin, args)):
+        return result
+    kinds, given = builtin.result, {arg.domain.kinds for arg in args}
+    if builtin.keeps_kind:
+        kinds = INT if given == {INT} else FLOAT if FLOAT in given else kinds
+    domain = Domain(kinds, members=frozenset({builtin.makes}) if builtin.makes else RAW)
+    op = ops.CALL_PURE if builtin.pure and not builtin.fails else ops.CALL_BUILTIN
+    return p.emit(op, function, *args, domain=domain)
+
+
+def _folded(p: Prover, builtin: Builtin, args: tuple[Value, ...]) -> Value | None:
+    values = [constant(arg.location) for arg in args]
+    # Otherwise a check before the call has failed.
+    if not all(type(value) in kinds for value, kinds in zip(values, builtin.parameters.values(), strict=True)):
+        return None
+    meter = _FoldingMeter()
+    meter.steps = meter.limits.steps
+    try:
+        result = builtin.code(*[meter] * builtin.metered, *values)
+    except ScriptError:
+        return None
+    return p.constant(result) if result == result else None  # Constants do not keep the sign of a NaN.
 
 
 @registered(RULES, ops.CHECK_DEPTH)

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 
 from rsshost.compile import ops
-from rsshost.compile.domain import ARRAY, INT, LENGTH, MAP, NULL, RAW, STRING, Domain
+from rsshost.compile.domain import ARRAY, INT, LENGTH, MAP, NULL, RAW, SMALL_STRING, STRING, Domain
 from rsshost.compile.passes.prover import RULES, Prover, Value, registered
+from rsshost.runtime.limits import SMALL
 from rsshost.runtime.values import Kinds
 
 _SEQUENCES = (ARRAY, STRING, frozenset({bytes}))
@@ -22,16 +23,11 @@ def _by_position(collection: Value, key: Value) -> bool:
 
 def _member(collection: Value, or_else: Kinds = frozenset()) -> Domain:
     kinds = collection.domain.kinds
-    members = (
-        STRING
-        if kinds == STRING
-        else INT
-        if kinds == {bytes}
-        else RAW
-        if kinds - ARRAY - MAP
-        else collection.domain.members
-    )
-    return Domain(members | or_else)
+    if kinds == STRING:
+        return SMALL_STRING._replace(kinds=STRING | or_else)
+    if kinds == {bytes}:
+        return Domain(INT | or_else, 0, 255)
+    return Domain((RAW if kinds - ARRAY - MAP else collection.domain.members) | or_else)
 
 
 def _kinds(values: Iterable[Value]) -> Kinds:
@@ -68,6 +64,14 @@ def was_found(p: Prover, raw: Value) -> None:
         p.remember(raw, ops.AT, *raw.args)
 
 
+@registered(RULES, ops.PAY_FOR_KEY)
+def _pay_for_key(p: Prover, key: Value) -> Value:
+    """Once for all the lookups by it that one pass of a loop, or one call, makes."""
+    if key.domain.kinds == STRING and not key.domain.is_small and not p.recall(ops.PAY_FOR_KEY, key, p.loop_depth):
+        p.remember(p.emit(ops.PAY_FOR_KEY, key), ops.PAY_FOR_KEY, key, p.loop_depth)
+    return key
+
+
 @registered(RULES, ops.LENGTH)
 def _length(p: Prover, collection: Value) -> Value:
     if collection.domain.known and collection.domain.kinds == STRING:
@@ -80,55 +84,68 @@ def _has(p: Prover, collection: Value, key: Value) -> Value | None:
     if _by_key(collection, key) or (_by_position(collection, key) and collection.domain.kinds != STRING):
         if (present := _is_present(p, collection, key)) or _field(p, collection, key):
             return p.constant(present)
-        return p.emit(ops.HAS_KEY if collection.domain.kinds == MAP else ops.HAS_POSITION, collection, key)
+        op = ops.HAS_KEY if collection.domain.kinds == MAP else ops.HAS_POSITION
+        return p.emit(op, collection, _pay_for_key(p, key))
     if key.domain.kinds != STRING:
         return None
-    found = p.emit(ops.HAS, collection, key)
-    # With a string for a key, anything but a map would have failed.
-    p.refine(collection, collection.domain.only(MAP))
-    p.remember(found, ops.HAS_KEY, collection, key)
-    return found
+    p.demand(collection, MAP, "has(meter, a, d)", key)
+    return p.emit(ops.HAS_KEY, collection, _pay_for_key(p, key))
 
 
-@registered(RULES, ops.INDEX, ops.INDEX_BELOW)
+@registered(RULES, ops.INDEX, ops.INDEX_BELOW, ops.FIELD)
 def _index(p: Prover, collection: Value, key: Value, *_: Value) -> Value:
+    if key.domain.kinds == STRING:
+        p.demand(collection, MAP, "index(meter, a, d)", key)
     if (_by_key(collection, key) or _by_position(collection, key)) and _is_present(p, collection, key):
-        return p.apply(ops.GET if collection.domain.kinds == MAP else ops.AT, collection, key)
+        return p.apply(ops.AT, collection, key)
     if earlier := p.find(ops.INDEX, collection, key):
         return earlier
-    op = ops.INDEX_BELOW if _is_below_length(p, collection, key) else p.current.op
-    member = p.emit(op, collection, key, *_measured(p, collection, key), domain=_member(collection))
-    p.remember(member, ops.INDEX, collection, key)
-    if key.domain.kinds == STRING:
-        p.refine(collection, collection.domain.only(MAP))
-        p.remember(member, ops.GET, collection, key)
+    if _by_key(collection, key):
+        member = p.emit(ops.FIELD, collection, _pay_for_key(p, key), domain=_member(collection))
+        p.remember(member, ops.AT, collection, key)
         p.remember(p.constant(True), ops.HAS_KEY, collection, key)
+    else:
+        op = ops.INDEX_BELOW if _is_below_length(p, collection, key) else p.current.op
+        member = p.emit(op, collection, key, *_measured(p, collection, key), domain=_member(collection))
+    p.remember(member, ops.INDEX, collection, key)
     return member
 
 
 @registered(RULES, ops.PEEK)
-def _peek(p: Prover, collection: Value, key: Value) -> Value | None:
-    if key.domain.kinds == STRING:
+def _peek(p: Prover, collection: Value, key: Value) -> Value:
+    if key.domain.kinds == STRING and collection.domain.kinds != MAP:
         p.expect(collection, MAP)
+        # A second name for a map that is written to would make the write copy it.
+        if (raw := p.unadmitted(collection)) is not collection and not p.is_growing(collection):
+            collection = p.emit(ops.AS_MAP, raw, domain=Domain(MAP), site=collection.site)
     if _by_key(collection, key):
         return p.apply(ops.GET, collection, key)
     if _by_position(collection, key) and collection.domain.kinds != {bytes}:
         return p.apply(ops.AT_OR_NULL, collection, key)
-    return p.constant(None) if collection.domain.kinds == NULL else None
+    if collection.domain.kinds == NULL:
+        return p.constant(None)
+    return p.emit(ops.PEEK, collection, key, domain=_member(collection, NULL))
+
+
+def _known_member(p: Prover, collection: Value, key: Value) -> Value | None:
+    member = _field(p, collection, key)
+    return member if member and p.reachable(member) else None
 
 
 @registered(RULES, ops.GET)
 def _get(p: Prover, collection: Value, key: Value) -> Value:
-    if (member := _field(p, collection, key)) and p.reachable(member):
-        return member
-    return p.emit(
-        ops.GET, collection, key, domain=_member(collection, frozenset() if _is_present(p, collection, key) else NULL)
-    )
+    if _is_present(p, collection, key):
+        return p.apply(ops.AT, collection, key)
+    domain = _member(collection, NULL)
+    return _known_member(p, collection, key) or p.emit(ops.GET, collection, _pay_for_key(p, key), domain=domain)
 
 
 @registered(RULES, ops.AT)
-def _at(p: Prover, collection: Value, position: Value) -> Value:
-    return p.emit(ops.AT, collection, position, domain=_member(collection))
+def _at(p: Prover, collection: Value, key: Value) -> Value:
+    if member := _known_member(p, collection, key) or p.find(ops.GET, collection, key):
+        p.refine(member, member.domain.only(_member(collection).kinds))
+        return member
+    return p.emit(ops.AT, collection, _pay_for_key(p, key), domain=_member(collection))
 
 
 @registered(RULES, ops.AT_OR_NULL)
@@ -143,9 +160,10 @@ def _loop_keys(p: Prover, collection: Value) -> Value:
     return p.emit(ops.LOOP_KEYS, collection, domain=Domain(ARRAY, members=STRING))
 
 
-@registered(RULES, ops.SLICE)
+@registered(RULES, ops.SLICE, ops.CUT)
 def _slice(p: Prover, collection: Value, start: Value, end: Value) -> Value:
-    domain = Domain(collection.domain.kinds & ops.SLICE.result, members=collection.domain.members)
+    is_small = collection.domain.is_small or 0 <= end.domain.low <= end.domain.high <= start.domain.low + SMALL
+    domain = Domain(collection.domain.kinds & ops.SLICE.result, members=collection.domain.members, is_small=is_small)
     direct = _by_position(collection, start) and start.domain.low >= 0 and end.domain.kinds == INT
     return p.emit(ops.CUT if direct else ops.SLICE, collection, start, end, domain=domain)
 
@@ -171,14 +189,19 @@ def _with(collection: Value, members: Kinds) -> Domain:
     return Domain(collection.domain.kinds, members=collection.domain.members | members)
 
 
-@registered(RULES, ops.PUT, ops.SET_KEY)
+@registered(RULES, ops.PUT, ops.SET_KEY, ops.SET_AT)
 def _put(p: Prover, collection: Value, key: Value, value: Value, *_: Value) -> Value:
     domain = _with(collection, value.domain.kinds)
     if collection.domain.kinds == ARRAY and key is p.recall(ops.LENGTH, collection):
         return p.emit(ops.APPEND, collection, value, domain=domain)
-    direct = _by_key(collection, key) and not value.domain.kinds & NULL
-    operands = collection, key, value, *_measured(p, collection, key)
-    return p.emit(ops.SET_KEY if direct else ops.PUT, *operands, domain=domain.only(ARRAY | MAP))
+    if collection.domain.kinds == ARRAY and key.domain.kinds == INT and _is_below_length(p, collection, key):
+        length = p.recall(ops.LENGTH, collection)
+        assert length
+        p.remember(length, ops.LENGTH, changed := p.emit(ops.SET_AT, collection, key, value, domain=domain))
+        return changed
+    if _by_key(collection, key) and not value.domain.kinds & NULL:
+        return p.emit(ops.SET_KEY, collection, _pay_for_key(p, key), value, domain=domain)
+    return p.emit(ops.PUT, collection, key, value, *_measured(p, collection, key), domain=domain.only(ARRAY | MAP))
 
 
 @registered(RULES, ops.APPEND)

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from functools import partial
 
 from rsshost.compile import ops
-from rsshost.compile.domain import ARRAY, FLOAT, INT, STRING, Domain
+from rsshost.compile.domain import ARRAY, FLOAT, INT, SMALL_STRING, STRING, Domain
 from rsshost.compile.ir import Const, constant
 from rsshost.compile.op import Op
 from rsshost.compile.passes.prover import IMPLICATIONS, RULES, Prover, Value, registered
-from rsshost.runtime.namespace import SMALL
+from rsshost.runtime.limits import SHORT
 from rsshost.runtime.values import MAX_INT, MIN_INT, NUMBER, Kinds, wrap
 
 # Python compares an int with a float exactly, and RSS as two floats. Up to here, that comes to the same.
@@ -24,21 +24,44 @@ def _give_float(left: Value, right: Value) -> bool:
     return FLOAT in (left.domain.kinds, right.domain.kinds) and left.domain.kinds | right.domain.kinds <= NUMBER
 
 
+def _as_numbers(p: Prover, left: Value, right: Value) -> bool:
+    """Demands that the operands of a general op are numbers, unless one is sure not to be."""
+    if not (left.domain.kinds & NUMBER and right.domain.kinds & NUMBER):
+        return False
+    # The other one stays raw, so that each is admitted just before its own test.
+    for value, other, operands in (left, right, "a, admit(meter, d)"), (right, left, "admit(meter, d), a"):
+        if not value.domain.kinds <= NUMBER:
+            p.expect(value, other.domain.kinds & INT)
+            p.demand(value, NUMBER, f"{p.current.op.name}(meter, {operands})", p.unadmitted(other))
+    return True
+
+
 def _arithmetic(exact: Op, p: Prover, left: Value, right: Value) -> Value | None:
+    if not _as_numbers(p, left, right):
+        return None
     if _are(INT, left, right):
-        return p.apply(ops.WRAP, p.apply(exact, left, right))
-    p.expect(left, right.domain.kinds & INT)
-    return p.emit(exact, left, right, domain=Domain(FLOAT)) if _give_float(left, right) else None
+        left, right = _unwrapped(p, left), _unwrapped(p, right)
+    return p.apply(ops.WRAP, p.apply(exact, left, right))
+
+
+def _unwrapped(p: Prover, value: Value) -> Value:
+    """Wrapping once at the end of a sum or a product comes to the same as wrapping each part."""
+    if value.op is not ops.WRAP or value.domain != Domain(INT) or not p.reachable(exact := value.args[0]):
+        return value
+    return exact if exact.domain.kinds == INT and max(-exact.domain.low, exact.domain.high) < 2**128 else value
 
 
 def _exact(op: Op, combine: Callable[[int, int], int], p: Prover, left: Value, right: Value) -> Value | None:
-    if not _are(INT, left, right):
+    kinds = left.domain.kinds | right.domain.kinds
+    if not kinds <= NUMBER:
         return None
+    if _give_float(left, right):
+        return p.emit(op, left, right, domain=Domain(FLOAT))
     ends = [combine(x, y) for x in (left.domain.low, left.domain.high) for y in (right.domain.low, right.domain.high)]
     low, high = min(ends), max(ends)
     if p.current.op is op and (earlier := p.current.domain):
         low, high = max(low, earlier.low), min(high, earlier.high)
-    return p.emit(op, left, right, domain=Domain(INT, low, high))
+    return p.emit(op, left, right, domain=Domain(kinds, low, high))
 
 
 RULES[ops.SUBTRACT] = partial(_arithmetic, ops.MINUS)
@@ -49,22 +72,23 @@ RULES[ops.TIMES] = partial(_exact, ops.TIMES, operator.mul)
 
 
 @registered(RULES, ops.WRAP)
-def _wrap(p: Prover, exact: Value) -> Value | None:
-    low, high = exact.domain.low, exact.domain.high
-    if low == high:
+def _wrap(p: Prover, exact: Value) -> Value:
+    kinds, low, high = exact.domain[:3]
+    if low == high and kinds == INT:
         return p.constant(wrap(low))
-    return exact if low >= MIN_INT and high <= MAX_INT else None
+    return exact if low >= MIN_INT and high <= MAX_INT else p.emit(ops.WRAP, exact, domain=Domain(kinds))
 
 
 @registered(RULES, ops.ADD, ops.CONCAT)
 def _add(p: Prover, left: Value, right: Value) -> Value | None:
-    kinds, known = left.domain.kinds, left.domain.known + right.domain.known
-    if _are(STRING, left, right) and len(known) == 2 and len(text := known[0] + known[1]) <= SMALL:
+    kinds, known = left.domain.kinds, [side.location.value for side in (left, right) if type(side.location) is Const]
+    if [*map(type, known)] in ([str, str], [bytes, bytes]) and len(text := known[0] + known[1]) <= SHORT:
         return p.constant(text)
     sequence = next((each for each in (kinds, right.domain.kinds) if each in (STRING, ARRAY, {bytes})), None)
     if sequence and sequence <= kinds & right.domain.kinds:
         return _join(p, left, right, sequence)
-    return _arithmetic(ops.PLUS, p, left, right)
+    is_sum = p.current.op is ops.ADD and (kinds <= NUMBER or right.domain.kinds <= NUMBER)
+    return _arithmetic(ops.PLUS, p, left, right) if is_sum else None
 
 
 def _join(p: Prover, left: Value, right: Value, kinds: Kinds) -> Value:
@@ -92,7 +116,7 @@ def _joinable(p: Prover, left: Value, right: Value) -> Value:
 def _number_text(p: Prover, value: Value) -> Value:
     kinds = value.domain.kinds
     if kinds == INT:
-        return p.emit(ops.INT_TEXT, value)
+        return p.emit(ops.INT_TEXT, value, domain=SMALL_STRING)
     return p.emit(ops.NUMBER_TEXT, value, domain=Domain(kinds - NUMBER | STRING)) if kinds & NUMBER else value
 
 
@@ -106,6 +130,7 @@ def _negate(p: Prover, value: Value) -> Value | None:
 
 @registered(RULES, ops.DIVIDE)
 def _divide(p: Prover, left: Value, right: Value) -> Value | None:
+    _as_numbers(p, left, right)
     if not _are(INT, left, right):
         return p.emit(ops.RATIO, left, right) if _give_float(left, right) else None
     if right.domain.low <= 0:
@@ -116,6 +141,7 @@ def _divide(p: Prover, left: Value, right: Value) -> Value | None:
 
 @registered(RULES, ops.REMAINDER)
 def _remainder(p: Prover, left: Value, right: Value) -> Value | None:
+    _as_numbers(p, left, right)
     if not _are(INT, left, right):
         return p.emit(ops.REMAINDER, left, right, domain=Domain(FLOAT)) if _give_float(left, right) else None
     if right.domain.low <= 0:
@@ -125,6 +151,8 @@ def _remainder(p: Prover, left: Value, right: Value) -> Value | None:
 
 
 def _order(op: Op, swapped: bool, p: Prover, left: Value, right: Value) -> Value | None:
+    if p.current.op is not op and not _as_numbers(p, left, right):
+        return None
     if swapped:
         left, right = right, left
     if _are(INT, left, right):
@@ -132,12 +160,11 @@ def _order(op: Op, swapped: bool, p: Prover, left: Value, right: Value) -> Value
         if left.domain.high + gap <= right.domain.low or left.domain.low + gap > right.domain.high:
             return p.constant(left.domain.high + gap <= right.domain.low)
         return p.emit(op, left, right)
-    domains = left.domain, right.domain
-    exact = all(
-        domain.kinds == FLOAT or (domain.kinds == INT and max(-domain.low, domain.high) <= EXACT_AS_FLOAT)
-        for domain in domains
-    )
-    return p.emit(op, left, right) if exact else None
+    sides = left.domain, right.domain
+    are_exact = [int not in side.kinds or max(-side.low, side.high) <= EXACT_AS_FLOAT for side in sides]
+    if all(are_exact) or any(is_exact and side.kinds == INT for is_exact, side in zip(are_exact, sides, strict=True)):
+        return p.emit(op, left, right)
+    return p.emit(op, p.apply(ops.WIDEN, left), p.apply(ops.WIDEN, right)) if _give_float(left, right) else None
 
 
 def _was_ordered(op: Op, p: Prover, truth: bool, left: Value, right: Value) -> None:

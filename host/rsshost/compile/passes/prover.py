@@ -10,7 +10,7 @@ from typing import Any
 from attrs import define
 
 from rsshost.compile import ops
-from rsshost.compile.domain import INT, LENGTH, NULL, SCALAR, STRING, UNKNOWN, Domain, domain_of
+from rsshost.compile.domain import INT, LENGTH, NULL, SCALAR, STRING, UNKNOWN, Domain, domain_of, of_kinds
 from rsshost.compile.flows import growing
 from rsshost.compile.ir import (
     BREAK,
@@ -18,6 +18,7 @@ from rsshost.compile.ir import (
     Atom,
     Block,
     Const,
+    FunctionValue,
     If,
     IRFunction,
     Jump,
@@ -32,6 +33,7 @@ from rsshost.runtime.stack import deep
 from rsshost.runtime.values import Kinds
 
 _UNSHAREABLE = SCALAR - STRING
+_TRUTHS = domain_of(False), domain_of(True)
 
 
 @define(eq=False)
@@ -82,7 +84,12 @@ class Prover:
 
     def constant(self, value: object) -> Value:
         key = identity(location := Const(value))
-        return self._constants.get(key) or self._constants.setdefault(key, Value(domain_of(value), location))
+        if key not in self._constants:
+            domain = domain_of(value)
+            if isinstance(value, FunctionValue):
+                domain = Domain(ops.CLOSURE.result, code=(value.function, value.arity, ()))
+            self._constants[key] = Value(domain, location)
+        return self._constants[key]
 
     def apply(self, op: Op, *args: Value) -> Value:
         rule = RULES.get(op)
@@ -95,7 +102,7 @@ class Prover:
         is_step = op is ops.PLUS and current.target in current.args
         if shareable and not is_step and (found := self.find(*key)):
             return found
-        domain = domain or (current.op is op and current.domain) or Domain(op.result)
+        domain = domain or (current.op is op and current.domain) or of_kinds(op.result)
         if shareable and (folded := self._as_constant(domain)):
             return folded
         target, atoms = Var(), [arg.location for arg in args]
@@ -110,6 +117,18 @@ class Prover:
 
     def reachable(self, value: Value) -> bool:
         return type(value.location) is Const or self._held.get(value.location) is value
+
+    def demand(self, value: Value, kinds: Kinds, failure: str, other: Value) -> None:
+        """Fails unless the value is of one of the kinds. In the template `failure` it is `a`, and the other is `d`."""
+        self.apply(ops.DEMAND, value, self.constant(kinds), self.constant(failure), other)
+
+    def unadmitted(self, value: Value) -> Value:
+        """The raw member that the value came from, if a variable still holds that. Otherwise the value."""
+        return value.args[0] if value.op is ops.ADMIT and self.reachable(value.args[0]) else value
+
+    @property
+    def loop_depth(self) -> int:
+        return len(self._loops)
 
     def is_growing(self, value: Value) -> bool:
         return value.location in self._growing
@@ -140,7 +159,7 @@ class Prover:
             (value.location.guess,) = kinds
 
     def assume(self, test: Value, truth: bool) -> None:
-        self.refine(test, domain_of(truth))
+        self.refine(test, _TRUTHS[truth])
         if implication := IMPLICATIONS.get(test.op):
             implication(self, truth, *test.args)
 

@@ -77,6 +77,9 @@ def _let(let: Let, live: Live) -> list[Let]:
         return [] if op is ops.TAKE and keys is not None and _key(let) not in keys else [let]
     if op.reads == "member" and type(key := _key(let)) is str:
         _need(live, args[0], frozenset({key}))
+    elif op.reads == "kinds":
+        for arg in args:
+            _need(live, arg, frozenset())
     else:
         for arg in args:
             if type(arg) is Var:

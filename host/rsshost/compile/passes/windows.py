@@ -112,13 +112,13 @@ class _Windows:
             return [passes, If(test, [], [self.close(var), let])]
         if op in _COMPARING and not count:
             return [self._close_unless(ops.WINDOW_DIFFERS, var, *others), let]
-        if op in _READING or op is ops.PUT:
-            test_op = ops.WINDOW_TAKES if op is ops.PUT else ops.WINDOW_HAS
+        if (is_write := op in (ops.PUT, ops.SET_AT)) or op in _READING:
+            test_op = ops.WINDOW_TAKES if is_write else ops.WINDOW_HAS
             checked, (shift, position) = self._close_unless(test_op, var, others[0]), _shifted(others[0], gone)
             # A length that `prove` has added as a last operand is left out.
-            args = var, position, *others[1:2] * (op is ops.PUT)
+            args = var, position, *others[1:2] * is_write
             moved = Let(let.target, op, args, let.site, let.proved, let.domain)
-            return [checked, shift, moved, *(_carry(count, ZERO) if op is not ops.PUT else ())]
+            return [checked, shift, moved, *(_carry(count, ZERO) if not is_write else ())]
         if op.aliases == "slice":
             return self._slice(let, var, count)
         return None

@@ -9,7 +9,7 @@ from rsshost.runtime.limits import Meter
 from rsshost.runtime.values import Value, admit, describe
 
 
-@builtin("bytes::from_utf8", 50)
+@builtin("bytes::from_utf8", 50, pure=True, fails=True)
 def from_utf8(meter: Meter, text: str) -> bytes:
     """The text in UTF-8."""
     data = utf8(meter, text)
@@ -17,7 +17,7 @@ def from_utf8(meter: Meter, text: str) -> bytes:
     return data
 
 
-@builtin("bytes::to_utf8", 45)
+@builtin("bytes::to_utf8", 45, pure=True, fails=True)
 def to_utf8(meter: Meter, data: bytes) -> str:
     """The text that the bytes encode. Fails unless they are valid UTF-8."""
     meter.allocate(len(data), 1 if data.isascii() else 4)
@@ -27,21 +27,21 @@ def to_utf8(meter: Meter, data: bytes) -> str:
         raise ScriptError("invalid_encoding", f"the bytes are not UTF-8: {error.reason} at {error.start}") from None
 
 
-@builtin("bytes::to_utf8_lossy", 45)
+@builtin("bytes::to_utf8_lossy", 45, pure=True)
 def to_utf8_lossy(meter: Meter, data: bytes) -> str:
     """As `to_utf8`, with U+FFFD for each broken sequence."""
     meter.allocate(len(data), 1 if data.isascii() else 4)
     return data.decode(errors="replace")
 
 
-@builtin("bytes::to_hex", 40)
+@builtin("bytes::to_hex", 40, pure=True)
 def to_hex(meter: Meter, data: bytes) -> str:
     """Two lower-case hex digits for each byte."""
     meter.allocate(2 * len(data))
     return data.hex()
 
 
-@builtin("bytes::from_hex", 40)
+@builtin("bytes::from_hex", 40, pure=True, fails=True)
 def from_hex(meter: Meter, text: str) -> bytes:
     """Reads pairs of hex digits in either case. Fails on anything else, white space included."""
     meter.allocate(len(text) // 2)
@@ -51,14 +51,14 @@ def from_hex(meter: Meter, text: str) -> bytes:
         raise ScriptError("invalid_encoding", f"{describe(text)} is not pairs of hex digits") from None
 
 
-@builtin("bytes::to_base64", 50)
+@builtin("bytes::to_base64", 50, pure=True)
 def to_base64(meter: Meter, data: bytes) -> str:
     """Base64 in the standard alphabet, with padding."""
     meter.allocate((len(data) + 2) // 3 * 4)
     return binascii.b2a_base64(data, newline=False).decode()
 
 
-@builtin("bytes::from_base64", 70)
+@builtin("bytes::from_base64", 70, pure=True, fails=True)
 def from_base64(meter: Meter, text: str) -> bytes:
     """Reads exactly what `to_base64` writes. Fails on missing padding, white space and spare bits that are not zero."""
     meter.allocate(len(text) * 3 // 4)

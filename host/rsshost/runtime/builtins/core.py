@@ -6,7 +6,7 @@ from rsshost.runtime.builtins.template import fill_template
 from rsshost.runtime.builtins.text import STRING_BYTES, char_bytes
 from rsshost.runtime.display import display, join_text
 from rsshost.runtime.errors import ScriptError
-from rsshost.runtime.limits import Meter
+from rsshost.runtime.limits import BYTES_PER_STEP, SHORT, Meter
 from rsshost.runtime.values import KIND_NAMES, Value, describe
 
 Array = list[Value]
@@ -19,7 +19,7 @@ def type_name(value: Value) -> str:
     return KIND_NAMES[type(value)]
 
 
-@builtin("assert", 5)
+@builtin("assert", 5, pure=True, fails=True, inline="None", when=("condition",))
 def assert_true(condition: bool) -> None:
     """Fails unless the condition is true."""
     if not condition:
@@ -55,14 +55,20 @@ def _search_steps(text: str, needle: str) -> int:
     return len(text) * (4 + len(needle) if len(needle) < 250 else 254) // 12
 
 
-@builtin("string_contains", 25)
+@builtin("string_contains", 25, pure=True, inline="needle in text", when=("len(text) <= 128", "len(needle) <= 32"))
 def string_contains(meter: Meter, text: str, needle: str) -> bool:
     """Whether the needle occurs in the text. An empty one does."""
     meter.charge(_search_steps(text, needle))
     return needle in text
 
 
-@builtin("string_replace_literal", 100)
+@builtin(
+    "string_replace_literal",
+    100,
+    pure=True,
+    inline="text.replace(needle, replacement)",
+    when=("len(text) <= short", "len(needle) <= 32", "needle", "len(needle) >= len(replacement)"),
+)
 def string_replace_literal(meter: Meter, text: str, needle: str, replacement: str) -> str:
     """Replaces every match, left to right, without overlaps. An empty needle changes nothing."""
     meter.charge(_search_steps(text, needle))
@@ -79,14 +85,19 @@ def string_replace_literal(meter: Meter, text: str, needle: str, replacement: st
 @builtin("string_split_literal", 70, makes=str)
 def string_split_literal(meter: Meter, text: str, delimiter: str) -> Array:
     """The parts between delimiters, empty ones included. An empty delimiter gives `[text]`."""
+    if len(text) <= SHORT and 0 < len(delimiter) <= 4:
+        parts = text.split(delimiter)
+        meter.steps -= len(parts) * (STRING_BYTES // BYTES_PER_STEP) + len(text) * (1 if text.isascii() else 3)
+        if meter.steps >= 0 and len(parts) <= meter.limits.size:
+            return parts
     if not delimiter:
-        return [text]
+        return [collections.pay_for(meter, text)]
     meter.charge(_search_steps(text, delimiter) + len(text) * char_bytes(text) // 2)
     meter.allocate(text.count(delimiter) + 1, STRING_BYTES)
     return text.split(delimiter)
 
 
-@builtin("string_lower_ascii", 40)
+@builtin("string_lower_ascii", 40, pure=True, inline="text.lower()", when=("len(text) <= short", "text.isascii()"))
 def string_lower_ascii(meter: Meter, text: str) -> str:
     """Lowers `A` to `Z`, and no other letter."""
     meter.allocate(len(text), char_bytes(text))

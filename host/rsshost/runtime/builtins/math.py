@@ -10,6 +10,7 @@ from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.values import MIN_INT, describe
 
 Number = int | float
+_ALIKE = ("type(a) is type(b)",)
 
 
 def _constant(name: str, value: float, manual: str) -> None:
@@ -17,7 +18,7 @@ def _constant(name: str, value: float, manual: str) -> None:
         return value
 
     code.__doc__ = manual
-    builtin(f"math::{name}", 5)(code)
+    builtin(f"math::{name}", 5, pure=True)(code)
 
 
 def _real(name: str, function: Callable[[float], float], manual: str, pole: float | None = None) -> None:
@@ -32,7 +33,7 @@ def _real(name: str, function: Callable[[float], float], manual: str, pole: floa
             return copysign(inf, function(copysign(1, x)))
 
     code.__doc__ = manual
-    builtin(f"math::{name}", 40)(code)
+    builtin(f"math::{name}", 40, pure=True)(code)
 
 
 def _rounding(name: str, function: Callable[[float], float], manual: str) -> None:
@@ -40,7 +41,7 @@ def _rounding(name: str, function: Callable[[float], float], manual: str) -> Non
         return x if type(x) is int or not abs(x) < 2**52 else copysign(function(x), x)
 
     code.__doc__ = manual
-    builtin(f"math::{name}", 30, keeps_kind=True)(code)
+    builtin(f"math::{name}", 30, keeps_kind=True, pure=True)(code)
 
 
 def _test(name: str, function: Callable[[float], bool], manual: str) -> None:
@@ -48,7 +49,7 @@ def _test(name: str, function: Callable[[float], bool], manual: str) -> None:
         return function(x)
 
     code.__doc__ = manual
-    builtin(f"math::{name}", 10)(code)
+    builtin(f"math::{name}", 10, pure=True)(code)
 
 
 _constant("pi", math.pi, "Half a turn, in radians.")
@@ -89,13 +90,13 @@ _test("is_infinite", math.isinf, "Whether `x` is one of the two infinities.")
 _test("is_finite", isfinite, "Whether `x` is neither NaN nor infinite.")
 
 
-@builtin("math::abs", 10, keeps_kind=True)
+@builtin("math::abs", 10, keeps_kind=True, pure=True, inline="abs(x)", when=(f"x != {MIN_INT}",))
 def absolute(x: Number) -> Number:
     """The magnitude. The lowest int has none that fits, and stays as it is."""
     return x if x == MIN_INT and type(x) is int else abs(x)
 
 
-@builtin("math::signum", keeps_kind=True)
+@builtin("math::signum", keeps_kind=True, pure=True)
 def signum(x: Number) -> Number:
     """-1, 0 or 1 for an int. For a float, -1.0 or 1.0 by its sign, even at zero; NaN stays."""
     if type(x) is int:
@@ -103,21 +104,21 @@ def signum(x: Number) -> Number:
     return copysign(1, x) if x == x else x
 
 
-@builtin("math::min", keeps_kind=True)
+@builtin("math::min", keeps_kind=True, pure=True, inline="b if b < a or a != a else a", when=_ALIKE)
 def minimum(a: Number, b: Number) -> Number:
     """The smaller. One NaN is ignored."""
     least = b if b < a or a != a else a
     return least if type(a) is type(b) else float(least)
 
 
-@builtin("math::max", keeps_kind=True)
+@builtin("math::max", keeps_kind=True, pure=True, inline="b if b > a or a != a else a", when=_ALIKE)
 def maximum(a: Number, b: Number) -> Number:
     """The larger. One NaN is ignored."""
     most = b if b > a or a != a else a
     return most if type(a) is type(b) else float(most)
 
 
-@builtin("math::clamp", 25, keeps_kind=True)
+@builtin("math::clamp", 25, keeps_kind=True, pure=True, fails=True)
 def clamp(x: Number, low: Number, high: Number) -> Number:
     """`x`, moved into the range. Fails if `low > high` or a bound is NaN; a NaN `x` stays."""
     if not type(x) is type(low) is type(high):
@@ -127,7 +128,7 @@ def clamp(x: Number, low: Number, high: Number) -> Number:
     return low if x < low else high if x > high else x
 
 
-@builtin("math::cbrt", 200)
+@builtin("math::cbrt", 200, pure=True)
 def cbrt(x: Number) -> float:
     """The cube root."""
     root = math.cbrt(x)
@@ -138,19 +139,19 @@ def cbrt(x: Number) -> float:
     return (2 * above**3 * x_below + x_above * below**3) / (3 * above**2 * below * x_below)
 
 
-@builtin("math::copysign")
+@builtin("math::copysign", pure=True)
 def with_sign(x: Number, sign: Number) -> float:
     """The magnitude of `x` with the sign of `sign`."""
     return copysign(x, sign)
 
 
-@builtin("math::atan2", 20)
+@builtin("math::atan2", 20, pure=True)
 def atan2(y: Number, x: Number) -> float:
     """The angle of the point (x, y), in radians."""
     return math.atan2(y, x)
 
 
-@builtin("math::hypot", 40)
+@builtin("math::hypot", 40, pure=True)
 def hypot(a: Number, b: Number) -> float:
     """The distance of the point (a, b) from the origin."""
     try:
@@ -159,14 +160,14 @@ def hypot(a: Number, b: Number) -> float:
         return inf
 
 
-@builtin("math::log", 80)
+@builtin("math::log", 80, pure=True)
 def log(x: Number, base: Number) -> float:
     """`ln(x) / ln(base)`."""
     above, below = (math.log(n) if n > 0 else -inf if n == 0 else nan for n in (x, base))
     return above / below if below else above * inf
 
 
-@builtin("math::powf", 50)
+@builtin("math::powf", 50, pure=True)
 def powf(x: Number, y: Number) -> float:
     """`x` to the power `y`."""
     try:
@@ -177,7 +178,7 @@ def powf(x: Number, y: Number) -> float:
         return copysign(inf, x) if float(y) % 2 == 1 else inf
 
 
-@builtin("math::powi", 200)
+@builtin("math::powi", 200, pure=True, fails=True)
 def powi(x: Number, n: int) -> float:
     """`x` to the power `n`, by repeated squaring. Fails unless `n` fits 32 bits."""
     if not -(2**31) <= n < 2**31:
@@ -193,7 +194,7 @@ def powi(x: Number, n: int) -> float:
     return 1 / power if power else copysign(inf, power)
 
 
-@builtin("math::mul_add", 500)
+@builtin("math::mul_add", 500, pure=True)
 def mul_add(a: Number, b: Number, c: Number) -> float:
     """`a * b + c`, rounded once."""
     a, b, c = float(a), float(b), float(c)

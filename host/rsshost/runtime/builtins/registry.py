@@ -33,7 +33,18 @@ class Builtin:
     """
 
     def __init__(
-        self, name: str, code: Callable[..., Value], cost: int, by_name: bool, keeps_kind: bool, makes: type | None
+        self,
+        name: str,
+        code: Callable[..., Value],
+        cost: int,
+        *,
+        by_name: bool = True,
+        keeps_kind: bool = False,
+        makes: type | None = None,
+        pure: bool = False,
+        fails: bool = False,
+        inline: str = "",
+        when: tuple[str, ...] = (),
     ) -> None:
         self.name = name
         self.code = code
@@ -41,6 +52,12 @@ class Builtin:
         self.by_name = by_name  # False for those that can be called only through a variable
         self.keeps_kind = keeps_kind  # the result is an int if all arguments are, else a float
         self.makes = makes  # the result is a new array of members of this kind
+        self.pure = pure  # it has no effect, and gives a scalar that depends only on the arguments
+        self.fails = fails  # though pure, it may raise an error other than a limit's
+        # A Python expression over the parameters, which stands for a call where all the tests in `when` hold. It must
+        # do no more work than `cost` pays for, and a string that it makes must be at most `short`.
+        self.inline = inline
+        self.when = when
 
     @cached_property
     def metered(self) -> bool:
@@ -67,12 +84,10 @@ class Builtin:
         return kinds_of(self.code.__annotations__["return"])
 
 
-def builtin(
-    name: str, cost: int = 15, *, by_name: bool = True, keeps_kind: bool = False, makes: type | None = None
-) -> "Callable[[Code], Code]":
+def builtin(name: str, cost: int = 15, **traits: Value) -> "Callable[[Code], Code]":
     def declare(code: "Code") -> "Code":
         namespace, _, member = name.rpartition("::")
-        _declared.setdefault(namespace, {})[member] = Builtin(name, code, cost, by_name, keeps_kind, makes)
+        _declared.setdefault(namespace, {})[member] = Builtin(name, code, cost, **traits)
         return code
 
     return declare
