@@ -24,7 +24,7 @@ NAMES = {*NAMESPACE, "Meter", "meter", "host", "statics", "small", "short", "siz
 ATTRIBUTES = {
     *("steps", "exhausted", "cells", "owned", "arity", "code", "captures", "shallow", "aliases"),
     *("get", "pop", "append", "values", "add", "discard", "bit_length", "isascii"),
-    *("copy", "startswith", "lower", "replace"),
+    *("copy", "startswith", "lower", "replace", "encode"),
 }
 
 

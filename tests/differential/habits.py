@@ -48,7 +48,7 @@ CHOICES = {
     ],
     "S": [
         *("s.copy()", '"a"', '"ab"', '""', "D.s", "D.s", "long.copy()", "(S + S)", '("" + N)', '("é" + D.s)'),
-        *('R?.part?.s.unwrap_or("-")', 'table?.[I].unwrap_or("?")', "string_lower_ascii(S)", "(S)[0:2]", "(S)[i:]"),
+        *('R?.part?.s.unwrap_or("-")', 'table?.[I].unwrap_or("?")', "string_lower_ascii(S)", "((S)[0:2])", "((S)[i:])"),
         *("string_replace_literal(S, S, S)", 'bytes::to_utf8(b"a" + b"\\xc3\\xa9")'),
     ],
     "B": [

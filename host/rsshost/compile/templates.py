@@ -130,8 +130,8 @@ def truncating(symbol: str) -> Template:
 def wrap(let: Let) -> str:
     kinds, low, high = let.operand(0)[:3]
     tests = ["type(t) is int"] * (float in kinds) + ["t.bit_length() > 63"]
-    # A sum is most likely small, but a product may well be a hash.
-    if max(-low, high) < 4 * MAX_INT:
+    # Most results are small, but a product of large ints may well be a hash.
+    if _guess(let, 0) is not float and (float in kinds or max(-low, high) < MAX_INT << 16):
         signs = [f"t > {_ONE_DIGIT}"] * (high > MAX_INT) + [f"t < {-_ONE_DIGIT}"] * (low < MIN_INT)
         tests = [f"({' or '.join(signs)})"] * bool(signs) + tests
     return f"t = a\nif {' and '.join(tests)}: t = wrap(t)"
@@ -212,8 +212,9 @@ def export(let: Let) -> str:
 
 
 def pay_to_keep(let: Let) -> str:
+    """Of a long string, the part that was free is too little to matter."""
     is_text = "type(a) is str and " * (let.operand(0).kinds != STRING)
-    return f"if {is_text}(len(a) > small or not a.isascii()): pay_to_keep(meter, a)"
+    return f"if {is_text}(len(a) > small or not a.isascii()) and len(a) < {4 * SHORT}: pay_to_keep(meter, a)"
 
 
 def cut(let: Let) -> str:

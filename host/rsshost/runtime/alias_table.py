@@ -20,10 +20,9 @@ LOOKUP_STEPS = 40
 class Entry:
     __slots__ = ("holder", "key", "value")
 
-    def __init__(self, value: Value) -> None:
-        self.value = value
-        self.holder: Entry | None = None
-        self.key: Value = None
+    value: Value
+    holder: "Entry | None"
+    key: Value  # at which the holder has it
 
 
 AliasTable = dict[int, Entry]
@@ -41,9 +40,10 @@ def track(
     *references: LiveReference,
 ) -> None:
     """Notes that `member` was stored in `holder`, which nothing else holds."""
-    entry, above = table.get(id(member)), table.get(id(holder))
-    untracked = UNTRACKED_TEXT if type(member) in (str, bytes) else UNTRACKED
-    if entry is None and not (is_owned and length_hint(member) > untracked):
+    entry, above, kind = table.get(id(member)), table.get(id(holder)), type(member)
+    if entry is None and not (
+        is_owned and length_hint(member) > (UNTRACKED_TEXT if kind is str or kind is bytes else UNTRACKED)
+    ):
         return
     if type(key) is not str and type(key) is not int:
         escape(table, member)
@@ -78,8 +78,11 @@ def escape(table: AliasTable, value: Value) -> None:
 
 
 def _enter(meter: Meter, table: AliasTable, value: Value) -> Entry:
-    meter.charge(ENTRY_STEPS)
-    entry = table[id(value)] = Entry(value)
+    meter.steps -= ENTRY_STEPS
+    if meter.steps < 0:
+        meter.exhausted()
+    entry = table[id(value)] = Entry()
+    entry.value, entry.holder = value, None
     return entry
 
 
@@ -87,7 +90,9 @@ def _detach(meter: Meter, table: AliasTable, entry: Entry, references: tuple[Liv
     """Takes the value out of its holder, unless it could still be read there."""
     inner, is_inside, held_at = entry, True, None
     while above := inner.holder:
-        meter.charge(LOOKUP_STEPS + 4 * len(references))
+        meter.steps -= LOOKUP_STEPS + 4 * len(references)
+        if meter.steps < 0:
+            meter.exhausted()
         holder, key = above.value, inner.key
         if table.get(id(holder)) is not above:
             return False

@@ -110,23 +110,22 @@ def cut(meter: Meter, collection: Value, start: Value, end: Value) -> Value:
 def _bounds(sequence: Value, start: Value, end: Value) -> tuple[int, int]:
     if type(sequence) not in (str, list, bytes):
         raise ScriptError("type_mismatch", f"cannot slice {describe(sequence)}")
-    start, end = _position(sequence, start), _position(sequence, end)
+    if type(start) is not int or type(end) is not int:
+        start, end = _position(sequence, start), _position(sequence, end)
     return (start, end) if start >= 0 else (0, 0)
 
 
 def pay_for(meter: Meter, collection: Value) -> Value:
     """Pay for a new string, bytes, array or map."""
-    meter.allocate(len(collection), _width(collection))
+    meter.allocate(len(collection), _BYTES_EACH.get(type(collection)) or (1 if collection.isascii() else 4))
     return collection
 
 
 def pay_to_keep(meter: Meter, text: str) -> None:
-    """Pay for the part of a string that was free to make. Of a long one, that is too little to matter."""
-    length = len(text)
-    if length < 4 * SHORT:
-        meter.steps -= (length if length < SHORT else SHORT) * (1 if text.isascii() else 4) // BYTES_PER_STEP
-        if meter.steps < 0:
-            meter.exhausted()
+    """Pay for the part of a string that was free to make."""
+    meter.steps -= (len(text) if len(text) < SHORT else SHORT) * (1 if text.isascii() else 4) // BYTES_PER_STEP
+    if meter.steps < 0:
+        meter.exhausted()
 
 
 def pay_for_appended(meter: Meter, text: str, addition: str) -> None:

@@ -9,7 +9,9 @@ from rsshost.runtime.limits import Meter
 from rsshost.runtime.values import Value, admit, describe
 
 
-@builtin("bytes::from_utf8", 50, pure=True, fails=True)
+@builtin(
+    "bytes::from_utf8", 50, pure=True, fails=True, inline="text.encode()", when=("len(text) <= 32", "text.isascii()")
+)
 def from_utf8(meter: Meter, text: str) -> bytes:
     """The text in UTF-8."""
     data = utf8(meter, text)

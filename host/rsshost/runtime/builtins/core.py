@@ -6,7 +6,7 @@ from rsshost.runtime.builtins.template import fill_template
 from rsshost.runtime.builtins.text import STRING_BYTES, char_bytes
 from rsshost.runtime.display import display, join_text
 from rsshost.runtime.errors import ScriptError
-from rsshost.runtime.limits import BYTES_PER_STEP, SHORT, Meter
+from rsshost.runtime.limits import BYTES_PER_STEP, SCANNED_PER_STEP, SHORT, SMALL, Meter
 from rsshost.runtime.values import KIND_NAMES, Value, describe
 
 Array = list[Value]
@@ -51,6 +51,8 @@ def _write(meter: Meter, arguments: tuple[Value, ...], end: str) -> str:
 
 
 def _search_steps(text: str, needle: str) -> int:
+    if len(needle) == 1:
+        return len(text) // SCANNED_PER_STEP
     # Python's search is linear on long texts only; on short ones it may compare the needle at every position.
     return len(text) * (4 + len(needle) if len(needle) < 250 else 254) // 12
 
@@ -71,7 +73,12 @@ def string_contains(meter: Meter, text: str, needle: str) -> bool:
 )
 def string_replace_literal(meter: Meter, text: str, needle: str, replacement: str) -> str:
     """Replaces every match, left to right, without overlaps. An empty needle changes nothing."""
+    if len(text) <= SHORT and 0 < len(needle) <= 4 and len(replacement) <= SMALL:
+        return collections.pay_for(meter, text.replace(needle, replacement))  # type: ignore[no-any-return]
     meter.charge(_search_steps(text, needle))
+    if len(needle) == 1 and not replacement and needle in text and text.isascii():
+        meter.allocate(len(text))
+        return text.encode().translate(None, needle.encode()).decode()  # Several times as fast with many matches.
     matches = text.count(needle) if needle else 0
     if not matches:
         meter.allocate(len(text), char_bytes(text))  # Appending to either of the two will copy it.

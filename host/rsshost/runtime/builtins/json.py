@@ -42,6 +42,9 @@ def encode(meter: Meter, value: Value, *, is_simple: bool = False) -> str:
         text = "".join(_encode(value, 0))
         meter.allocate(len(text), SIMPLE_CHARACTER_BYTES)
         return text
+    if type(value) is str and len(value) <= SAFE_LENGTH and value.isascii():
+        meter.allocate(len(text := encode_basestring(value)), 2)
+        return text
     strings, has_small_float = _survey(meter, value)
     if sum(map(len, strings)) > SAFE_LENGTH:
         _afford_escapes(meter, join_text(meter, strings))
