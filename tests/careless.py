@@ -64,6 +64,11 @@ CARELESS = {
     "endless append of strings": 'while going { n += 1; a[a.length] = "a line of some length, no. " + n; }',
     "endless append to a string": 'while going { s = s + "twenty-odd characters more"; }',
     "endless string snapshots": 'while going { s = s + "x"; a[a.length] = s; }',
+    "endless short slices": "s = wide(9); while going { n += 1; a[a.length] = (&s)[n % 7:250]; }",
+    "endless short joins": 's = wide(6); while going { n += 1; a[a.length] = s.copy() + ("" + n) + s; }',
+    "endless widening": 's = long(); while going { let mut t = s + "x"; t = t + "🙂"; a[a.length] = t; }',
+    "endless short splits": """s = "ab,ab"; for i in 0..5 { s = s + s; }
+        while going { a[a.length] = string_split_literal(s, ","); }""",
     "endless array snapshots": "let mut b: array = []; while going { b[b.length] = 1; a[a.length] = b; }",
     "endless string keys": 'while going { n += 1; m["k" + n] = n; }',
     "endless int keys": "while going { n += 1; m[n] = n; }",

@@ -1,22 +1,19 @@
-"""Times the standard library against the Rust VM, and against what a Python programmer would call or write.
+"""Times the standard library against the Rust VM, and against plain Python loops of the same algorithms.
 
 python -m tests.benchmarks.library [TEXT]
 """
 
-import fnmatch
 import json
-import posixpath
-import shlex
 import sys
 import tempfile
 from functools import partial
-from urllib.parse import urlsplit
+from statistics import median
 
 import rsshost
-from tests.benchmarks.timing import agree, duration, race, row, table, timed
+from fixtures.bench.rivals import library as loops
+from tests.benchmarks.timing import agree, at_most, duration, race, row, table, timed
 from tests.differential.standard_library import caller_of
 from tests.reference import Reference
-from tests.std.models import MODELS
 
 SMALL, LARGE = 4, 4000
 
@@ -82,24 +79,17 @@ WORK = {
     "shell::split": lambda n: [_line(n)],
     "safe_json::parse_map": lambda n: [_json(n)],
 }
-# Where the model of the tests does more than a programmer would.
-PLAIN = {
-    "paths::normalize": posixpath.normpath,
-    "paths::is_inside": lambda root, path: posixpath.commonpath([root, posixpath.normpath(path)]) == root,
-    "paths::matches": lambda pattern, path: fnmatch.fnmatchcase(posixpath.normpath(path), pattern),
-    "urls::host": lambda url: urlsplit.__wrapped__(url).hostname,
-    "shell::split": shlex.split,
-    "safe_json::parse_map": json.loads,
-}
 
 
 def main(only=""):
     vm = Reference()
-    table("The standard library", "Function", "Items", "Here", "Rust VM", "Python", "VM / here", "Here / Python")
+    columns = "function", "items", "rsshost", "Rust VM", "Python", "times as fast as the VM", "times as long as Python"
+    table("The standard library", *columns, "target", "")
+    gains, losses = [], []
     with tempfile.TemporaryDirectory() as folder:
         for name in (name for name in WORK if only in name):
             path = caller_of(name, folder)
-            policy, plain = rsshost.load(path), PLAIN.get(name, MODELS[name][1])
+            policy, plain = rsshost.load(path), getattr(loops, name.replace("::", "_"))
             for size in SMALL, LARGE:
                 arguments = WORK[name](size)
                 ask = partial(vm.ask, path, entry="run", args=arguments, seconds=0.02, reuse=True)
@@ -109,10 +99,13 @@ def main(only=""):
                     lambda ask=ask: ask()["json_call_ns"] / 1e9,
                     timed(partial(plain, *arguments)),
                     seconds=0,
-                    fewest_rounds=1,
+                    fewest_rounds=2,
                 )
-                ratios = f"{there / here:.1f}", f"{here / python:.1f}"
-                row(f"`{name}`", f"{size:,}", *map(duration, (here, there, python)), *ratios)
+                gains.append(there / here)
+                losses.append(here / python)
+                times = map(duration, (here, there, python))
+                row(f"`{name}`", f"{size:,}", *times, f"{gains[-1]:.1f}", *at_most(losses[-1], 3))
+    row("median", "", "", "", "", f"{median(gains):.1f}", *at_most(median(losses), 3))
 
 
 if __name__ == "__main__":

@@ -43,14 +43,24 @@ def in_python(name):
     return getattr(policies, name)
 
 
+def _decides(decide, case):
+    try:
+        return exact(decide(case["context"])) == exact(case["decision"])
+    except (TypeError, AttributeError, ValueError):
+        return False
+
+
 def check_against_golden():
-    """Lua misses the cases that need all 64 bits of an int, a null in an array, or 1.0 told from 1 or {} from []."""
+    """Python misses the cases with a mistyped field or an int at its limit.
+
+    Lua misses the cases that need all 64 bits of an int, a null in an array, or 1.0 told from 1 or {} from [].
+    """
     for name, pattern in GOLDEN.items():
         files = sorted((FOLDER.parent / "golden").glob(pattern))
         cases = [json.loads(line) for file in files for line in file.read_bytes().splitlines()[1:]]
         for rival in (in_python, in_starlark, in_lua):
             decide = rival(name)
-            missed = [case["name"] for case in cases if exact(decide(case["context"])) != exact(case["decision"])]
+            missed = [case["name"] for case in cases if not _decides(decide, case)]
             print(f"{name} {rival.__name__}: {len(cases) - len(missed)} of {len(cases)}", *missed, sep="\n    ")
 
 

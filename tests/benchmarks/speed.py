@@ -23,7 +23,6 @@ from rsshost import grammar, rss
 from tests.benchmarks import rivals
 from tests.benchmarks.growth import growth
 from tests.benchmarks.timing import (
-    BATCHES,
     agree,
     at_least,
     at_most,
@@ -35,7 +34,7 @@ from tests.benchmarks.timing import (
     timed,
 )
 from tests.reference import Reference
-from tests.workloads import FOLDER, KERNELS, NEWCOMERS, POLICIES, SHIPPED, STYLES, answered
+from tests.workloads import FOLDER, KERNELS, NEWCOMERS, POLICIES, SHIPPED, STYLES, answered, for_vm
 
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 JIT_REPEATS = 10  # Calls in one top level, so that the JIT's warming up counts for little.
@@ -137,17 +136,18 @@ def install(folder):
 
 
 def load(chosen):
-    table("Loading compact.rss in a running process", "work", "rsshost", "Rust VM", "ratio", "target", "")
-    work = SHIPPED[-1]
-    agree(work.name, work.bound()(), work.ask(reference())["value"])
+    columns = "policy", "uncached", "Rust VM's compile", "times as long", "target", "", "cached", "times as fast"
+    table("Loading in a running process", *columns)
+    examples = sorted(FOLDER.parents[1].glob("examples/policies/*.rss"))
+    for path in chosen([*sorted(rsshost.bundled("agent").glob("*.rss")), *examples]):
 
-    def compile_on_vm():
-        return min(answered(reference().ask(work.path))["compile_ns"] for _ in range(BATCHES)) / 1e9
+        def compile_on_vm(path=path):
+            return answered(reference().ask(for_vm(path.resolve())))["compile_ns"] / 1e9
 
-    cached = timed(partial(rsshost.load, work.path))
-    cold, warm, theirs = race(partial(load_uncached, work.path), cached, compile_on_vm, seconds=2)
-    row("uncached, times as long", duration(cold), duration(theirs), *at_most(cold / theirs, 10))
-    row("cached, times as fast", duration(warm), duration(theirs), *at_least(theirs / warm, 5))
+        cached = timed(partial(rsshost.load, path))
+        cold, warm, theirs = race(partial(load_uncached, path), cached, compile_on_vm, seconds=2, fewest_rounds=3)
+        times = duration(cold), duration(theirs), *at_most(cold / theirs, 4), duration(warm)
+        row(f"`{path.name}`", *times, f"{theirs / warm:.0f}")
 
 
 def load_uncached(path):

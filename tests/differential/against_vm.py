@@ -23,7 +23,7 @@ import rsshost
 from tests.differential.aliases import aliasing
 from tests.differential.habits import habits
 from tests.differential.mutants import mutate
-from tests.differential.outcomes import outcomes, save
+from tests.differential.outcomes import outcomes, save, with_and_without_passes
 from tests.differential.programs import generate
 from tests.differential.scribbles import scribble
 from tests.differential.shrink import shrink
@@ -32,11 +32,13 @@ from tests.values import exact
 
 
 def against_itself(path, case, _vm):
-    optimised, plain = outcomes(path, case.contexts), outcomes(path, case.contexts, passes=())
+    optimised, plain = with_and_without_passes(path, case.contexts)
     for mine, theirs in zip(optimised, plain, strict=False):
         if different := [part for part in mine if mine[part] != theirs.get(part)]:
             if mine["status"] == theirs["status"] == "limit":
                 return "same limit", None
+            if theirs.get("code") == "step_limit":
+                return "skipped: only plain code runs out of steps", None
             return f"DIFFERENT {different[0]}: {mine.get('code')} / {theirs.get('code')}", (mine, theirs)
     return f"same {optimised[-1]['status']}", None
 

@@ -1,9 +1,13 @@
 """Runs a case, and says all that can be seen of each call."""
 
 import copy
+from functools import cache
 from pathlib import Path
 
 import rsshost
+from rsshost.compile.compiler import compile_program
+from rsshost.embed.host import Host
+from rsshost.embed.loading import checked
 from tests.values import exact, tagged
 
 # Far above what a generated program needs, unless its data doubles in a loop.
@@ -16,7 +20,17 @@ def save(case, folder):
     return str(Path(folder, "main.rss"))
 
 
-def outcomes(path, contexts, **options):
+def with_and_without_passes(path, contexts):
+    """The outcomes of each. To save time, the source is checked only once and nothing is cached."""
+    program = cache(checked)
+
+    def load(path, limits, on_print, passes):
+        return rsshost.Policy(compile_program(program(path), limits, passes), limits, Host(None, None, on_print))
+
+    return [outcomes(path, contexts, load, passes=passes) for passes in (None, ())]
+
+
+def outcomes(path, contexts, load=rsshost.load, **options):
     """One for the top level and, if that runs, one for each context. Also checks what no call may do."""
     printed, found = [], []
 
@@ -35,7 +49,7 @@ def outcomes(path, contexts, **options):
         found[-1]["stdout"] = "".join(printed)
         return result if found[-1]["status"] == "ok" else None
 
-    policy = attempt(lambda: rsshost.load(path, limits=LIMITS, on_print=printed.append, **options))
+    policy = attempt(lambda: load(path, limits=LIMITS, on_print=printed.append, **options))
     for context in contexts if policy else ():
         given = copy.deepcopy(context)
         result = attempt(lambda given=given: policy.run(given))

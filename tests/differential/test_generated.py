@@ -11,7 +11,7 @@ from tests.checker.support import analysed
 from tests.differential.aliases import aliasing
 from tests.differential.habits import habits
 from tests.differential.mutants import mutate
-from tests.differential.outcomes import outcomes, save
+from tests.differential.outcomes import save, with_and_without_passes
 from tests.differential.programs import generate
 from tests.differential.scribbles import scribble
 from tests.differential.shrink import shrink
@@ -31,8 +31,8 @@ WRITERS = {
 def test_optimising_changes_nothing(writer, random):
     case = WRITERS[writer](random)
     with tempfile.TemporaryDirectory() as folder:
-        path = save(case, folder)
-        assert outcomes(path, case.contexts) == outcomes(path, case.contexts, passes=()), case.files
+        optimised, plain = with_and_without_passes(save(case, folder), case.contexts)
+    assert optimised == plain, case.files
 
 
 def errors(case):

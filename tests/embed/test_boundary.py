@@ -158,3 +158,30 @@ def test_a_returned_function_is_inert(load):
     assert exact(tagged(function)) == '{"$callable": true}'
     with pytest.raises(TypeError, match="cannot be called from Python"):
         function()
+
+
+@pytest.mark.parametrize("calls", [0, 200])
+def test_a_missing_field_is_an_error_of_the_scripts_at_any_depth(load, calls):
+    policy = load("""fn dive(m: map, n: int) -> int {
+            if n > 0 => { dive(m, n - 1) } else => { let found: int = m.colour; found } }
+        pub fn run(m: map) -> int { dive(m.inner.copy(), m.calls.copy()) }""")
+    with pytest.raises(rsshost.ScriptError, match='no key "colour"; did you mean "color"') as caught:
+        policy.run({"inner": {"color": 1}, "calls": calls})
+    assert [frame.function for frame in caught.value.stack] == ["dive"] * (calls + 1) + ["run"]
+
+
+def test_a_key_error_of_the_hosts_own_stays_one(load_source):
+    policy = load_source("pub fn run(m: map) -> int { print(m.a) }", on_print={}.__getitem__)
+    with pytest.raises(KeyError, match="1"):
+        policy.run({"a": 1})
+
+
+@pytest.mark.parametrize("surprise", [[1], {"a": [2]}, (3,)], ids=repr)
+def test_a_collection_in_a_field_declared_a_string_is_still_copied(load, surprise):
+    policy = load("""struct Row { id: string }
+        pub fn run(rows: [Row]) -> array {
+            let mut out: array = []; for i in 0..rows.length { out[i] = { id: rows[i].copy().id }; } out }""")
+    context = [{"id": "a"}, {"id": surprise}]
+    result = policy.run(context)
+    assert result == [{"id": "a"}, {"id": list(surprise) if type(surprise) is tuple else surprise}]
+    assert set(collections_in(result)).isdisjoint(collections_in(context))

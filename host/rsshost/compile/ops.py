@@ -89,7 +89,7 @@ NUMBER_TEXT = _passing("number_text value", "t = number_text(meter, a)", 10, ANY
 
 # Operators on values whose kinds are proved
 SAME = _test("same left right", "t = a == b")
-SAME_TEXT = _test("same_text left right", f"t = {templates.SAME_TEXT}")
+SAME_TEXT = _test("same_text text other", f"t = {templates.SAME_TEXT}")
 SAME_SCALAR = _test("same_scalar left right", "t = type(a) is type(b) and a == b")
 STARTS_WITH = _test("starts_with text prefix", templates.starts_with)
 # The strings that start with a prefix lie between it and the next one, and comparing is quicker than slicing.

@@ -160,6 +160,8 @@ def _by_position(let: Let) -> bool:
 def _key_guards(let: Let) -> list[str]:
     if let.operand(0).is_own_map and _guess(let, 1) is int:
         return _guards(let, dict, int)
+    if let.operand(0).is_own_map and _guess(let, 1) is None:
+        return [f"(len(b) <= {SHORT} if type(b) is str else type(b) is int)"]
     return _guards(let, dict, str) + [f"len(b) <= {SHORT}"] * (not let.operand(1).is_small)
 
 

@@ -163,8 +163,10 @@ def _equal(p: Prover, left: Value, right: Value) -> Value | None:
     p.expect(right, left.domain.kinds)
     if any(side.domain.kinds == STRING and side.domain.is_small for side in (left, right)):
         return p.emit(ops.SAME, left, right)
-    if kinds in (INT, FLOAT, BOOL, STRING):
-        return p.emit(ops.SAME_TEXT if kinds == STRING else ops.SAME, left, right)
+    if STRING in (left.domain.kinds, right.domain.kinds):
+        return p.emit(ops.SAME_TEXT, *((left, right) if left.domain.kinds == STRING else (right, left)))
+    if kinds in (INT, FLOAT, BOOL):
+        return p.emit(ops.SAME, left, right)
     if left.domain.kinds <= NUMBER | BOOL | NULL or right.domain.kinds <= NUMBER | BOOL | NULL:
         return p.emit(ops.SAME_SCALAR, left, right)
     return None
