@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 HOST = Path(__file__).parents[1] / "host"
-LAYERS = ["runtime", "syntax", "checker", "compile", "embed", "storage", "formats", "agent", "tools"]
+LAYERS = ["runtime", "syntax", "checker", "compile", "embed", "storage", "formats", "agent", "solve", "tools"]
 
 
 @cache

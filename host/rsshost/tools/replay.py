@@ -14,19 +14,17 @@ from typing import Any
 
 from attrs import Factory, define, evolve
 
-from rsshost.runtime.errors import ScriptError
 from rsshost.tools.cases.case import Header
-from rsshost.tools.cases.judging import difference_lines, differences, same
 from rsshost.tools.cases.reading import cases_in
 from rsshost.tools.cases.running import Policies
 from rsshost.tools.cases.selection import Selection
+from rsshost.tools.changes import detail_of, title_of
 from rsshost.tools.inputs import Document
-from rsshost.tools.style import brief, cut, paint
+from rsshost.tools.style import brief, paint
 
 BATCH_SIZE = 512 * 1024  # In characters.
 SERIAL_BATCHES = 4  # Starting the workers takes longer than this many.
 MAX_GROUPS = 200
-NAMED_PATHS = 4
 
 Batch = list[tuple[Header, Document]]
 
@@ -89,7 +87,7 @@ class Replay:
             for case in filter(selection.takes, cases_in(header, document, bare_contexts=True)):
                 changes.cases += 1
                 old, new = self.policies.decide(self.old, case), self.policies.decide(self.new, case)
-                if not (title := _title(old, new)):
+                if not (title := title_of(old, new)):
                     continue
                 size = len(json.dumps(case.context, default=repr, skipkeys=True))
                 group = changes.groups.setdefault(title, Group(0, size + 1, []))
@@ -97,7 +95,7 @@ class Replay:
                 if size < group.size:
                     heading = f"smallest: {case.title()}"
                     group.size = size
-                    group.example = [heading, paint(f"context: {brief(case.context, 400)}"), *_detail(old, new)]
+                    group.example = [heading, paint(f"context: {brief(case.context, 400)}"), *detail_of(old, new)]
         return changes
 
 
@@ -131,35 +129,3 @@ def _compare(lines: list[tuple[Header, Any, str, int, int]]) -> Changes:
     return _worker.compare(
         [(header, Document(value, text, header.file, line, size)) for header, value, text, line, size in lines]
     )
-
-
-def _title(old: Any, new: Any) -> str | None:
-    """Such as `retry -> run.failed` or `retry, with another delay_ms`. None if nothing changed."""
-    if same(old, new):
-        return None
-    before, after = _label(old), _label(new)
-    if before != after:
-        return f"{before} -> {after}"
-    if isinstance(old, ScriptError):
-        return None
-    paths = sorted({difference.path(any_index=True) for difference in differences(old, new)})
-    return f"{before}, changed in {', '.join(paths[:NAMED_PATHS])}{', ...' * (len(paths) > NAMED_PATHS)}"
-
-
-def _label(outcome: Any) -> str:
-    if isinstance(outcome, ScriptError):
-        return f"error[{outcome.code}]"
-    if type(outcome) is dict:
-        names = (outcome.get(key) for key in ("kind", "op", "action", "type"))
-        return next((cut(name, 60) for name in names if type(name) is str and name), "a map")
-    return "an array" if type(outcome) is list else "a number" if type(outcome) in (int, float) else brief(outcome, 60)
-
-
-def _detail(old: Any, new: Any) -> list[str]:
-    if _label(old) == _label(new):
-        return difference_lines(old, new, "was", "now")
-    return [f"was: {paint(_outcome(old), 'green')}", f"now: {paint(_outcome(new), 'red')}"]
-
-
-def _outcome(outcome: Any) -> str:
-    return str(outcome).partition("\n")[0] if isinstance(outcome, ScriptError) else brief(outcome, 400)

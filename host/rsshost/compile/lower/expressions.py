@@ -53,11 +53,14 @@ def _pay_for_members(builder: Builder, expr: tree.Expr, members: list[tree.Expr]
 
 @evaluate.register
 def _unary(expr: tree.Unary, builder: Builder) -> Atom:
-    operand = builder.value(expr.operand)
-    if expr.operator == "!":
+    return unary(builder, expr, expr.operator, builder.value(expr.operand))
+
+
+def unary(builder: Builder, expr: tree.Unary, operator: str, operand: Atom) -> Atom:
+    if operator == "!":
         builder.check(operand, BOOL, expr.operand, "the operand of `!`")
         return builder.emit(ops.NOT, expr, operand)
-    if expr.operator == "-":
+    if operator == "-":
         return builder.emit(ops.NEGATE, expr, _demand(builder, expr, "-", operand, expr.operand))
     return operand
 

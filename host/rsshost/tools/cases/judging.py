@@ -86,17 +86,22 @@ def difference_lines(old: Any, new: Any, old_label: str, new_label: str) -> list
     return lines
 
 
+def passes(case: Case, outcome: Any) -> bool:
+    if isinstance(outcome, ScriptError) or "error" in case.written:
+        return isinstance(outcome, ScriptError) and outcome.code == case.written.get("error")
+    return expectation(case) in case.written and same(case.written[expectation(case)], pinned(case, outcome))
+
+
 def faults(case: Case, outcome: Any, labels: tuple[str, str] = ("expected", "got")) -> list[str]:
     """Lines that say why the case fails, or none if it passes."""
+    if passes(case, outcome):
+        return []
     code = case.written.get("error")
     if isinstance(outcome, ScriptError):
-        if outcome.code == code:
-            return []
         wanted = "a decision" if code is None else f"error[{code}]"
         return [paint(f"expected {wanted}, but the policy failed:"), *str(outcome).split("\n")]
     if code is not None:
         return [paint(f"expected error[{code}], got {brief(outcome)}")]
     if expectation(case) not in case.written:
         return [paint(f"got {brief(outcome)}"), 'the case has no "decision" yet: `rss test --update` records this one']
-    expected, actual = case.written[expectation(case)], pinned(case, outcome)
-    return [] if same(expected, actual) else difference_lines(expected, actual, *labels)
+    return difference_lines(case.written[expectation(case)], pinned(case, outcome), *labels)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 from rsshost.tools.cases.case import Case
@@ -22,13 +23,17 @@ def can_record(decision: Any) -> bool:
 
 def record(path: str, decisions: list[tuple[Case, Any]]) -> None:
     """Takes the cases in the file's order."""
+    edit_file(path, lambda text: _edited(text, decisions))
+
+
+def edit_file(path: str, edit: Callable[[str], str]) -> None:
     try:
         with open(path, "rb") as file:
             data = file.read()
         encoding = json.detect_encoding(data).removesuffix("-sig")
         if encoding in ("utf-16", "utf-32"):
             encoding += "-le" if data[0] == 0xFF else "-be"  # These keep the byte order mark, as a character.
-        replace_file(path, _edited(data.decode(encoding), decisions).encode(encoding, "backslashreplace"))
+        replace_file(path, edit(data.decode(encoding)).encode(encoding, "backslashreplace"))
     except OSError as error:
         raise UsageError(f"cannot update {path}: {error.strerror}") from None
     except (ValueError, IndexError):

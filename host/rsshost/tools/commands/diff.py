@@ -1,8 +1,10 @@
-"""Replay cases on two versions of a policy, and group the decisions that changed.
+"""Compare two versions of a policy, and group the decisions that changed.
 
 CASES are case files, folders of them, a runner's decision log, or JSON Lines of bare contexts; "-" is stdin.
-Recorded decisions are ignored. The exit status is 1 if any decision changed.
+Recorded decisions are ignored. With no cases, it looks for contexts on which the two differ, or proves
+that there are none. The exit status is 1 if any decision changed.
 
+  rss diff old/agent/main.rss agent/main.rss
   rss diff old/agent/main.rss agent/main.rss cases
   zcat decisions.jsonl.gz | rss diff old.rss new.rss - --for main.rss
 """
@@ -13,10 +15,11 @@ import sys
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
 
-from rsshost.tools import grants
+from rsshost.tools import grants, solving
 from rsshost.tools.cases import selection
 from rsshost.tools.cases.reading import find_case_files, read_case_documents
 from rsshost.tools.cases.running import Policies
+from rsshost.tools.changes import detail_of, title_of
 from rsshost.tools.inputs import UsageError, policy_path
 from rsshost.tools.replay import Changes, Replay, usable_cores
 from rsshost.tools.style import counted, paint, say
@@ -25,13 +28,16 @@ from rsshost.tools.style import counted, paint, say
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("old", metavar="OLD", type=policy_path, help="the policy as it was")
     parser.add_argument("new", metavar="NEW", type=policy_path, help="the policy as it is")
-    parser.add_argument("cases", metavar="CASES", nargs="+", help="files or folders")
+    parser.add_argument("cases", metavar="CASES", nargs="*", help="files or folders")
+    solving.add_seconds(parser)
     selection.add_options(parser)
     parser.add_argument("-j", "--jobs", type=int, metavar="N", help="the number of processes (default: one a core)")
     grants.add_options(parser)
 
 
 def main(args: argparse.Namespace) -> int:
+    if not args.cases:
+        return _on_every_context(args)
     jobs = usable_cores() if args.jobs is None else args.jobs
     if not 1 <= jobs <= 1024:
         raise UsageError("--jobs must be from 1 to 1024")
@@ -58,6 +64,24 @@ def main(args: argparse.Namespace) -> int:
     summary = f"{changed:,} of {counted(changes.cases, 'decision')} changed"
     say(paint(summary, "bold") + f" ({chosen.left_out()})" * bool(chosen.others))
     return 1 if changed else 0
+
+
+def _on_every_context(args: argparse.Namespace) -> int:
+    with solving.working(args) as budget:
+        from rsshost.solve.diff import diff
+
+        old, new = (solving.subject_of(path, args) for path in (args.old, args.new))
+        changes, answer = diff(old, new, title_of, budget)
+    for change in changes:
+        lines = [*solving.input_lines(change.input), *detail_of(change.old, change.new)]
+        say(paint(change.title, "yellow"), *(f"  {line}" for line in lines), "")
+    if changes:
+        say(paint(f"they differ in {counted(len(changes), 'way')} or more", "bold"))
+    elif answer.verdict == "unknown":
+        say(paint("no difference was found", "bold") + f", but there may be one: {answer.detail}")
+    else:
+        say(paint("they are equal", "green") + " " + solving.scope(answer))
+    return 1 if changes else 0
 
 
 def _ignore(printed: str) -> None:

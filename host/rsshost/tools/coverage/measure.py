@@ -1,4 +1,4 @@
-"""Counting what runs. A condition, or each side of `&&` and `||`, is true or false; a `match` has a branch an arm."""
+"""Counting the lines and branches that run."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -7,14 +7,13 @@ from typing import Any
 
 from attrs import Factory, define
 
+from rsshost.checker.branches import conditions_of, is_library, reachable
 from rsshost.checker.program import Program
 from rsshost.embed.policy import Policy
 from rsshost.embed.probes import Copied, load_probed
-from rsshost.runtime import library
 from rsshost.runtime.source import Source, Span
 from rsshost.syntax import tree
 from rsshost.tools.inputs import UsageError
-from rsshost.tools.reach import reachable
 from rsshost.tools.style import one_line, short_path
 
 
@@ -90,10 +89,19 @@ class _Probes:
         return File(path, self.source, dict(sorted(lines.items())), sorted(branches, key=lambda each: each.span.start))
 
 
+def is_measured(source: Source, program: Program, included: Sequence[str]) -> bool:
+    """The standard library, or a copy of it, counts only if it is asked for."""
+    if not included:
+        return source is program.modules[-1].source or not is_library(source.path)
+    path = Path(os.path.realpath(source.path))
+    places = [path, path.parent] if is_library(source.path) else [path, *path.parents]
+    return any(Path(os.path.realpath(given)) in places for given in included)
+
+
 class Coverage:
     def __init__(self, included: Sequence[str] = ()) -> None:
         """With `included` files or folders, only those are measured."""
-        self._included = {path: Path(os.path.realpath(path)) for path in included}
+        self._included = included
         self._files: dict[str, _Probes] = {}
         self._tallies: dict[tree.Node, Tally] = {}
 
@@ -112,25 +120,16 @@ class Coverage:
         return load_probed(path, self._choose, observe, **options)
 
     def files(self) -> list[File]:
-        for given, place in self._included.items():
-            if not any(Path(path).is_relative_to(place) for path in self._files):
+        for given in self._included:
+            if not any(Path(path).is_relative_to(os.path.realpath(given)) for path in self._files):
                 raise UsageError(f"--include {given}: the cases load no file that is there")
         return [probes.file(short_path(path)) for path, probes in sorted(self._files.items()) if probes.lines]
-
-    def _measures(self, source: Source, is_root: bool) -> bool:
-        """The standard library, or a copy of it, counts only if it is asked for."""
-        path = Path(os.path.realpath(source.path))
-        is_library = Path(os.path.abspath(source.path)).parent.name == library.NAME and path.stem in library.modules()
-        if not self._included:
-            return is_root or not is_library
-        places = [path, path.parent] if is_library else [path, *path.parents]
-        return any(place in places for place in self._included.values())
 
     def _choose(self, program: Program) -> list[tree.Node]:
         files = {
             module.source: self._files.setdefault(os.path.realpath(module.source.path), _Probes(module.source))
             for module in program.modules
-            if self._measures(module.source, module is program.modules[-1])
+            if is_measured(module.source, program, self._included)
         }
         chosen = []
 
@@ -147,31 +146,13 @@ class Coverage:
                 continue
             for started, line in _lines(node):
                 probe(started, line)
-            for condition in _conditions(node):
+            for condition in conditions_of(node):
                 span = condition.span
                 probes.conditions[span.start, span.end] = span, probe(tree.bare(condition), span)
             if isinstance(node, tree.Match):
                 for arm in node.arms:
                     probes.arms[arm.span.start] = arm.pattern.span, node.span.start, probe(arm, arm.span)
         return chosen
-
-
-def _conditions(node: tree.Node) -> list[tree.Expr]:
-    """One that is made with `&&` or `||` is left to its sides, which decide it."""
-    match node:
-        case tree.Branch() | tree.While():
-            parts = [node.condition]
-        case tree.Binary(operator="&&" | "||"):
-            parts = [node.left, node.right]
-        case _:
-            return []
-    return [part for part in parts if not _has_sides(part)]
-
-
-def _has_sides(condition: tree.Expr) -> bool:
-    while isinstance(condition := tree.bare(condition), tree.Unary) and condition.operator == "!":
-        condition = condition.operand
-    return isinstance(condition, tree.Binary) and condition.operator in ("&&", "||")
 
 
 def _lines(node: tree.Node) -> Iterator[tuple[tree.Node, Span]]:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rsshost.checker.branches import reachable
 from rsshost.checker.program import Program
 from rsshost.embed.probes import Copied
 from rsshost.runtime.builtins.registry import Builtin
@@ -12,7 +13,6 @@ from rsshost.tools.explain.origins import track_call, track_function, track_orig
 from rsshost.tools.explain.probes import Probes
 from rsshost.tools.explain.record import Run
 from rsshost.tools.explain.uses import track_fields
-from rsshost.tools.reach import reachable
 
 
 class Trace:

@@ -1,0 +1,62 @@
+"""Finds inputs on which two versions of a policy differ."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from rsshost.runtime.errors import LimitError, ScriptError
+from rsshost.solve.budget import Budget
+from rsshost.solve.search.findings import TOO_SLOW, failures_of
+from rsshost.solve.search.searching import Search
+from rsshost.solve.subject import Build, Input, Outcome, Subject
+from rsshost.solve.symbolic.solver import Answer, Scene, Solver
+from rsshost.solve.symbolic.terms import Term
+
+# Names the way in which two outcomes differ, or gives None.
+Title = Callable[[Outcome, Outcome], str | None]
+MAX_GROUPS = 40
+
+
+class Change(NamedTuple):
+    title: str
+    input: Input
+    old: Outcome
+    new: Outcome
+
+
+def diff(old: Subject, new: Subject, title: Title, budget: Budget) -> tuple[list[Change], Answer]:
+    """One change for each title that was found. With none, the answer says how sure it is that there are none."""
+
+    def trial(builds: Sequence[Build], given: Input) -> Iterator[Hashable]:
+        before, after = (build.outcome(given) for build in builds)
+        if isinstance(before, LimitError) or isinstance(after, LimitError):
+            yield TOO_SLOW
+        elif name := title(before, after):
+            yield "changed", name
+        elif isinstance(before, ScriptError):
+            yield from failures_of(before)
+
+    def differ(scene: Scene) -> Term:
+        return scene.run(lowered[0]).differs_from(scene.run(lowered[1]))
+
+    def change_on(given: Input) -> list[Change]:
+        before, after = old.real.outcome(given), new.real.outcome(given)
+        return [Change(name, given, before, after)] if (name := title(before, after)) else []
+
+    def confirm(given: Input) -> bool:
+        return bool(change_on(given))
+
+    lowered, solver = (old.lowered(), new.lowered()), Solver(old.context_shape, new.hosts | old.hosts)
+    if (answer := solver.always(differ, confirm, budget.part(0.25, at_most=4))).verdict == "proved":
+        return [], answer
+    search = Search([old, new], trial, budget)
+    for is_last in False, True:
+        if answer.input:
+            search.offer(answer.input, budget)
+        search.run(budget.part(0.5), patience=0.5 if answer.input else budget.left / 8)
+        found = sorted(feature for feature in search.found if type(feature) is tuple)[:MAX_GROUPS]
+        if found or is_last or (answer := solver.within_bounds(differ, confirm, budget.part(0.9))).verdict != "refuted":
+            break
+    finishing = budget.for_finishing(1)
+    inputs = [search.smallest(each, finishing.part(1 / (len(found) - at))) for at, each in enumerate(found)]
+    inputs = inputs or [*filter(None, [answer.input]), *search.too_slow(finishing)]
+    return [*{change.title: change for given in inputs for change in change_on(given)}.values()], answer

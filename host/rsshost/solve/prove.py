@@ -1,0 +1,75 @@
+"""Whether a policy keeps some rules. A rule takes a context and the decision, and must give true."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from rsshost.runtime.errors import LimitError, ScriptError
+from rsshost.solve.budget import Budget
+from rsshost.solve.search.findings import TOO_SLOW, failures_of
+from rsshost.solve.search.searching import Search
+from rsshost.solve.subject import Build, Input, Outcome, Subject
+from rsshost.solve.symbolic.solver import UNKNOWN, Answer, Scene, Solver
+from rsshost.solve.symbolic.terms import Term, and_, not_, or_
+
+
+class Verdict(NamedTuple):
+    rule: str
+    answer: Answer
+    # If it is refuted: the decision, and what the rule made of it.
+    decision: Outcome = None
+    judgement: Outcome = None
+
+
+def prove(policy: Subject, rules: Subject, cases: Sequence[Input], budget: Budget) -> list[Verdict]:
+    answers = dict.fromkeys(rules.entries, UNKNOWN)
+
+    def broken(names: Sequence[str], builds: Sequence[Build], given: Input) -> Iterator[Hashable]:
+        decision = builds[0].outcome(given)
+        yield from failures_of(decision)
+        for name in () if isinstance(decision, ScriptError) else names:
+            if (judgement := builds[1].call(name, given["context"], decision)) is not True:
+                yield TOO_SLOW if isinstance(judgement, LimitError) else ("broken", name)
+
+    def is_broken(name: str, scene: Scene) -> Term:
+        decided = scene.run(lowered_policy)
+        judged = scene.run(lowered_rules, name, decided.result)
+        return and_(not_(decided.effects.failed), or_(judged.fails(), judged.gives_false()))
+
+    def confirm(name: str, given: Input) -> bool:
+        return ("broken", name) in broken([name], [policy.real, rules.real], given)
+
+    def settle() -> bool:
+        """Takes in what the search has found, and tells whether that was all."""
+        for name in [*tried]:
+            if (found := search.found.get(("broken", name))) and confirm(name, found[1]):
+                answers[name] = Answer("refuted", found[1])
+        tried[:] = [name for name in tried if answers[name].verdict not in ("proved", "refuted")]
+        return not tried
+
+    lowered_policy, lowered_rules, tried = policy.lowered(), rules.lowered(), [*answers]
+    search, solver = Search([policy, rules], partial(broken, tried), budget), Solver(policy.context_shape, policy.hosts)
+    for case in cases:
+        search.add_case(case, budget)
+    search.run(budget.part(0.05, at_most=0.3), settle)
+    for ask, share, most in (solver.always, 0.3, 3.0), (solver.within_bounds, 0.95, budget.left):
+        settle()
+        part = budget.part(share)
+        for at, name in enumerate(tried):
+            its_part = part.part(min(1.5 / (len(tried) - at), 1), most)
+            answers[name] = ask(partial(is_broken, name), partial(confirm, name), its_part)
+        if ask == solver.always:
+            search.run(budget.part(0.4), settle, patience=budget.left / 12)
+
+    verdicts, finishing = [], budget.for_finishing(1)
+    for name, answer in answers.items():
+        if answer.input is None:
+            verdicts.append(Verdict(name, answer))
+            continue
+        tried[:] = [name]
+        given = search.smallest(("broken", name), part := finishing.part(0.5), answer.input)
+        given = given if confirm(name, given) else answer.input
+        decision = policy.real.outcome(given)
+        judgement = rules.real.call(name, given["context"], decision)
+        verdicts.append(Verdict(name, Answer("refuted", policy.real.trimmed(given)), decision, judgement))
+    return verdicts

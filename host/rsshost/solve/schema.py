@@ -1,0 +1,136 @@
+"""A JSON Schema of a policy's context: from the type that it declares, and from what runs show it to read."""
+
+from collections.abc import Callable
+from types import NoneType
+from typing import Any
+
+from rsshost.checker import shapes
+from rsshost.runtime.errors import ScriptError
+from rsshost.solve import conforming
+from rsshost.solve.budget import Budget
+from rsshost.solve.search import paths, shrinking
+from rsshost.solve.search.findings import failures
+from rsshost.solve.search.paths import ABSENT, Path, Step
+from rsshost.solve.search.places import Place
+from rsshost.solve.search.searching import Search
+from rsshost.solve.search.tracing import Trace
+from rsshost.solve.subject import Input, Outcome, Subject
+
+DIALECT = "https://json-schema.org/draft/2020-12/schema"
+_TYPE_NAMES = {
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    str: "string",
+    list: "array",
+    dict: "object",
+    NoneType: "null",
+}
+# How many inputs a claim about one field is tried on, and how many values may be its default.
+MAX_INPUTS, MAX_CANDIDATES = 60, 8
+
+Schema = dict[str, Any]
+
+
+def schema(subject: Subject, same: Callable[[Outcome, Outcome], bool], budget: Budget) -> Schema:
+    search = Search([subject], failures, budget, with_results=True)
+    search.run(budget.part(0.8), patience=0.5)
+    return {"$schema": DIALECT, **_Describer(subject, search, same, budget).describe(search.root.child("context"), ())}
+
+
+class _Describer:
+    def __init__(
+        self, subject: Subject, search: Search, same: Callable[[Outcome, Outcome], bool], budget: Budget
+    ) -> None:
+        self._search, self._same, self._budget, self._outcome = search, same, budget, subject.real.outcome
+        # For each place, the inputs on which it is asked for, and those that give a decision and have a map there.
+        self._asked: dict[Place, list[tuple[Input, Path]]] = {}
+        self._maps: dict[Place, list[tuple[Input, Path]]] = {}
+        for entry in sorted(search.corpus.entries, key=lambda entry: shrinking.size(entry.input)):
+            if not isinstance(self._outcome(entry.input), ScriptError):
+                first = {part.place: part.path for part in reversed(entry.parts)}
+                for place, path in {search.root.child("context"): ("context",), **first}.items():
+                    self._asked.setdefault(place, []).append((entry.input, path))
+                    if type(paths.get(entry.input, path)) is dict:
+                        self._maps.setdefault(place, []).append((entry.input, path))
+
+    def describe(self, place: Place, within: tuple[shapes.Shape, ...]) -> Schema:
+        """`within` are the structs around it, since one may contain itself."""
+        kinds, shape = self._kinds(place), shapes.required(place.shape)
+        names = [_TYPE_NAMES[kind] for kind in kinds if kind is not int or float not in kinds]
+        described: Schema = {"type": names if names[1:] else names[0]} if names else {}
+        if shape.struct and shape in within:
+            return described
+        within = (*within, shape)
+        if members := place.members():
+            described["properties"] = {name: self._field(member, within) for name, member in members.items()}
+            if required := [name for name in members if self._is_required(place, name)]:
+                described["required"] = required
+        if shape.form == "tuple":
+            described["prefixItems"] = [self.describe(Place(part), within) for part in shape.parts]
+            described |= {"minItems": len(shape.parts), "maxItems": len(shape.parts)}
+        for key, kind, step in ("items", list, Step.ITEM), ("additionalProperties", dict, Step.ENTRY):
+            if kind in kinds and (inner := self.describe(place.child(step), within)):
+                described[key] = inner
+        if Step.DECODED in place.children:
+            described |= {
+                "contentMediaType": "application/json",
+                "contentSchema": self.describe(place.child(Step.DECODED), within),
+            }
+        if compared := [value for value in place.compared.values() if type(value) is not bool]:
+            described["examples"] = compared
+        return described
+
+    def _kinds(self, place: Place) -> list[type]:
+        kinds = place.kinds
+        if not place.is_typed and int in kinds and float in kinds and self._are_alike(place, 2.5, [[]]):
+            return [kind for kind in kinds if kind is not float]  # It takes only such floats as 2.0.
+        return kinds
+
+    def _field(self, place: Place, within: tuple[shapes.Shape, ...]) -> Schema:
+        described = self.describe(place, within)
+        default = next((value for value in self._candidates(place) if self._are_alike(place, value, ABSENT)), ABSENT)
+        return described if default is ABSENT else described | {"default": default}
+
+    def _candidates(self, place: Place) -> list[Any]:
+        """The values of its kind that come up soonest after it is found absent, and then those just before."""
+        found: dict[str, Any] = {}
+        for given, path in self._asked.get(place, [])[-3:]:
+            trace = self._search.trace(paths.put(given, path, ABSENT), self._budget)
+            time = [*trace.reads].index(path) if path in trace.reads else 0
+            fitting = [(at, value) for at, value in trace.results if type(value) in place.kinds]
+            after, before = (
+                [value for at, value in fitting if at > time],
+                [value for at, value in fitting if at <= time],
+            )
+            found |= {
+                repr(value): value
+                for value in [*{repr(each): each for each in after}.values()][:MAX_CANDIDATES] + before[-2:]
+            }
+        return [*found.values(), *[False, True] * (bool in place.kinds)]
+
+    def _are_alike(self, place: Place, one: Any, other: Any) -> bool:
+        """Whether the two give the same outcome on every input that reads the place. A default must also lead to the
+        same comparisons, since outcomes alone would not tell it from a nearby number."""
+        asked = self._asked.get(place, [])
+        for given, path in asked[:: 1 + len(asked) // MAX_INPUTS]:
+            both = [paths.put(given, path, value) for value in (one, other)]
+            if not self._same(*map(self._outcome, both)):
+                return False
+        if other is not ABSENT or type(one) not in (int, float):
+            return bool(asked)
+        traces = (
+            [self._search.trace(paths.put(given, path, value), self._budget) for value in (one, other)]
+            for given, path in asked[-5:]
+        )
+        return bool(asked) and all(_numbers(present) >= _numbers(absent) for present, absent in traces)
+
+    def _is_required(self, parent: Place, name: str) -> bool:
+        if name in conforming.fields_of(parent.shape):
+            return conforming.is_required(parent.shape, name)
+        without = [paths.put(given, (*path, name), ABSENT) for given, path in self._maps.get(parent, [])]
+        return bool(without) and all(isinstance(self._outcome(given), ScriptError) for given in without)
+
+
+def _numbers(trace: Trace) -> set[tuple[object, ...]]:
+    return {(each.site, each.left, each.right) for each in trace.comparisons if each.how == "<"}

@@ -1,0 +1,61 @@
+"""The shape of the context, as far as its type and the runs so far show it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from attrs import Factory, define
+
+from rsshost.checker.shapes import UNKNOWN, Shape
+from rsshost.solve import conforming
+from rsshost.solve.search.paths import Path, Step
+
+MAX_VALUES = 64
+
+
+@define(eq=False)
+class Place:
+    """A field, or all the items of an array. Dicts serve as ordered sets."""
+
+    shape: Shape = UNKNOWN
+    children: "dict[str | Step, Place]" = Factory(dict)
+    # The kinds that the policy tests for or needs here. Where it takes several alike, they are only `tolerated`.
+    wanted: dict[type, None] = Factory(dict)
+    tolerated: dict[type, None] = Factory(dict)
+    # The script's own constants that it is compared with, by their `repr`.
+    compared: dict[str, Any] = Factory(dict)
+    # What the given cases have here.
+    examples: dict[str, Any] = Factory(dict)
+
+    # How often a change here has led to something new.
+    successes: int = 0
+    # The kinds that have been put here to see what the policy does with them.
+    tried: set[type] = Factory(set)
+
+    @property
+    def is_typed(self) -> bool:
+        return self.shape.kind != "unknown"
+
+    @property
+    def kinds(self) -> list[type]:
+        return conforming.kinds_of(self.shape) if self.is_typed else [*(self.wanted or self.tolerated)]
+
+    def child(self, step: str | int | Step) -> "Place":
+        key = Step.ITEM if isinstance(step, int) else step
+        if key not in self.children:
+            self.children[key] = Place(UNKNOWN if key is Step.DECODED else conforming.member_shape(self.shape, key))
+        return self.children[key]
+
+    def members(self) -> "dict[str, Place]":
+        """Those that are declared or read."""
+        declared = {name: self.child(name) for name in conforming.fields_of(self.shape)}
+        return declared | {key: place for key, place in self.children.items() if isinstance(key, str)}
+
+    def walk(self, path: Path = ()) -> "Iterator[tuple[Path, Place]]":
+        yield path, self
+        for step, place in [*self.children.items()]:
+            yield from place.walk((*path, step))
+
+
+def note(values: dict[str, Any], value: object) -> None:
+    if len(values) < MAX_VALUES:
+        values.setdefault(repr(value), value)

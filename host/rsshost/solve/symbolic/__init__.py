@@ -1,0 +1,21 @@
+"""Runs a policy on an unknown context, and asks Z3 about the result.
+
+Both sides of each `if` are run and then merged, so one run covers every path. A model is either exact or allows more
+than can really happen. So when Z3 finds no example there is none, and an example that it finds must still be tried.
+
+    terms        formulas, simplified as they are built
+    floats       IEEE doubles, as reals with a rounding error
+    values       an RSS value: one case for each kind that it may have
+    collections  arrays and maps of any size, and the unknown values that a context is made of
+    equality     whether two values are equal
+    operators    a model for each op of lowering
+    builtins     a model for each builtin that has one
+    concrete     to and from the runtime's values
+    state        the variables and the effects of a run
+    machine      runs statements and calls
+    loops        runs or summarises loops
+    fingerprints names for code that two policies share
+    smt          hands formulas to Z3
+    examples     turns Z3's model into a context
+    solver       the questions that the commands ask
+"""

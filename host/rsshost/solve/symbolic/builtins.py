@@ -1,0 +1,226 @@
+"""The builtins. One without a model here may give any value of its type, and may fail."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import product
+from math import prod
+
+from rsshost.checker.shapes import PLAIN, UNKNOWN, array_of
+from rsshost.compile import ops
+from rsshost.runtime.builtins.registry import Builtin
+from rsshost.runtime.errors import ScriptError
+from rsshost.runtime.values import KIND_NAMES, MAX_INT, MIN_INT
+from rsshost.solve.symbolic import collections as c
+from rsshost.solve.symbolic import floats
+from rsshost.solve.symbolic import terms as t
+from rsshost.solve.symbolic.concrete import NotKnownError, concrete, lift, new_meter
+from rsshost.solve.symbolic.operators import MODELS, Model, boolean, model, numeric, under, wrap
+from rsshost.solve.symbolic.terms import EMPTY, ONE, TRUE, ZERO, Term, and_, const, equal, implies, ite, not_, or_
+from rsshost.solve.symbolic.values import (
+    JSON,
+    NULL,
+    ODD,
+    Fail,
+    Value,
+    handle_of,
+    merge,
+    oddness_of,
+    one_of,
+    single,
+)
+
+MAX_COMBINATIONS = 64
+BUILTINS: dict[str, Model] = {}
+
+
+@model(ops.CALL_BUILTIN)
+def _call(fail: Fail, builtin: Builtin, *arguments: Value) -> Value:
+    with suppress(NotKnownError):
+        return _run_each(fail, builtin, arguments)
+    if builtin.name in BUILTINS:
+        return BUILTINS[builtin.name](fail, *arguments)
+    if builtin.name == "json::encode" and [case.kind for case in arguments[0]] == [int]:
+        return MODELS[ops.NUMBER_TEXT](fail, *arguments)
+    if builtin.name == "json::decode":
+        return _decode(fail, builtin, arguments[0][0].payload)
+    return _anything(fail, builtin, *arguments)
+
+
+def _decode(fail: Fail, decode: Builtin, text: Term, room: int = 4) -> Value:
+    """The text of a whole number has a model, since that is RSS's only way from a float to an int."""
+    if text.op == "ite" and room:
+        test, then, otherwise = text.args
+        sides = (test, then), (not_(test), otherwise)
+        return merge(test, *(_decode(under(fail, guard), decode, side, room - 1) for guard, side in sides))
+    if text.is_const:
+        return _run_each(fail, decode, (single(str, text),))
+    if text.value not in (("text", int), ("text", float)):
+        return _anything(fail, decode, single(str, text))
+    if (number := text.args[0]).sort == "Int":
+        return single(int, number)
+    is_whole = and_(equal(t.floor(number), number), t.at_most(t.absolute(number), floats.of(floats.EXACT_INTS)))
+    whole = t.apply(
+        "as int",
+        "Int",
+        number,
+        low=MIN_INT,
+        high=MAX_INT,
+        facts=lambda it: [implies(is_whole, equal(t.to_real(it), number))],
+    )
+    other = _anything(under(fail, not_(is_whole)), decode, single(str, text))
+    return merge(is_whole, single(int, whole), other)
+
+
+def _anything(fail: Fail, builtin: Builtin, *arguments: Value) -> Value:
+    handles = [*map(handle_of, arguments)]
+    if _may_fail(builtin, arguments):
+        fail(t.apply(("fails", builtin.name), "Bool", *handles), t.apply(("error", builtin.name), "String", *handles))
+    if builtin.name == "print" and len(arguments) == 1:
+        return arguments[0]
+    oddness = JSON if builtin.name == "json::decode" or builtin.makes else max([ODD, *map(oddness_of, arguments)])
+    known = c.Known(array_of(PLAIN[KIND_NAMES[builtin.makes]]) if builtin.makes else UNKNOWN, oddness)
+    kinds = [kind for kind in known.kinds if kind in builtin.result]
+    return c.unknown(t.apply((builtin.name, known), "Node", *handles), known, kinds)
+
+
+def _run_each(fail: Fail, builtin: Builtin, arguments: tuple[Value, ...]) -> Value:
+    """Calls the real builtin, for each of the few values that its arguments can have."""
+    choices = [_choices(argument) for argument in arguments]
+    if prod(map(len, choices)) > MAX_COMBINATIONS:
+        raise NotKnownError
+    results = []
+    for chosen in product(*choices):
+        condition = and_(*(condition for condition, _ in chosen))
+        try:
+            results.append(
+                (condition, lift(builtin.code(*[new_meter()] * builtin.metered, *(value for _, value in chosen))))
+            )
+        except ScriptError as error:
+            fail(condition, error.code)
+    return one_of(results)
+
+
+def _choices(value: Value) -> list[tuple[Term, object]]:
+    if len(value) == 1 and type(term := value[0].payload) is Term:
+        return [(equal(term, each), concrete(single(value[0].kind, each))) for each in t.constants(term) or [term]]
+    return [(TRUE, concrete(value))]
+
+
+def _may_fail(builtin: Builtin, arguments: tuple[Value, ...]) -> bool:
+    namespace, _, name = builtin.name.rpartition("::")
+    if namespace == "re":  # Only a pattern or its flags can be wrong.
+        with suppress(NotKnownError, ScriptError):
+            named = zip(builtin.parameters, arguments, strict=False)
+            builtin.code(
+                new_meter(), *(concrete(value) if name in ("pattern", "flags") else "" for name, value in named)
+            )
+            return False
+    if builtin.name == "json::encode":
+        return oddness_of(arguments[0]) != JSON
+    is_total = namespace == "math" or name in ("to_hex", "to_base64", "to_utf8_lossy", "to_array_u8")
+    return not (is_total or (name in ("print", "println") and len(arguments) == 1))
+
+
+def _on_payloads(name: str) -> Callable[[Callable[..., Value]], None]:
+    """For a builtin whose arguments each have one kind, and which never fails."""
+
+    def declare(function: Callable[..., Value]) -> None:
+        BUILTINS[name] = lambda fail, *arguments: function(*(argument[0].payload for argument in arguments))
+
+    return declare
+
+
+def _assert(fail: Fail, condition: Value) -> Value:
+    fail(not_(condition[0].payload), "assertion_failed")
+    return NULL
+
+
+# Strings
+
+
+@_on_payloads("string_contains")
+def _contains(text: Term, needle: Term) -> Value:
+    return boolean(t.contains(text, needle))
+
+
+@_on_payloads("string_lower_ascii")
+def _lower(text: Term) -> Value:
+    def facts(lowered: Term) -> list[Term]:
+        return [equal(t.length(lowered), t.length(text))]
+
+    return single(
+        str, text if text.value == "lower" and not text.is_const else t.apply("lower", "String", text, facts=facts)
+    )
+
+
+@_on_payloads("string_replace_literal")
+def _replace(text: Term, needle: Term, replacement: Term) -> Value:
+    return single(str, ite(_occurs(text, needle), t.apply("replaced", "String", text, needle, replacement), text))
+
+
+def _occurs(text: Term, needle: Term) -> Term:
+    return and_(not_(equal(needle, EMPTY)), t.contains(text, needle))
+
+
+@_on_payloads("string_split_literal")
+def _split(text: Term, delimiter: Term) -> Value:
+    """The first part is exact, and so is whether there are more."""
+
+    def facts(_: Term) -> Iterator[Term]:
+        occurs, count = _occurs(text, delimiter), c.length(parts[0].payload)
+        first = ite(occurs, t.substring(text, ZERO, t.most(t.place_of(text, delimiter), ZERO)), text)
+        yield and_(t.less(ZERO, count), equal(occurs, t.less(ONE, count)))
+        yield equal(c.item(parts[0].payload, ZERO)[0].payload, first)
+
+    parts = c.unknown(t.apply("split", "Node", text, delimiter), c.Known(array_of(PLAIN["string"])), facts=facts)
+    return parts
+
+
+@_on_payloads("bytes::from_utf8")
+def _from_utf8(text: Term) -> Value:
+    def facts(data: Term) -> list[Term]:
+        return [t.between(t.length(text), t.length(data), t.times(t.length(text), const(4)))]
+
+    return single(bytes, t.apply("utf8", "String", text, facts=facts))
+
+
+# Numbers
+
+
+def _math(on_ints: Callable[..., Term], on_floats: Callable[..., Term], kind: type | None = None) -> Model:
+    return lambda fail, *arguments: numeric(
+        fail,
+        [*arguments],
+        lambda _, *ints: single(kind or int, on_ints(*ints)),
+        lambda _, *reals: single(kind or float, on_floats(*reals)),
+    )
+
+
+def _pick(is_better: Callable[[Term, Term], Term], one: Term, other: Term) -> Term:
+    return ite(or_(floats.compare(is_better, other, one), floats.is_nan(one)), other, one)
+
+
+def _clamp(fail: Fail, *arguments: Value) -> Value:
+    def clamp(kind: type, compare: Callable[..., Term], fail: Fail, value: Term, low: Term, high: Term) -> Value:
+        fail(not_(compare(t.at_most, low, high)), "invalid_argument")
+        return single(kind, ite(compare(t.less, value, low), low, ite(compare(t.less, high, value), high, value)))
+
+    on_ints = partial(clamp, int, lambda test, *ints: test(*ints))
+    return numeric(fail, [*arguments], on_ints, partial(clamp, float, floats.compare))
+
+
+BUILTINS |= {
+    "assert": _assert,
+    "math::abs": _math(lambda whole: wrap(t.absolute(whole)), floats.absolute),
+    "math::min": _math(t.least, partial(_pick, t.less)),
+    "math::max": _math(t.most, partial(_pick, lambda one, other: t.less(other, one))),
+    "math::clamp": _clamp,
+    "math::is_nan": _math(lambda _: t.FALSE, floats.is_nan, bool),
+    "math::is_finite": _math(lambda _: TRUE, floats.is_finite, bool),
+    "math::is_infinite": _math(lambda _: t.FALSE, lambda real: equal(floats.absolute(real), floats.INFINITY), bool),
+    **{f"math::{name}": _math(lambda whole: whole, rounding) for name, rounding in floats.ROUNDINGS.items()},
+    # These are called only through a variable.
+    **{"type": MODELS[ops.KIND_NAME], "len": MODELS[ops.LENGTH], "count": MODELS[ops.LENGTH], "get": MODELS[ops.INDEX]},
+    **{"has": MODELS[ops.HAS], "keys": MODELS[ops.KEYS], "set": MODELS[ops.PUT]},
+}

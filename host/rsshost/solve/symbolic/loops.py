@@ -1,0 +1,165 @@
+"""Loops. Passes are run one by one while their number is evidently small, or up to a bound.
+
+Without a bound, the remaining passes are summarised. What the loop changes becomes unknown: it stands for the state at
+the start of some pass. One more pass is run from there. A probe in it stands for that probe in any pass, and what comes
+after the loop takes it for the last pass. Invariants say what is still known of the unknown state.
+"""
+
+from collections.abc import Hashable, Iterator
+from functools import cache
+from typing import Any, NamedTuple, Protocol
+
+from rsshost.compile.ir import Block, Loop, Var
+from rsshost.solve.symbolic import collections as c
+from rsshost.solve.symbolic import fingerprints
+from rsshost.solve.symbolic import terms as t
+from rsshost.solve.symbolic.operators import SEQUENCES, size
+from rsshost.solve.symbolic.state import LIMIT, Effects, Exits, State, join_all
+from rsshost.solve.symbolic.terms import TRUE, ZERO, Term, and_, implies
+from rsshost.solve.symbolic.values import KINDS, Value, handle_of, oddness_of
+
+# How many passes that depend on the context are run one by one, if their number is evidently small.
+FEW = 40
+# And how many that do not.
+MANY = 1000
+
+
+class Runner(Protocol):
+    passes: int | None
+    inductions: "dict[Term, Induction]"
+
+    def run(self, block: Block, state: State, effects: Effects, exits: Exits) -> State | None: ...
+
+
+class Guess(NamedTuple):
+    """A condition that holds before the first pass, said of the start of a pass and of its end."""
+
+    before: Term
+    after: Term
+
+
+class Induction(NamedTuple):
+    """The guesses that hold after a pass, given that they held before it, are invariants."""
+
+    goes_on: Term
+    guesses: tuple[Guess, ...]
+
+
+class Form(NamedTuple):
+    """What a changing value may be."""
+
+    kinds: tuple[type, ...]
+    oddness: int
+
+
+def run(machine: Runner, loop: Loop, entry: State, effects: Effects) -> State | None:
+    guard, known, variables = entry.guard, entry.known, [*entry.locals]
+    state: State | None = entry
+    ends: list[State] = []
+    passes = total = 0
+    while state:
+        total += 1
+        before = state.guard
+        state, exits = _one_pass(machine, loop, state, effects, variables)
+        ends += exits.breaks
+        passes += bool(exits.breaks) or total > MANY
+        if state and not exits.breaks:
+            state.guard = before
+        if not state or not passes or (passes <= FEW and exits.tests and _is_countable(exits.tests[0])):
+            continue
+        if not machine.passes:
+            ends += _summarise(machine, loop, state, effects)
+            break
+        if passes > machine.passes:
+            effects.fail(state.guard, LIMIT)
+            break
+    end = join_all(ends, known)
+    return end and State(end.locals, end.shared, guard, known)
+
+
+def _one_pass(
+    machine: Runner, loop: Loop, state: State, effects: Effects, variables: list[Var]
+) -> tuple[State | None, Exits]:
+    """A variable that was not set before the loop is set anew in each pass before it is read."""
+    known, exits = state.known, Exits()
+    end = machine.run(loop.body, state, effects, exits)
+    if end := join_all([*exits.continues, *[end] * bool(end)], known):  # type: ignore[list-item]
+        end.locals = {variable: end.locals[variable] for variable in variables}
+    return end, exits
+
+
+def _is_countable(test: Term) -> bool:
+    test = test.args[0] if test.op == "not" else test
+    return test.is_const or (test.op == "<" and all(side.high - side.low <= FEW for side in test.args))
+
+
+@cache
+def _fingerprint(loop: Loop) -> fingerprints.Print:
+    return fingerprints.of_block(loop.body, [])
+
+
+def _summarise(machine: Runner, loop: Loop, entry: State, effects: Effects) -> list[State]:
+    name, variables, _ = _fingerprint(loop)
+    first: dict[Any, Value] = {variable: entry.locals[variable] for variable in variables if variable in entry.locals}
+    labels: dict[Any, Hashable] = {variable: at for at, variable in enumerate(variables)} | {
+        key: key for key in entry.shared
+    }
+    first |= entry.shared
+    inputs = t.apply((name, *map(labels.get, first)), "Node", *map(handle_of, first.values()))
+    forms: dict[Any, Form] = {}
+    while True:
+        nodes = {key: t.apply(("changing", labels[key], form), "Node", inputs) for key, form in forms.items()}
+        start = first | {
+            key: c.unknown(nodes[key], c.Known(oddness=form.oddness), [*form.kinds]) for key, form in forms.items()
+        }
+        # The path to the loop must play no part: the same loop on the same inputs has the same summary anywhere.
+        state = State(
+            {key: start.get(key, value) for key, value in entry.locals.items()},
+            {key: start[key] for key in entry.shared},
+        )
+        end, exits = _one_pass(machine, loop, state, inner := Effects(), [*entry.locals])
+        last: dict[Any, Value] = {**end.locals, **end.shared} if end else start
+        changed = {key: _form_of(start[key], last[key]) for key in first if last[key] != start[key]}
+        if changed.items() <= forms.items():
+            break
+        forms |= changed
+    if end:
+        limits = [side for test in exits.tests for side in _sides(test) if inputs not in t.cone([side], {})]
+        guesses = _guesses([(first[key], start[key], last[key]) for key in forms], limits)
+        machine.inductions[inputs] = Induction(and_(end.guard, t.not_(inner.failed)), tuple(guesses))
+        inner.fail(end.guard, LIMIT)
+    effects.include(inner, entry.guard)
+    return [State(each.locals, each.shared, and_(entry.guard, each.guard)) for each in exits.breaks]
+
+
+def _form_of(*values: Value) -> Form:
+    kinds = {case.kind for value in values for case in value}
+    return Form(tuple(kind for kind in KINDS if kind in kinds), max(map(oddness_of, values)))
+
+
+def _guesses(changes: list[tuple[Value, Value, Value]], limits: list[Term]) -> Iterator[Guess]:
+    """That an int, a bool or a length moves one way only, never passes a limit, or keeps its order with another.
+
+    Each change is a value before the loop, at the start of a pass and at its end.
+    """
+    measures = [
+        [_measure(kind, value[0].payload) for value in values]
+        for values in changes
+        if len(values[1]) == 1 and (kind := values[1][0].kind) in (int, bool, dict, *SEQUENCES)
+    ]
+    for at, measure in enumerate(measures):
+        for other in [[limit] * 3 for limit in dict.fromkeys([measure[0], ZERO, *limits])] + measures[:at]:
+            for sides in (measure, other), (other, measure):
+                held, before, after = map(t.at_most, *sides)
+                if implies(held, before) is not TRUE:
+                    yield Guess(implies(held, before), implies(held, after))
+
+
+def _measure(kind: type, payload: Any) -> Term:
+    return payload if kind is int else t.ite(payload, t.ONE, ZERO) if kind is bool else size(kind, payload)
+
+
+def _sides(test: Term) -> list[Term]:
+    if test.op in ("not", "and"):
+        return [side for part in test.args for side in _sides(part)]
+    return [side for side in test.args if test.op == "<" and side.sort == "Int"]

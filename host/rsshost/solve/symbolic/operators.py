@@ -1,0 +1,377 @@
+"""A model for each op of lowering that only computes. Each takes `fail` and its operands, and gives its result."""
+
+from collections.abc import Callable
+from functools import partial
+from types import NoneType
+from typing import Any
+
+from rsshost.compile import ops
+from rsshost.compile.op import Op
+from rsshost.runtime import operators as runtime
+from rsshost.runtime.display import float_text
+from rsshost.runtime.values import KIND_NAMES, MAX_INT, MIN_INT, Kinds
+from rsshost.runtime.values import Callable as Function
+from rsshost.solve.symbolic import collections as c
+from rsshost.solve.symbolic import equality, floats
+from rsshost.solve.symbolic import terms as t
+from rsshost.solve.symbolic.concrete import new_meter
+from rsshost.solve.symbolic.terms import FALSE, ONE, TRUE, ZERO, Term, and_, const, ite, not_, or_
+from rsshost.solve.symbolic.values import (
+    ABSENT,
+    JSON,
+    NULL,
+    WILD,
+    Absent,
+    Case,
+    Fail,
+    Value,
+    each_case,
+    guard_of,
+    handle_of,
+    merge,
+    oddness_of,
+    one_of,
+    only,
+    payload_of,
+    scalar,
+    single,
+    without,
+)
+
+Model = Callable[..., Value]
+MODELS: dict[Op, Model] = {}
+MISMATCH = "type_mismatch"
+TEXTS, SEQUENCES = (str, bytes), (str, bytes, list)
+PERIOD = 2**64
+
+
+def model(*modelled: Op) -> Callable[[Model], Model]:
+    def declare(function: Model) -> Model:
+        MODELS.update(dict.fromkeys(modelled, function))
+        return function
+
+    return declare
+
+
+def require(fail: Fail, value: Value, *kinds: type, code: str = MISMATCH) -> Value:
+    fail(not_(guard_of(value, *kinds)), code)
+    return only(value, *kinds)
+
+
+def under(fail: Fail, guard: Term) -> Fail:
+    return lambda condition, code: fail(and_(guard, condition), code)
+
+
+def _by_kind(fail: Fail, value: Value, work: Callable[[Fail, type, Any], Value]) -> Value:
+    return each_case(value, lambda case: work(under(fail, case.guard), case.kind, case.payload))
+
+
+def boolean(term: Term) -> Value:
+    return single(bool, term)
+
+
+# Kinds
+
+
+@model(ops.MOVE, ops.ADMIT, ops.END_BORROW)
+def _move(fail: Fail, value: Value) -> Value:
+    return value
+
+
+@model(ops.EXPORT)
+def _export(fail: Fail, value: Value) -> Value:
+    if oddness_of(value) == WILD:
+        fail(t.apply("has keys that merge", "Bool", handle_of(value)), "invalid_value")
+    return value
+
+
+@model(ops.CHECK)
+def _check(fail: Fail, value: Value, kinds: Kinds, _: str) -> Value:
+    return require(fail, value, *kinds)
+
+
+@model(ops.DEFINED)
+def _defined(fail: Fail, value: Value, _: str) -> Value:
+    fail(guard_of(value, NoneType), "undefined_function")
+    return without(value, NoneType)
+
+
+@model(ops.WIDEN)
+def widen(fail: Fail, value: Value) -> Value:
+    if not payload_of(value, int):
+        return value
+    return merge(guard_of(value, int), single(float, floats.from_int(payload_of(value, int))), without(value, int))
+
+
+@model(ops.IS)
+def _is(fail: Fail, value: Value, kinds: Kinds) -> Value:
+    return boolean(guard_of(value, *kinds))
+
+
+# So that `type(x) == "int"` becomes the very guard of that case.
+_named: dict[Term, Value] = {}
+
+
+@model(ops.KIND_NAME)
+def _kind_name(fail: Fail, value: Value) -> Value:
+    name = each_case(value, lambda case: scalar(KIND_NAMES[case.kind]))
+    _named[name[0].payload] = value
+    return name
+
+
+# Operators
+
+
+@model(ops.NOT)
+def _not(fail: Fail, test: Value) -> Value:
+    return boolean(not_(payload_of(test, bool)))
+
+
+@model(ops.EQUAL)
+def _equal(fail: Fail, left: Value, right: Value) -> Value:
+    for one, other in (left, right), (right, left):
+        if len(one) == 1 == len(other) and one[0].kind is other[0].kind is str and other[0].payload.is_const:
+            kinds = [kind for kind, name in KIND_NAMES.items() if name == other[0].payload.value]
+            if named := _named.get(one[0].payload):
+                return boolean(guard_of(named, *kinds))
+    return boolean(equality.equal(left, right))
+
+
+def wrap(exact: Term) -> Term:
+    low, high = const(MIN_INT), const(MAX_INT)
+    if exact.low >= MIN_INT - PERIOD and exact.high <= MAX_INT + PERIOD:
+        wrapped = ite(t.less(exact, low), t.plus(exact, const(PERIOD)), t.minus(exact, const(PERIOD)))
+    elif exact.is_const:
+        wrapped = const((exact.value - MIN_INT) % PERIOD + MIN_INT)
+    else:
+        wrapped = t.plus(t.make("mod", "Int", t.minus(exact, low), const(PERIOD), low=0, high=PERIOD - 1), low)
+    return t.within(ite(t.between(low, exact, high), exact, wrapped), MIN_INT, MAX_INT)
+
+
+def _divide(part: int, fail: Fail, left: Term, right: Term) -> Term:
+    """The quotient is part 0, and the remainder part 1."""
+    fail(t.equal(right, ZERO), "division_by_zero")
+    fail(and_(t.equal(left, const(MIN_INT)), t.equal(right, const(-1))), "integer_overflow")
+    size = t.divided(t.within(t.absolute(left), 0, PERIOD), t.most(t.absolute(right), ONE))[part]
+    is_negative = t.less(left, ZERO) if part else not_(t.equal(t.less(left, ZERO), t.less(right, ZERO)))
+    return wrap(ite(is_negative, t.negated(size), size))
+
+
+def as_float(number: Value) -> Term:
+    return widen(lambda *_: None, only(number, int, float))[0].payload  # type: ignore[no-any-return]
+
+
+def numeric(fail: Fail, operands: list[Value], on_ints: Callable[..., Value], on_floats: Callable[..., Value]) -> Value:
+    """`on_ints` takes `fail` and Ints. Unless all are ints, `on_floats` takes `fail` and floats."""
+    numbers = [require(fail, operand, int, float) for operand in operands]
+    if not all(numbers):
+        return ()
+    are_ints = and_(*(guard_of(number, int) for number in numbers))
+    whole = () if are_ints is FALSE else on_ints(under(fail, are_ints), *(payload_of(each, int) for each in numbers))
+    return (
+        whole
+        if are_ints is TRUE
+        else merge(are_ints, whole, on_floats(under(fail, not_(are_ints)), *map(as_float, numbers)))
+    )
+
+
+def _arithmetic(
+    symbol: str, name: str, exactly: Callable[[Fail, Term, Term], Term], fail: Fail, *operands: Value
+) -> Value:
+    def on_floats(_: Fail, left: Term, right: Term) -> Value:
+        if left.is_const and right.is_const:
+            return scalar(
+                getattr(runtime, name)(new_meter(), floats.value_of(left.value), floats.value_of(right.value))
+            )
+        return single(float, floats.arithmetic(symbol, left, right))
+
+    return numeric(fail, [*operands], lambda *args: single(int, exactly(*args)), on_floats)
+
+
+def _ordering(test: Callable[[Term, Term], Term], fail: Fail, *operands: Value) -> Value:
+    def on_floats(_: Fail, left: Term, right: Term) -> Value:
+        return boolean(floats.compare(test, left, right))
+
+    return numeric(fail, [*operands], lambda _, left, right: boolean(test(left, right)), on_floats)
+
+
+_add_numbers = partial(_arithmetic, "+", "add", lambda _, left, right: wrap(t.plus(left, right)))
+MODELS |= {
+    ops.SUBTRACT: partial(_arithmetic, "-", "subtract", lambda _, left, right: wrap(t.minus(left, right))),
+    ops.MULTIPLY: partial(_arithmetic, "*", "multiply", lambda _, left, right: wrap(t.times(left, right))),
+    ops.DIVIDE: partial(_arithmetic, "/", "divide", partial(_divide, 0)),
+    ops.REMAINDER: partial(_arithmetic, "%", "remainder", partial(_divide, 1)),
+    ops.LESS: partial(_ordering, t.less),
+    ops.AT_MOST: partial(_ordering, t.at_most),
+    ops.GREATER: partial(_ordering, lambda left, right: t.less(right, left)),
+    ops.AT_LEAST: partial(_ordering, lambda left, right: t.at_most(right, left)),
+}
+
+
+@model(ops.ADD)
+def _add(fail: Fail, left: Value, right: Value) -> Value:
+    joins = []
+    for kind, guard, payload in left:
+        if kind in SEQUENCES and (other := payload_of(right, kind)):
+            both = (c.joined if kind is list else t.concat)(payload, other)
+            joins.append((and_(guard, guard_of(right, kind)), single(kind, both)))
+    is_sum = not_(or_(*(guard for guard, _ in joins)))
+    return one_of([*joins, (is_sum, _add_numbers(under(fail, is_sum), left, right))])
+
+
+@model(ops.NEGATE)
+def _negate(fail: Fail, value: Value) -> Value:
+    return numeric(
+        fail,
+        [value],
+        lambda _, whole: single(int, wrap(t.negated(whole))),
+        lambda _, real: single(float, floats.negate(real)),
+    )
+
+
+@model(ops.NUMBER_TEXT)
+def _number_text(fail: Fail, value: Value) -> Value:
+    def text(case: Case) -> Value:
+        kind, _, number = case
+        if kind not in (int, float):
+            return single(kind, number)
+        if number.is_const:
+            return scalar(str(number.value) if kind is int else float_text(floats.value_of(number.value)))
+        return single(str, t.apply(("text", kind), "String", number, facts=lambda text: [t.less(ZERO, t.length(text))]))
+
+    return each_case(value, text) if any(case.kind in (int, float) for case in value) else value
+
+
+# Collections
+
+
+def size(kind: type, collection: Any) -> Term:
+    return t.length(collection) if kind in TEXTS else c.length(collection)
+
+
+@model(ops.LENGTH)
+def _length(fail: Fail, collection: Value) -> Value:
+    return each_case(only(collection, dict, *SEQUENCES), lambda case: single(int, size(case.kind, case.payload)))
+
+
+def _by_key(fail: Fail, key: Value, work: Callable[[c.Key], Value]) -> Value:
+    fail(guard_of(key, list, dict, Function), "invalid_key")
+    return each_case(without(key, list, dict, Function), lambda case: work(c.Key(case.kind, case.payload)))
+
+
+def _is_inside(kind: type, sequence: Any, position: Term) -> Term:
+    return and_(t.at_most(ZERO, position), t.less(position, size(kind, sequence)))
+
+
+def _at(kind: type, sequence: Any, position: Term) -> Value:
+    if kind is list:
+        return c.item(sequence, position)
+    one = t.substring(sequence, t.most(position, ZERO), ite(_is_inside(kind, sequence, position), ONE, ZERO))
+    if kind is str:
+        return single(str, one)
+    return single(int, const(ord(one.value or "\0")) if one.is_const else t.apply("byte", "Int", one, low=0, high=255))
+
+
+@model(ops.HAS)
+def _has(fail: Fail, collection: Value, key: Value) -> Value:
+    def has(fail: Fail, kind: type, payload: Any) -> Value:
+        if kind is dict:
+            return _by_key(fail, key, lambda key: boolean(c.has(payload, key)))
+        return each_case(require(fail, key, int), lambda at: boolean(_is_inside(kind, payload, at.payload)))
+
+    return _by_kind(fail, require(fail, collection, dict, list, bytes), has)
+
+
+@model(ops.INDEX, ops.AT)
+def _index(fail: Fail, collection: Value, key: Value) -> Value:
+    def index(fail: Fail, kind: type, payload: Any) -> Value:
+        if kind is dict:
+            found = _by_key(fail, key, partial(c.member, payload))
+            fail(guard_of(found, Absent), "key_not_found")
+            return without(found, Absent)
+        if not (position := payload_of(require(fail, key, int), int)):
+            return ()
+        fail(not_(_is_inside(kind, payload, position)), "index_out_of_bounds")
+        return _at(kind, payload, position)
+
+    return _by_kind(fail, require(fail, collection, dict, *SEQUENCES), index)
+
+
+@model(ops.PEEK, ops.GET)
+def _peek(fail: Fail, collection: Value, key: Value) -> Value:
+    def peek(fail: Fail, kind: type, payload: Any) -> Value:
+        if kind is dict:
+            found = _by_key(fail, key, partial(c.member, payload))
+            return found and merge(guard_of(found, Absent), NULL, without(found, Absent))
+        if kind not in (list, str) or not (position := payload_of(key, int)):
+            return NULL
+        return merge(and_(guard_of(key, int), _is_inside(kind, payload, position)), _at(kind, payload, position), NULL)
+
+    return _by_kind(fail, collection, peek)
+
+
+@model(ops.KEYS)
+def _keys(fail: Fail, collection: Value) -> Value:
+    def keys(case: Case) -> Value:
+        return single(list, c.keys(case.payload) if case.kind is dict else c.built(c.Positions, c.length(case.payload)))
+
+    return each_case(require(fail, collection, dict, list), keys)
+
+
+@model(ops.LOOP_KEYS)
+def _loop_keys(fail: Fail, entries: Value) -> Value:
+    names = c.keys(payload_of(entries, dict))
+    if (count := c.length(names).high) <= equality.SHORT:
+        for at in map(const, range(int(count))):
+            fail(and_(t.less(at, c.length(names)), not_(guard_of(c.item(names, at), str))), "invalid_key")
+    elif names.oddness != JSON or payload_of(entries, dict).oddness != JSON:
+        fail(t.apply("has a key that is no string", "Bool", handle_of(entries)), "invalid_key")
+    return single(list, names)
+
+
+@model(ops.SLICE)
+def _slice(fail: Fail, sequence: Value, *bounds: Value) -> Value:
+    sequence = require(fail, sequence, *SEQUENCES)
+    start, end = (payload_of(require(fail, bound, int), int) for bound in bounds)
+
+    def cut(case: Case) -> Value:
+        total = size(case.kind, case.payload)
+        first = t.least(t.most(start, ZERO), total)
+        last = t.within(ite(t.less(end, ZERO), t.plus(total, end), t.least(end, total)), -PERIOD, total.high)
+        count = ite(t.less(start, ZERO), ZERO, t.most(t.minus(last, first), ZERO))
+        return single(case.kind, (c.sliced if case.kind is list else t.substring)(case.payload, first, count))
+
+    return each_case(sequence, cut) if start and end else ()
+
+
+@model(ops.BUILD_ARRAY)
+def _build_array(fail: Fail, *members: Value) -> Value:
+    return single(list, c.items(members))
+
+
+@model(ops.BUILD_MAP)
+def _build_map(fail: Fail, *keys_and_members: Value) -> Value:
+    entries = single(dict, c.NO_ENTRIES)
+    for key, member in zip(keys_and_members[::2], keys_and_members[1::2], strict=True):
+        entries = _put(fail, entries, key, member)
+    return entries
+
+
+@model(ops.PUT, ops.PUT_WITHIN_SIZE)
+def _put(fail: Fail, collection: Value, key: Value, member: Value) -> Value:
+    def put(fail: Fail, kind: type, payload: Any) -> Value:
+        if kind is dict:
+            stored = merge(guard_of(member, NoneType), ABSENT, without(member, NoneType))
+            return _by_key(fail, key, lambda key: single(dict, c.built(c.Written, payload, key, stored)))
+        if not (position := payload_of(require(fail, key, int), int)):
+            return ()
+        fail(not_(t.between(ZERO, position, c.length(payload))), "index_out_of_bounds")
+        return single(list, c.placed(payload, position, member))
+
+    return _by_kind(fail, require(fail, collection, dict, list), put)
+
+
+@model(ops.TAKE)
+def _take(fail: Fail, collection: Value, key: Value) -> Value:
+    emptied = _put(lambda *_: None, collection, key, NULL)
+    return merge(guard_of(collection, dict, list), emptied, without(collection, dict, list))

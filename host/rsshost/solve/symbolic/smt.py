@@ -1,0 +1,197 @@
+"""Hands a formula to Z3, with the facts of every unknown function in it.
+
+Z3 is slow with strings, floats and products, and most formulas hold whatever those do. So a formula is first tried with
+less detail. What is impossible with less detail is impossible with more.
+"""
+
+import ctypes
+from collections.abc import Callable, Iterable
+from enum import IntEnum
+from fractions import Fraction
+from functools import cache
+from itertools import islice
+from time import monotonic
+from typing import Any
+
+from rsshost.solve import INSTALL_SOLVER
+from rsshost.solve.budget import Budget
+from rsshost.solve.symbolic import collections, floats
+from rsshost.solve.symbolic import terms as t
+from rsshost.solve.symbolic.terms import Term
+
+try:
+    import z3  # type: ignore[import-untyped]
+except ImportError as error:
+    raise ImportError(INSTALL_SOLVER) from error
+
+# Z3 counts its own work, in units that are the same on every run.
+UNITS_PER_SECOND = 2_500_000
+SECONDS_PER_TERM = 25e-6
+SECONDS_PER_PROBLEM = 4e-3
+SECONDS_PER_CHECK = 2e-3
+# Some of its work is not counted. The clock stops a check that takes this many times its share.
+OVERRUN = 4
+LAST_CHARACTER = 0x2FFFF
+
+
+class Detail(IntEnum):
+    # A string or a float is a mere name, which is written as an Int. Its operations are unknown functions, and so are
+    # the product and the quotient of two unknown Ints.
+    LEAST = 0
+    NUMBERS = 1
+    STRINGS = 2
+
+
+def _needs(term: Term) -> Detail:
+    """The least detail at which Z3 is told what the term's operator means."""
+    if term.op.startswith("str."):
+        return Detail.STRINGS
+    is_linear = (
+        term.op not in ("*", "div", "mod") or term.args[1].is_const or (term.op == "*" and term.args[0].is_const)
+    )
+    is_real = term.sort == "Real" or (term.op == "<" and term.args[0].sort == "Real")
+    return Detail.NUMBERS if is_real or not is_linear else Detail.LEAST
+
+
+@cache
+def _facts(term: Term) -> list[Term]:
+    if term.op in ("div", "mod") and not term.args[1].is_const:
+        return [t.at_most(term, term.args[0]), *[t.less(term, term.args[1])] * (term.op == "mod")]
+    return [*term.facts(term)] if term.facts else []
+
+
+def with_facts(
+    roots: list[Term], detail: Detail, more: Callable[[Term], Iterable[Term]]
+) -> tuple[list[Term], list[Term]]:
+    """The facts that bear on some formulas, and all the terms of both."""
+    hidden = "Real" if detail == Detail.LEAST else ""
+    facts: list[Term] = []
+    found, seen = t.cone(roots, {}, hidden), 0
+    for is_last in False, True:
+        while new := [term for term in islice(found, seen, None) if term.sort != hidden]:
+            seen = len(found)
+            facts += (added := [fact for term in new for fact in (*_facts(term), *more(term))])
+            t.cone(added, found, hidden)
+        if not is_last:
+            facts += (
+                added := [*collections.listing_facts([*found]), *(() if hidden else floats.ordering_facts([*found]))]
+            )
+            t.cone(added, found, hidden)
+    return facts, [*found]
+
+
+class Problem:
+    """Some facts, which can be checked together with any Bools among the terms.
+
+    Each has a Z3 context of its own, so that its answers do not depend on what was asked or freed before.
+    """
+
+    def __init__(self, facts: list[Term], terms: list[Term], detail: Detail, budget: Budget) -> None:
+        budget.spend(SECONDS_PER_PROBLEM + SECONDS_PER_TERM * len(terms))
+        self.terms, self._detail, self._budget, self._context = terms, detail, budget, z3.Context()
+        self._places = {term: at for at, term in enumerate(terms)}
+        self._names = {"": 0}
+        self._functions: dict[object, str] = {}
+        self._lines = ["(declare-sort Node 0)"]
+        self._asserted = [f"t{self._places[fact]}" for fact in facts]
+        for at, term in enumerate(terms):
+            expression = self._expression_text(term, at)
+            self._lines.append(f"(define-fun t{at} () {self._sort(term)} {expression})")
+        if length := self._functions.get(("str.len", "Int", "Int")):
+            self._asserted += [f"(= ({length} {name}) {len(text)})" for text, name in self._names.items()]
+        # A formula for each term is the only way to get hold of what the parser makes of it.
+        held = "".join(f"(assert (= t{at} t{at}))" for at in range(len(terms)))
+        script = "\n".join([*self._lines, held, f"(assert (and true {' '.join(self._asserted)}))"])
+        self._parsed = z3.parse_smt2_string(script, ctx=self._context)
+        self._model: Any = None
+
+    def more_detail(self) -> Detail | None:
+        """The next that would tell Z3 anything new."""
+        needed = {_needs(term) for term in self.terms if term.op != "str.len"}
+        if any(ord(max(text, default=" ")) > LAST_CHARACTER for text in self._names):
+            needed.discard(Detail.STRINGS)
+        return min((detail for detail in needed if detail > self._detail), default=None)
+
+    def _sort(self, term: Term) -> str:
+        is_name = self._detail < {"String": Detail.STRINGS, "Real": Detail.NUMBERS}.get(term.sort, Detail.LEAST)
+        return "Int" if is_name else term.sort
+
+    def _expression_text(self, term: Term, at: int) -> str:
+        if term.sort == "Real" and self._detail == Detail.LEAST:
+            return self._function(term, [], "Int")
+        if term.is_const and term.sort == "String" and self._detail < Detail.STRINGS:
+            return str(self._names.setdefault(term.value, len(self._names)))
+        if term.is_const:
+            return _literal(term.value)
+        operator, args = term.op, [f"t{self._places[arg]}" for arg in term.args]
+        if operator == "apply" or _needs(term) > self._detail:
+            name = (term.value,) if operator == "apply" else operator
+            operator = self._function(name, [*map(self._sort, term.args)], self._sort(term))
+            if term.sort == "Int":
+                self._asserted.append(f"(<= {_literal(term.low)} t{at} {_literal(term.high)})")
+            if term.op == "str.len":
+                self._asserted.append(f"(= (= t{at} 0) (= {args[0]} 0))")
+        return f"({operator} {' '.join(args)})" if args else operator
+
+    def _function(self, name: object, parameters: list[str], result: str) -> str:
+        if (key := (name, *parameters, result)) not in self._functions:
+            self._functions[key] = f"f{len(self._functions)}"
+            self._lines.append(f"(declare-fun {self._functions[key]} ({' '.join(parameters)}) {result})")
+        return self._functions[key]
+
+    def _expression(self, term: Term) -> Any:
+        return self._parsed[self._places[term]].arg(0)
+
+    def check(self, *formulas: Term, but_not: list[Term] | None = None, share: float = 1) -> bool | None:
+        """Whether they can all hold while not all the others do. None if a share of the budget does not tell."""
+        if not (budget := self._budget.part(share)):
+            return None
+        solver = z3.SimpleSolver(ctx=self._context)
+        seconds = min(budget.clock.deadline - monotonic(), 1 + OVERRUN * budget.left, 1e6)
+        solver.set(rlimit=min(1 + int(budget.left * UNITS_PER_SECOND), 2**32 - 1), timeout=max(1, int(seconds * 1000)))
+        solver.add(self._parsed[len(self.terms)], *map(self._expression, formulas))
+        if but_not:
+            solver.add(z3.Not(z3.And(*map(self._expression, but_not))))
+        before = _work(solver)
+        result = solver.check()
+        if result == z3.unknown:
+            if "keyboard" in solver.reason_unknown():
+                budget.stop("it was interrupted")
+            budget.spend(budget.left)
+            return None
+        budget.spend(SECONDS_PER_CHECK + (_work(solver) - before) % 2**32 / UNITS_PER_SECOND)
+        self._model = solver.model() if result == z3.sat else self._model
+        return bool(result == z3.sat)
+
+    def value(self, term: Term) -> Any:
+        """In the last example found. A name that is none of the formula's strings stays an int."""
+        found = self._model.eval(self._expression(term), model_completion=True)
+        match self._sort(term):
+            case "Bool":
+                return z3.is_true(found)
+            case "Real":
+                return (found.approx(30) if z3.is_algebraic_value(found) else found).as_fraction()
+            case "String":
+                return _text(found)
+        number = found.as_long()
+        return [*self._names][number] if term.sort == "String" and 0 <= number < len(self._names) else number
+
+
+def _literal(value: Any) -> str:
+    if type(value) is bool:
+        return str(value).lower()
+    if type(value) is str:
+        return '"' + "".join(f"\\u{{{ord(character):x}}}" for character in value) + '"'
+    size = f"(/ {abs(value.numerator)}.0 {value.denominator}.0)" if type(value) is Fraction else str(abs(value))
+    return f"(- {size})" if value < 0 else size
+
+
+def _work(solver: Any) -> int:
+    return int(dict(iter(solver.statistics())).get("rlimit count", 0))
+
+
+def _text(string: Any) -> str:
+    """`as_string` would give escapes that cannot be told from backslashes."""
+    count = z3.Z3_get_string_length(string.ctx_ref(), string.as_ast())
+    z3.Z3_get_string_contents(string.ctx_ref(), string.as_ast(), count, characters := (ctypes.c_uint * count)())
+    return "".join(map(chr, characters))

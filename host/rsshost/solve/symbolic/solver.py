@@ -1,0 +1,209 @@
+"""Asks whether any input makes something happen: first of all inputs, and then of those within bounds."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Literal, NamedTuple
+
+from rsshost.checker.shapes import Shape, array_of
+from rsshost.compile.lower.program import Lowered
+from rsshost.solve.budget import Budget
+from rsshost.solve.conforming import conformed
+from rsshost.solve.subject import Input
+from rsshost.solve.symbolic import collections as c
+from rsshost.solve.symbolic import equality, examples, smt
+from rsshost.solve.symbolic import terms as t
+from rsshost.solve.symbolic.machine import MAX_RECURSION, Machine
+from rsshost.solve.symbolic.state import LIMIT, Effects
+from rsshost.solve.symbolic.terms import FALSE, MAX_LENGTH, TRUE, Term, and_, not_, or_
+from rsshost.solve.symbolic.values import UnsupportedError, Value, payload_of
+
+# The bounds that are tried in turn: the most items in an array of the context.
+LEVELS = (2, 4, 6, 8)
+INNER_ITEMS = 2
+# Loops may make this many passes more than an array has items.
+MORE_PASSES = 2
+MIN_TRIAL = 1.0
+# Z3 needs about this long for each float in a formula, so with less it is not asked.
+SECONDS_PER_FLOAT = 2e-3
+TOO_HARD = "it is too hard for the time given"
+
+
+class Answer(NamedTuple):
+    """`proved` and `bounded` say that no input does it, and `refuted` that this one does."""
+
+    verdict: Literal["proved", "bounded", "refuted", "unknown"]
+    input: Input | None = None
+    # The bounds, or why nothing is known.
+    detail: str = ""
+
+
+UNKNOWN = Answer("unknown", detail=TOO_HARD)
+
+
+class Run(NamedTuple):
+    result: Value
+    effects: Effects
+
+    def differs_from(self, other: "Run") -> Term:
+        mine, theirs = self.effects, other.effects
+        failed_alike = and_(mine.failed, theirs.failed, t.equal(mine.error, theirs.error))
+        gave_alike = and_(not_(mine.failed), not_(theirs.failed), equality.equal(self.result, other.result, nan=True))
+        return not_(or_(failed_alike, gave_alike))
+
+    def fails(self, but_not_with: Iterable[str] = ()) -> Term:
+        return and_(self.effects.failed, *(not_(self.effects.fails_with(code)) for code in (LIMIT, *but_not_with)))
+
+    def gives_false(self) -> Term:
+        return and_(not_(self.effects.failed), not_(payload_of(self.result, bool) or TRUE))
+
+
+class Scene:
+    """One unknown input, on which any number of policies can be run."""
+
+    def __init__(self, shape: Shape, hosts: Mapping[str, Shape], items: int | None, budget: Budget) -> None:
+        self.shape, self.hosts, self.items = shape, hosts, items
+        sizes = (items, min(items, INNER_ITEMS)) if items else (MAX_LENGTH,)
+        self.root = t.apply(("context", shape, sizes), "Node")
+        self.context = c.unknown(self.root, c.Known(shape, sizes=sizes))
+        self.results: dict[str, Term] = {}
+        arrays = {}
+        for name, result in hosts.items():
+            node = self.results[name] = t.apply(("results", name, result, sizes), "Node")
+            known = c.Known(array_of(result), sizes=(MAX_LENGTH, *sizes))
+            arrays[name] = c.unknown(node, known)[0].payload
+            t.within(c.length(arrays[name]), 1, MAX_LENGTH)
+        self.machine = Machine(budget, items and items + MORE_PASSES, arrays)
+        self._runs: dict[tuple[object, ...], Run] = {}
+        # Of the runs that the present question looks at.
+        self.cut_off = FALSE
+        # Seconds that were not enough to run a policy here, so that it is no use trying again with about as many.
+        self.too_little = 0.0
+
+    def run(self, lowered: Lowered, name: str = "run", *more: Value) -> Run:
+        """Calls a `pub fn` on the context, and any more arguments."""
+        if (key := (lowered.top_level, name, more)) not in self._runs:
+            self._runs[key] = Run(*self.machine.start(lowered.top_level, lowered.entries[name], self.context, *more))
+        if self.items:
+            self.cut_off = or_(self.cut_off, self._runs[key].effects.fails_with(LIMIT))
+        return self._runs[key]
+
+    def input_of(self, problem: smt.Problem) -> Input:
+        example = examples.Example(problem, [self.root, *self.results.values()])
+        functions = {name: example.of(node) or [None] for name, node in self.results.items()}
+        return {
+            "context": conformed(example.of(self.root), self.shape),
+            "functions": {name: conformed(functions[name], array_of(shape)) for name, shape in self.hosts.items()},
+        }
+
+
+# Gives the condition on which the thing happens.
+Question = Callable[[Scene], Term]
+# Whether it really does, on the compiled policy.
+Confirm = Callable[[Input], bool]
+
+
+class Solver:
+    def __init__(self, shape: Shape, hosts: Mapping[str, Shape]) -> None:
+        self._shape, self._hosts = shape, hosts
+        self._scenes: dict[int | None, Scene] = {}
+        self._invariants: dict[Term, list[Term]] = {}
+
+    def always(self, question: Question, confirm: Confirm, budget: Budget) -> Answer:
+        """For every input."""
+        return self._ask(None, question, confirm, budget)
+
+    def within_bounds(
+        self, question: Question, confirm: Confirm, budget: Budget, levels: Iterable[int] = LEVELS
+    ) -> Answer:
+        """The bounds are raised for as long as the budget lasts."""
+        best = UNKNOWN
+        for items in levels:
+            answer = self._ask(items, question, confirm, budget)
+            if answer.verdict != "bounded":
+                return best if answer.verdict == "unknown" and best.verdict == "bounded" else answer
+            best = answer
+        return best
+
+    def scene(self, items: int | None, budget: Budget) -> Scene:
+        """Ready for a new question."""
+        if items not in self._scenes:
+            self._scenes[items] = Scene(self._shape, self._hosts, items, budget)
+        scene = self._scenes[items]
+        scene.machine.budget, scene.cut_off = budget, FALSE
+        return scene
+
+    def _ask(self, items: int | None, question: Question, confirm: Confirm, budget: Budget) -> Answer:
+        scene = self.scene(items, budget)
+        if budget.left <= scene.too_little * 2:
+            return UNKNOWN
+        allowed = budget.left
+        try:
+            happens = question(scene)
+        except UnsupportedError as error:
+            scene.too_little = scene.too_little if budget or allowed < MIN_TRIAL else allowed
+            return Answer("unknown", detail=str(error))
+        answer = self._find(scene, and_(happens, not_(scene.cut_off)), confirm, budget)
+        if not items or answer.verdict != "proved":
+            return answer
+        bounds = f"arrays of up to {items} items" + f" ({INNER_ITEMS} inside another array)" * (items > INNER_ITEMS)
+        if scene.cut_off is not FALSE:
+            is_within = not_(scene.cut_off)
+            if self.problem(scene, [is_within], smt.Detail.LEAST, budget).check(is_within, share=0.3) is False:
+                return Answer("unknown", detail="no context keeps its loops within the bounds")
+            bounds += f", loops of up to {scene.machine.passes} passes, and recursion {MAX_RECURSION} deep"
+        return Answer("bounded", detail=bounds)
+
+    def _find(self, scene: Scene, formula: Term, confirm: Confirm, budget: Budget) -> Answer:
+        if formula is FALSE:
+            return Answer("proved")
+        # Invariants are dear to find, and most formulas hold without them.
+        facts, terms = smt.with_facts([formula], smt.Detail.LEAST, lambda term: self._invariants.get(term, []))
+        if any(term in scene.machine.inductions and term not in self._invariants for term in terms):
+            problem = smt.Problem(facts, terms, smt.Detail.LEAST, budget)
+            if problem.check(formula, share=0.4) is False:
+                return Answer("proved")
+        detail: smt.Detail | None = smt.Detail.LEAST
+        reason = ""
+        while detail is not None and budget:
+            facts, terms = self._with_facts(scene, [formula], detail, budget)
+            if detail and SECONDS_PER_FLOAT * sum(term.sort == "Real" for term in terms) > budget.left:
+                break
+            wishes = examples.wishes(terms, with_floats=detail >= smt.Detail.NUMBERS)
+            problem = smt.Problem(facts, [*t.cone(wishes, dict.fromkeys(terms))], detail, budget)
+            detail = problem.more_detail()
+            if (is_possible := problem.check(formula, share=0.6 if detail else 0.9)) is False:
+                return Answer("proved")
+            reason = "it depends on a loop or a builtin that has no exact model" if is_possible else ""
+            for wish in wishes if is_possible else wishes[:2]:  # A wish may also make a hard formula easy.
+                if (is_possible and problem.value(wish)) or problem.check(formula, wish, share=0.2):
+                    if confirm(found := scene.input_of(problem)):
+                        return Answer("refuted", found)
+                    break
+        return Answer("unknown", detail=reason or TOO_HARD)
+
+    def _with_facts(
+        self, scene: Scene, roots: list[Term], detail: smt.Detail, budget: Budget
+    ) -> tuple[list[Term], list[Term]]:
+        def invariants(term: Term) -> list[Term]:
+            if term in scene.machine.inductions and term not in self._invariants:
+                self._invariants[term] = []  # Its own proof must not count on them.
+                self._invariants[term] = self._induce(scene, term, budget.part(0.3, at_most=1))
+            return self._invariants.get(term, [])
+
+        return smt.with_facts(roots, detail, invariants)
+
+    def problem(self, scene: Scene, roots: list[Term], detail: smt.Detail, budget: Budget) -> smt.Problem:
+        return smt.Problem(*self._with_facts(scene, roots, detail, budget), detail, budget)
+
+    def _induce(self, scene: Scene, loop: Term, budget: Budget) -> list[Term]:
+        """Drops the guesses that one pass can break, until none can be broken."""
+        goes_on, guesses = scene.machine.inductions[loop]
+        roots = [goes_on, *(side for guess in guesses for side in guess)]
+        problem = self.problem(scene, roots, smt.Detail.LEAST, budget)
+        while guesses:
+            can_break = problem.check(
+                goes_on, *(before for before, _ in guesses), but_not=[after for _, after in guesses]
+            )
+            if not can_break:
+                return [before for before, _ in guesses if can_break is False]
+            guesses = tuple(guess for guess in guesses if problem.value(guess.after))
+        return []

@@ -1,0 +1,90 @@
+"""Find a small context for each branch that the cases miss, and contexts on which the policy fails.
+
+Each branch that is left is "unreachable", which is proved, or "not reached".
+The exit status is 1 if the policy can fail.
+
+  rss explore agent/main.rss
+  rss explore agent/main.rss cases --write cases/found.json
+"""
+
+import argparse
+from typing import TYPE_CHECKING
+
+from rsshost.checker.branches import Branch, branches_of
+from rsshost.tools import solving
+from rsshost.tools.cases.adding import NewCase, add_cases, cases_there
+from rsshost.tools.changes import label_of, outcome_text
+from rsshost.tools.inputs import policy_path
+from rsshost.tools.style import counted, location, one_line, paint, say
+
+if TYPE_CHECKING:
+    from rsshost.solve.explore import Example, Exploration
+
+_WAYS = {True: "is true", False: "is false", None: "matches"}
+_NEVER = {True: "never true", False: "never false", None: "never matched"}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("policy", metavar="POLICY", type=policy_path)
+    parser.add_argument("cases", metavar="CASES", nargs="*", help="files or folders of the cases that there are")
+    solving.add_case_options(parser)
+    solving.add_options(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    if args.write:
+        cases_there(args.write)
+    with solving.working(args) as budget:
+        from rsshost.solve.explore import explore
+
+        subject = solving.subject_of(args.policy, args)
+        branches = [branch for node in solving.measured(subject, args.include) for branch in branches_of(node)]
+        found = explore(subject, branches, [*map(solving.input_of, solving.cases_for(args.policy, args.cases))], budget)
+    _report(found, len(branches))
+    if args.write:
+        examples = found.examples + found.failures
+        add_cases(
+            args.write, args.policy, [NewCase(_name(each), **each.input, outcome=each.outcome) for each in examples]
+        )
+    return 1 if found.failures else 0
+
+
+def _taken(branch: Branch) -> str:
+    return f"`{one_line(branch.span)}` {_WAYS[branch.outcome]}"
+
+
+def _name(example: "Example") -> str:
+    if example.purpose:
+        return f"{label_of(example.outcome)} when {_taken(example.purpose)}"
+    return " at ".join(
+        [label_of(example.outcome), *(f"`{one_line(frame.span)}`" for frame in example.outcome.stack[:1])]
+    )
+
+
+def _report(found: "Exploration", total: int) -> None:
+    for given, outcome, branch, taken in found.examples:
+        assert branch
+        more = f", and {len(taken) - 1} more" * (len(taken) > 1)
+        say(f"{paint(location(branch.span), 'bold')}: {paint(_taken(branch))}{more}")
+        say(*(f"  {line}" for line in [*solving.input_lines(given), paint(f"gives: {outcome_text(outcome)}")]), "")
+    for given, error, _, _ in found.failures:
+        say(
+            f"{paint('FAILS', 'red')} with this",
+            *(f"  {line}" for line in [*solving.input_lines(given), *str(error).split("\n")]),
+            "",
+        )
+    for branch, answer in found.left:
+        verdict = "unreachable" if answer.verdict == "proved" else "not reached"
+        bounds = f" (it cannot be with {answer.detail})" * (answer.verdict == "bounded")
+        never = paint(f"{_NEVER[branch.outcome]}: {one_line(branch.span)}{bounds}")
+        say(f"{paint(location(branch.span), 'bold')}: {paint(verdict, 'yellow')}: {never}")
+    unreachable = sum(answer.verdict == "proved" for _, answer in found.left)
+    counts = {"by the cases": found.covered, "found": total - found.covered - len(found.left)}
+    counts |= {"unreachable": unreachable, "not reached": len(found.left) - unreachable}
+    listed = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+    say(paint(f"{total - len(found.left):,} of {total:,} branches reached", "bold") + f": {listed}" * bool(listed))
+    if found.failures:
+        say(paint(f"the policy can fail in {counted(len(found.failures), 'way')}", "red"))
+    else:
+        is_safe = found.safety.verdict == "proved"
+        say(paint("the policy cannot fail, short of passing a limit" if is_safe else "no failure was found", "green"))

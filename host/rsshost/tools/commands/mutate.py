@@ -1,0 +1,130 @@
+"""Change a policy in small ways, and list the changes that no case notices, each with a context that would.
+
+The score is the share of the changes that are noticed. Those that are proved to make no difference do not count.
+The exit status is 1 if the score is below --fail-under. With --seconds 0 it only scores.
+
+  rss mutate agent/main.rss cases --fail-under 95
+  rss mutate agent/main.rss cases --write cases/found.json
+"""
+
+import argparse
+import math
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from rsshost.runtime.limits import Limits
+from rsshost.solve.budget import Budget
+from rsshost.solve.mutants import Baseline, Mutant, Switchable, mutants_of
+from rsshost.tools import solving
+from rsshost.tools.cases.adding import NewCase, add_cases, cases_there
+from rsshost.tools.cases.case import Case
+from rsshost.tools.cases.judging import faults, passes
+from rsshost.tools.changes import detail_of, label_of, title_of
+from rsshost.tools.commands.test import percent
+from rsshost.tools.coverage.measure import Share
+from rsshost.tools.inputs import UsageError, policy_path
+from rsshost.tools.style import counted, cut, location, one_line, paint, say
+
+if TYPE_CHECKING:
+    from rsshost.solve.mutate import Survivor
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("policy", metavar="POLICY", type=policy_path)
+    parser.add_argument("cases", metavar="CASES", nargs="+", help="files or folders")
+    parser.add_argument("--fail-under", metavar="PERCENT", type=percent, default=0, help="fail below this score")
+    solving.add_case_options(parser)
+    solving.add_options(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    if args.write:
+        cases_there(args.write)
+    subject = solving.subject_of(args.policy, args)
+    # A case with limits of its own tests those, and they would not mean the same for a mutant.
+    cases = [case for case in solving.cases_for(args.policy, args.cases) if not case.limits]
+    mutants = mutants_of(subject.program, solving.measured(subject, args.include))
+    build, unlimited = Switchable(subject, mutants), Budget.of(math.inf)
+    baselines = [(case, build.baseline(solving.input_of(case), unlimited, Limits().steps)) for case in cases]
+    for case, baseline in baselines:
+        if lines := faults(case, baseline.outcome):
+            say(f"{paint('FAIL', 'red')} {case.title()}", *(f"  {line}" for line in lines), "")
+            say("the cases must pass before they can be scored; see `rss test`")
+            return 1
+    unnoticed = [*_unnoticed(mutants, build, baselines, unlimited)]
+    say(
+        f"{counted(len(cases), 'case')} noticed {len(mutants) - len(unnoticed):,} of {counted(len(mutants), 'change')}",
+        "",
+    )
+    try:
+        with solving.working(args) as budget:
+            survivors = []
+            if unnoticed and (args.seconds or args.write):
+                from rsshost.solve.mutate import Hunt
+
+                survivors = Hunt(subject, build, unnoticed, title_of, budget).run([each.input for _, each in baselines])
+    except UsageError as error:
+        if args.write:
+            raise
+        print(f"note: to find contexts for them, {error}", file=sys.stderr)
+    for survivor in survivors:
+        _show(survivor)
+    for mutant in () if survivors else unnoticed:
+        say(_heading(mutant))
+    equivalent = sum(survivor.answer.verdict == "proved" for survivor in survivors)
+    score = Share(len(mutants) - len(unnoticed), len(mutants) - equivalent)
+    is_low = 100 * score.reached < args.fail_under * score.total
+    counts = f"{score.reached:,} noticed, {score.total - score.reached:,} survived, {equivalent:,} proved equivalent"
+    say(
+        paint(f"score {score.percent}", "red" if is_low else "bold")
+        + f": {counts}"
+        + f"; that is below {args.fail_under:g}%" * is_low
+    )
+    if args.write:
+        add_cases(args.write, args.policy, _new_cases(survivors))
+    return 1 if is_low else 0
+
+
+def _unnoticed(
+    mutants: list[Mutant], build: Switchable, baselines: list[tuple[Case, Baseline]], budget: Budget
+) -> Iterator[Mutant]:
+    ordered = sorted(baselines, key=lambda pair: pair[1].steps)
+    for mutant in mutants:
+        for at, (case, baseline) in enumerate(ordered):
+            if mutant in baseline.reached and not passes(case, build.outcome(mutant, baseline, budget)):
+                ordered.insert(0, ordered.pop(at))  # The next change is nearby, so this case may notice it too.
+                break
+        else:
+            yield mutant
+
+
+def _change(mutant: Mutant) -> str:
+    return f"`{one_line(mutant.node.span)}` to `{cut(' '.join(mutant.text.split()), 80)}`"
+
+
+def _heading(mutant: Mutant) -> str:
+    place = f"{location(mutant.node.span)}:{mutant.node.span.column}"
+    return f"{paint(place, 'bold')}: {paint(_change(mutant), 'yellow')}"
+
+
+def _show(survivor: "Survivor") -> None:
+    mutant, answer, outcome, mutated = survivor
+    if answer.input:
+        lines = [*solving.input_lines(answer.input), *detail_of(outcome, mutated)]
+    elif answer.verdict == "bounded":
+        lines = [f"it makes no difference {solving.scope(answer)}"]
+    else:
+        lines = ["no context was found that shows it"]
+    if answer.verdict != "proved":
+        say(_heading(mutant), *(f"  {line}" for line in lines), "")
+
+
+def _new_cases(survivors: "list[Survivor]") -> Iterator[NewCase]:
+    written: list[Any] = []
+    for mutant, answer, outcome, _ in survivors:
+        if answer.input and repr(answer.input) not in written:
+            written.append(repr(answer.input))
+            yield NewCase(
+                f"{label_of(outcome)}, which notices a change of {_change(mutant)}", **answer.input, outcome=outcome
+            )
