@@ -15,6 +15,12 @@ def side(diff, marks):
     return "".join(line[1:] for line in diff.splitlines(keepends=True) if line[0] in marks)
 
 
+def headings(output, shown):
+    """Which example a search ends at may change with any edit to the compiler. The page may leave some out as `...`."""
+    lines = [line for line in output.splitlines() if not line.startswith("  ") and line not in ("", "...")]
+    return [line for line in lines if line in shown or "..." not in shown]
+
+
 def test_the_tutorial_is_true(rss):
     commands = 0
     for name, language, body in re.findall(BLOCK, (ROOT / "docs/tutorial.md").read_text("utf-8")):
@@ -32,9 +38,11 @@ def test_the_tutorial_is_true(rss):
             _, output = rss(*arguments)
             if arguments[0] == "run":  # A terminal gets its JSON indented.
                 output, expected = json.loads(output), json.loads(expected)
+            elif arguments[0] in ("explore", "mutate", "prove") or (arguments[0] == "diff" and not arguments[3:]):
+                output, expected = headings(output, expected), headings(expected, expected)
             assert output == expected, command
             commands += 1
-    assert commands == 8
+    assert commands == 16
 
 
 def test_the_reference_s_case_files_pass(rss):
