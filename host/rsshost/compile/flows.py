@@ -23,6 +23,8 @@ def is_join(let: Let) -> bool:
 
 def reusable(let: Let) -> tuple[Atom, ...]:
     """The operands of a join or a slice that could be changed into its result."""
+    if not let.op.fresh:
+        return ()
     if let.op is ops.ADD or let.op is ops.CONCAT:
         return let.args if is_join(let) else ()
     return let.args[:1] if let.op.aliases == "slice" else ()

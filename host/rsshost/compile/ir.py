@@ -185,7 +185,9 @@ def summarise(block: Block) -> Summary:
     size = nesting = loops = 0
     for statement in block:
         if isinstance(statement, Let):
-            reads.update([arg for arg in statement.args if type(arg) is Var])
+            for arg in statement.args:
+                if type(arg) is Var:
+                    reads.add(arg)
             writes.add(statement.target)
             size += 1
         elif isinstance(statement, Jump):
@@ -206,9 +208,9 @@ def flatten(block: Block) -> Block:
     pending = block[::-1]
     while pending:
         found.append(statement := pending.pop())
-        if isinstance(statement, If):
+        if type(statement) is If:
             pending += statement.otherwise[::-1] + statement.then[::-1]
-        elif isinstance(statement, Loop):
+        elif type(statement) is Loop:
             pending += statement.body[::-1]
     return found
 
@@ -265,7 +267,7 @@ def count_uses(function: IRFunction) -> tuple[Counter[Atom | None], Counter[Atom
     reads: list[Atom | None] = [function.result]
     writes: list[Atom | None] = [*function.parameters]
     for statement in flatten(function.body):
-        if isinstance(statement, Let):
+        if type(statement) is Let:
             reads += statement.args
             writes.append(statement.target)
         elif isinstance(statement, If):

@@ -27,13 +27,14 @@ from rsshost.runtime.stack import deep
 
 CALL_COST = 14
 ABSORBED_COST = 400
+_FUNCTIONS = IRFunction, FunctionValue
 
 
 def references(function: IRFunction) -> Iterator[tuple[IRFunction, Let]]:
     """The functions that it calls or makes values of, each with the statement that does so."""
     for let in lets(function.body):
         for arg in let.args:
-            if type(arg) is Const and isinstance(arg.value, IRFunction | FunctionValue):
+            if type(arg) is Const and type(arg.value) in _FUNCTIONS:
                 yield arg.value if isinstance(arg.value, IRFunction) else arg.value.function, let
 
 

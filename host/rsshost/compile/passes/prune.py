@@ -4,7 +4,7 @@ It walks backwards. A map of which only some fields are read again is live in th
 """
 
 from rsshost.compile import ops
-from rsshost.compile.flows import reusable, stored
+from rsshost.compile.flows import reusable
 from rsshost.compile.ir import BREAK, Atom, Block, Const, If, IRFunction, Let, Live, Loop, Var
 from rsshost.runtime.stack import deep
 
@@ -24,11 +24,12 @@ class _Pruner:
         """Changes `live` from what is live after the block to what is live before it."""
         kept: Block = []
         for statement in reversed(block):
-            if isinstance(statement, Let):
+            if type(statement) is Let:
                 kept += _let(statement, live)
             elif isinstance(statement, If):
                 other = live.copy()
-                then, otherwise = self.block(statement.then, live), self.block(statement.otherwise, other)
+                then = statement.then and self.block(statement.then, live)
+                otherwise = statement.otherwise and self.block(statement.otherwise, other)
                 if then or otherwise:
                     kept.append(If(statement.test, then, otherwise, statement.site, (live.copy(), other)))
                     _merge(live, other)
@@ -67,11 +68,12 @@ def _let(let: Let, live: Live) -> list[Let]:
     if op.pure and (target not in live or (op is ops.MOVE and args[0] is target)):
         return []
     keys = live.pop(target, None) if target else None
-    writes = op.in_place or bool(reusable(let))
+    writes = op.in_place or (op.fresh and bool(reusable(let)))
     if writes or op.keeps is not None:
         last_uses = tuple([arg for arg in args if type(arg) is Var and arg not in live])
-        needs_all = writes or op.calls or any(type(args[position]) is Var for position in stored(let))
-        let = Let(target, op, args, let.site, let.proved, let.domain, last_uses, live.copy() if needs_all else None)
+        needs_all = writes or op.calls or (op.stores and Var in map(type, args[op.stores]))
+        if needs_all or last_uses != let.last_uses or let.live_out is not None:
+            let = Let(target, op, args, let.site, let.proved, let.domain, last_uses, live.copy() if needs_all else None)
     if op is ops.MOVE or op is ops.TAKE:
         _need(live, args[0], keys)
         return [] if op is ops.TAKE and keys is not None and _key(let) not in keys else [let]

@@ -47,9 +47,11 @@ def _can_wait(let: Let) -> bool:
 
 def _moved(statement: Statement, changing: set[Var]) -> set[Var]:
     """The variables that pass their collections on to be written. A read put off to later would force a copy."""
+    if not changing or (isinstance(statement, If | Loop) and changing.isdisjoint(statement.summary.reads)):
+        return set()
     return {
         source
-        for let in (lets([statement]) if changing else ())
+        for let in lets([statement])
         for source in let.last_uses
         if source in changing and (let.op is ops.MOVE or source in reusable(let))
     }
