@@ -170,6 +170,15 @@ def test_a_missing_field_is_an_error_of_the_scripts_at_any_depth(load, calls):
     assert [frame.function for frame in caught.value.stack] == ["dive"] * (calls + 1) + ["run"]
 
 
+@pytest.mark.parametrize("usual", [1, "a"])
+@pytest.mark.parametrize("wrap", [list, lambda members: {f"k{at}": each for at, each in enumerate(members)}])
+def test_the_last_member_of_a_long_result_is_checked_too(load, wrap, usual):
+    policy = load(READERS)
+    assert repr(policy.call("echo", {"x": wrap([usual] * 99 + [Level.HIGH])})) == repr({"x": wrap([usual] * 99 + [3])})
+    with pytest.raises(rsshost.ScriptError, match="64"):
+        policy.call("echo", {"x": wrap([usual] * 99 + [2**63])})
+
+
 def test_a_key_error_of_the_hosts_own_stays_one(load_source):
     policy = load_source("pub fn run(m: map) -> int { print(m.a) }", on_print={}.__getitem__)
     with pytest.raises(KeyError, match="1"):

@@ -74,7 +74,9 @@ def negate(value: Value) -> Value:
 
 def number_text(meter: Meter, value: Value) -> Value:
     """What a value becomes beside a literal string."""
-    meter.charge(SLOW_PATH_STEPS)
+    meter.steps -= SLOW_PATH_STEPS
+    if meter.steps < 0:
+        meter.exhausted()
     if type(value) is float:
         meter.charge(FLOAT_STEPS)
         return float_text(value)
