@@ -52,7 +52,7 @@ def pytest_runtest_call():
 
 @pytest.fixture(scope="session")
 def server():
-    with Server() as running:
+    with Server(fsync="off") as running:  # The tests crash the server, and not the machine.
         yield running
 
 

@@ -20,7 +20,8 @@ def programs():
 
 
 class Server:
-    def __init__(self, parent=None):
+    def __init__(self, parent=None, fsync="on"):
+        self._fsync = fsync
         self._parent = parent
         self._schemas = itertools.count()
 
@@ -47,6 +48,7 @@ class Server:
             )
             with (self.folder / "data/postgresql.conf").open("a") as settings:
                 settings.write(f"listen_addresses = '127.0.0.1'\nport = {self.port}\nunix_socket_directories = ''\n")
+                settings.write(f"fsync = {self._fsync}\n")
             self.start()
         except BaseException:
             self.__exit__()

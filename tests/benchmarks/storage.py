@@ -19,7 +19,7 @@ from rsshost.storage.sqlite.opening import PRAGMAS
 from rsshost.storage.tables import COMPACTIONS, MESSAGES
 from tests.storage.support import add_run, add_session, check_file, message, payload, plan
 
-ROUNDS = 1000
+ROUNDS = 600
 SPAN = 10  # Messages in a compaction.
 CONTENT = json.dumps([{"type": "text", "text": "word " * 80}])
 

@@ -3,10 +3,15 @@
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
+from hashlib import sha256
 from typing import Any
 from weakref import WeakSet
 
 import psycopg
+from psycopg.adapt import PyFormat, Transformer
+from psycopg.pq import ExecStatus
+from psycopg.pq.abc import PGresult
 
 from rsshost.storage.database import Values
 from rsshost.storage.envelope import unavailable
@@ -37,12 +42,39 @@ SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('sync
 
 
 class Connection(psycopg.Connection[Values]):
-    _lock_timeout_ms = 0
-    statements: psycopg.RawCursor[Values]  # One for them all, since a cursor keeps its adapters.
+    """Statements go through `psycopg.pq`. A cursor would take longer over each than the server does."""
 
-    def run(self, sql: str | bytes, values: Sequence[Any] | None = None) -> psycopg.RawCursor[Values]:
-        """A statement with `values`, even none, is prepared. Without, there may be several."""
-        return self.statements.execute(sql, values, prepare=values is not None)
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._lock_timeout_ms = 0
+        self._statements: dict[bytes, bytes] = {}  # The name of each that is prepared.
+
+    @cached_property
+    def _adapter(self) -> psycopg.abc.Transformer:
+        return Transformer(self)
+
+    def run(self, script: str) -> PGresult:
+        """Gives the result of its last statement."""
+        return _checked(self.pgconn.exec_(script.encode()))
+
+    def call(self, statement: bytes, *values: Any) -> PGresult:
+        dumped: Any = self._adapter.dump_sequence(values, [PyFormat.TEXT] * len(values))
+        return _checked(self.pgconn.exec_prepared(self.prepared(statement, self._adapter.types), dumped))
+
+    def prepared(self, statement: bytes, types: Sequence[int] | None = None) -> bytes:
+        if not (name := self._statements.get(statement)):
+            # By its text, so that a pooler which mixes up connections can never run another in its place.
+            name = f"rsshost_{sha256(statement).hexdigest()[:32]}".encode()
+            _checked(self.pgconn.prepare(name, statement, types))
+            self._statements[statement] = name
+        return name
+
+    def rows(self, result: PGresult) -> list[Values]:
+        self._adapter.set_pgresult(result)
+        try:
+            return self._adapter.load_rows(0, result.ntuples, tuple)
+        finally:
+            self._adapter.set_pgresult(None)  # It may be large.
 
     def limit_waits(self, timeout_ms: int) -> None:
         if self._lock_timeout_ms != timeout_ms:
@@ -57,15 +89,20 @@ class Connection(psycopg.Connection[Values]):
         return self.closed
 
 
+def _checked(result: PGresult) -> PGresult:
+    if result.status == ExecStatus.FATAL_ERROR:
+        raise psycopg.errors.error_from_result(result)
+    return result
+
+
 _opened: WeakSet[Connection] = WeakSet()
 
 
 def connect(address: Address) -> Connection:
     options: dict[str, Any] = _DEFAULTS | dict(address.options) | {"client_encoding": "UTF8"}
-    connection = Connection.connect(autocommit=True, context=ADAPTERS, **options)
+    connection = Connection.connect(autocommit=True, prepare_threshold=None, context=ADAPTERS, **options)
     try:
         _opened.add(connection)
-        connection.statements = psycopg.RawCursor(connection)
         if connection.info.server_version < OLDEST_SERVER * 10_000:
             raise unavailable(f"{address.name} must be PostgreSQL {OLDEST_SERVER} or later")
         # SQL_ASCII keeps bytes as they come.

@@ -133,7 +133,7 @@ class PostgresDatabase(Database):
         if access == "single" and self._version == len(schema.MIGRATIONS):
             db.version = self._version
             return
-        db.begin("write" if access == "single" else access, hold.fence if hold else "")
+        db.begin("write" if access == "single" else access, hold.row if hold else None)
         self._version = db.version
         if not db.version and client.mode != "read_write_create":
             raise unavailable(f"{self._address.name} has no rsshost tables in the schema {self._address.schema}")

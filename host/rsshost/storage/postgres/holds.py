@@ -27,14 +27,14 @@ _BEATS = 10  # In the time of silence that the server allows.
 
 _IS_FREE = "(holds.worker = ?2 OR pg_try_advisory_xact_lock_shared(holds.worker))"
 # The first test does not wait for a holder that is writing. The second decides between two who both passed it.
-_TAKE = f"""INSERT INTO holds SELECT ?1, ?2, ?3
-    WHERE coalesce((SELECT {_IS_FREE} FROM holds WHERE session = ?1), TRUE)
+_TAKE = f"""INSERT INTO holds SELECT decode(?1, 'hex'), ?2, ?3
+    WHERE coalesce((SELECT {_IS_FREE} FROM holds WHERE session = decode(?1, 'hex')), TRUE)
     ON CONFLICT (session) DO UPDATE SET worker = ?2, number = ?3 WHERE {_IS_FREE}"""
 # It need not wait for the disk: if a crash brings the row back, a heartbeat clears it.
-_RELEASE = """DELETE FROM holds WHERE session = ? AND worker = ? AND number = ?
+_RELEASE = """DELETE FROM holds WHERE session = decode(?, 'hex') AND worker = ? AND number = ?
     RETURNING set_config('synchronous_commit', 'off', true)"""
-_SWEEP = "DELETE FROM holds WHERE worker = $1 AND number NOT IN (SELECT unnest($2::bigint[]))"
-_LOCK = "SELECT pg_try_advisory_lock($1)"
+_SWEEP = b"DELETE FROM holds WHERE worker = $1 AND number NOT IN (SELECT unnest($2::bigint[]))"
+_LOCK = b"SELECT pg_try_advisory_lock($1)"
 
 
 class Worker:
@@ -61,7 +61,7 @@ class Worker:
         """Also clears the rows of runners that are gone, such as one that was closed while the server was down."""
         with self._mutex, suppress(psycopg.Error, Refusal):  # If the server cannot be reached, the next step says so.
             if not self._stopped.is_set():
-                self._show_life().run(_SWEEP, [self.id, list(self.held.values())])
+                self._show_life().call(_SWEEP, self.id, list(self.held.values()))
 
     def stop(self) -> None:
         self._stopped.set()
@@ -77,14 +77,14 @@ class Worker:
         """It asks for the lock each time, since our own last connection may have had it when this one was made."""
         if self._connection:
             try:
-                self._connection.run(_LOCK, [self.id])
+                self._connection.call(_LOCK, self.id)
                 return self._connection
             except psycopg.Error:
                 self._connection.close()
         self._connection = self._connect()
         self._connection.run(f"SET idle_session_timeout = {connection.SILENCE_MS}")
         self._connection.limit_waits(1000)
-        self._connection.run(_LOCK, [self.id])
+        self._connection.call(_LOCK, self.id)
         return self._connection
 
 
@@ -93,23 +93,20 @@ class Hold:
         self._worker = worker
         self._session_id = session_id
         self._number = number
-        key = sha256(session_id.encode()).digest()  # The row may outlast a session that was deleted.
-        self._row = key, worker.id, number
-        self.fence = f"""SELECT FROM holds WHERE session = decode('{key.hex()}', 'hex')
-            AND worker = {worker.id} AND number = {number} FOR NO KEY UPDATE"""
+        key = sha256(session_id.encode()).hexdigest()  # The row may outlast a session that was deleted.
+        self.row = key, worker.id, number
 
     def take(self, db: Transaction) -> bool:
-        return bool(db.execute(_TAKE, *self._row))
+        return bool(db.execute(_TAKE, *self.row))
 
     def check(self, db: PostgresTransaction) -> None:
-        """No one can take the session from here to the end of the transaction."""
-        if self.fence != db.fence and not db.execute(self.fence):
+        if not db.fence(self.row):
             self.forget()
             taken = f"another runner took the session {quoted(self._session_id)} while this one was out of touch"
             raise Refusal("session_lost", f"{taken}: open a new runner")
 
     def release(self, db: Transaction) -> None:
-        db.execute(_RELEASE, *self._row)
+        db.execute(_RELEASE, *self.row)
 
     def forget(self) -> None:
         """Leaves the row to the next heartbeat. It takes no lock, so the garbage collector may call it."""

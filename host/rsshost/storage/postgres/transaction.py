@@ -14,8 +14,11 @@ from rsshost.storage.postgres import dialect
 from rsshost.storage.postgres.connection import Connection
 
 _BEGIN = {"read": "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "write": "BEGIN"}
+_FENCE = "SELECT 1 FROM holds WHERE session = decode(?, 'hex') AND worker = ? AND number = ? FOR NO KEY UPDATE"
 _LARGEST_BATCH = 512
 _cursor_numbers = count()
+
+HoldRow = tuple[str, int, int]  # In `holds`, with the session's digest in hex.
 
 
 class PostgresTransaction(Transaction):
@@ -23,31 +26,33 @@ class PostgresTransaction(Transaction):
         self.connection = connection
         self._schema = schema
         self.locked = set()
-        self.fence = ""
+        self._fence: HoldRow | None = None
 
-    def begin(self, access: Access, fence: str) -> None:
-        """Reading the version also locks its table, so a migration and a command never overlap.
-
-        `fence` is a query, or "". It goes in the same trip, and is kept as `self.fence` if it has found a row.
-        """
+    def begin(self, access: Access, hold: HoldRow | None) -> None:
+        """Reading the version also locks its table, so a migration and a command never overlap."""
         run, versions = self.connection.run, f'"{self._schema}".rsshost_version'
         self.version = 0
         if access == "exclusive":
             run(f"BEGIN; SELECT pg_advisory_xact_lock(hashtextextended('{versions}', 0))")
             if self.columns("rsshost_version"):
-                run(f"LOCK TABLE {versions}")
-                self.version = self.value("SELECT version FROM rsshost_version")
+                ((self.version,),) = self.connection.rows(run(f"LOCK TABLE {versions}; SELECT version FROM {versions}"))
             return
+        # All in one trip to the server. A tuple of hex digits and ints is written alike in Python and SQL.
+        query = f"SELECT version, {f'EXISTS ({_FENCE})' if hold else 'FALSE'} FROM {versions}"
         try:
-            results = run(f"{_BEGIN[access]}; SELECT version FROM {versions}; {fence}")
-            results.nextset()
-            ((self.version,),) = results.fetchall()
-            self.fence = fence if results.nextset() and results.rowcount else ""
+            name = self.connection.prepared(dialect.statement(query)).decode()
+            ((self.version, is_held),) = self.connection.rows(run(f"{_BEGIN[access]}; EXECUTE {name} {hold or ''}"))
+            self._fence = hold if is_held else None
         except psycopg.errors.UndefinedTable:
-            run("ROLLBACK; BEGIN")
+            self.end()
+            run("BEGIN")
+
+    def fence(self, hold: HoldRow) -> bool:
+        """Whether the row is there. If so, no one can take the session from here to the end of the transaction."""
+        return hold == self._fence or bool(self.rows(_FENCE, *hold))
 
     def commit(self) -> None:
-        if self._is_open() and self.connection.run("COMMIT").statusmessage != "COMMIT":
+        if self._is_open() and self.connection.run("COMMIT").command_status != b"COMMIT":
             raise unavailable("an earlier fault has ended the transaction")
 
     def end(self) -> None:
@@ -71,10 +76,10 @@ class PostgresTransaction(Transaction):
         self.connection.run("RELEASE part")
 
     def execute(self, sql: str, *values: Any) -> int:
-        return self.connection.run(dialect.statement(sql), values).rowcount
+        return self.connection.call(dialect.statement(sql), *values).command_tuples or 0
 
     def rows(self, sql: str, *values: Any) -> list[Values]:
-        return self.connection.run(dialect.statement(sql), values).fetchall()
+        return self.connection.rows(self.connection.call(dialect.statement(sql), *values))
 
     @contextmanager
     def stream(self, sql: str, *values: Any) -> Iterator[Iterable[Values]]:
