@@ -56,9 +56,9 @@ class _Explorer:
         self._solve(self._solver.always, budget.part(0.15))
         result.safety = self._find_failures(self._solver.always, budget.part(0.1, at_most=0.7))
         if self._open():
-            self._solve(partial(self._solver.within_bounds, levels=(2, 4)), budget.part(0.15))
+            self._solve(partial(self._solver.within_bounds, levels=2), budget.part(0.15))
         if result.safety.verdict != "proved":
-            self._find_failures(partial(self._solver.within_bounds, levels=(2,)), budget.part(0.1, at_most=0.7))
+            self._find_failures(partial(self._solver.within_bounds, levels=1), budget.part(0.1, at_most=0.7))
             search.run(budget.part(0.2))
         search.run(budget, lambda: not self._open(), patience=budget.left / 4)
         self._gather(result, self._budget.for_finishing(1))

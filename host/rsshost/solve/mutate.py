@@ -42,15 +42,17 @@ class Hunt:
         budget = self._budget.part(0.85)
         for case in cases:
             self._search.add_case(case, budget)
-        within_bounds = partial(self._solver.within_bounds, levels=(2, 4))
-        # A short round settles most, and then a long one takes the rest.
-        for ask, share, seconds in (self._solver.always, 0.5, 0.03), (within_bounds, 1, 1):
-            if self._open():
-                part = budget.part(share)
-                self._search.run(part.part(0.3, at_most=20 * seconds))
-                self._try_corpus(part.part(0.3))
-                self._each(self._vary, part.part(0.4), seconds)
-                self._each(partial(self._solve, ask), part, 2)
+        # The cheapest ways come first, and each takes only the mutants that are still open.
+        self._search.run(budget.part(0.1, at_most=0.6))
+        self._try_corpus(budget.part(0.2))
+        self._each(self._vary, budget.part(0.1), 0.03)
+        self._each(self._vary, budget.part(0.2), 0.15)
+        self._each(partial(self._solve, self._solver.always), budget.part(0.4), 2)
+        if self._open():
+            self._search.run(budget.part(0.2))
+            self._try_corpus(budget.part(0.2))
+        self._each(partial(self._solve, partial(self._solver.within_bounds, levels=1)), budget.part(0.4), 2)
+        self._each(self._vary, budget, 2)
         return self._gather(self._budget.for_finishing(1))
 
     def _open(self) -> list[Mutant]:

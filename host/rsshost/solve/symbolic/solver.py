@@ -16,9 +16,18 @@ from rsshost.solve.symbolic.state import LIMIT, Effects
 from rsshost.solve.symbolic.terms import FALSE, MAX_LENGTH, TRUE, Term, and_, not_, or_
 from rsshost.solve.symbolic.values import UnsupportedError, Value, payload_of
 
-# The bounds that are tried in turn: the most items in an array of the context.
-LEVELS = (2, 4, 6, 8)
-INNER_ITEMS = 2
+
+class Bounds(NamedTuple):
+    """The most items in an array of the context, and in an array inside another."""
+
+    items: int
+    inner: int
+
+    def __str__(self) -> str:
+        return f"{self.items} items" + f" ({self.inner} inside another array)" * (self.inner < self.items)
+
+
+LEVELS = (Bounds(2, 2), Bounds(4, 2), Bounds(6, 1), Bounds(6, 2), Bounds(8, 2))
 # Loops may make this many passes more than an array has items.
 MORE_PASSES = 2
 MIN_TRIAL = 1.0
@@ -59,9 +68,9 @@ class Run(NamedTuple):
 class Scene:
     """One unknown input, on which any number of policies can be run."""
 
-    def __init__(self, shape: Shape, hosts: Mapping[str, Shape], items: int | None, budget: Budget) -> None:
-        self.shape, self.hosts, self.items = shape, hosts, items
-        sizes = (items, min(items, INNER_ITEMS)) if items else (MAX_LENGTH,)
+    def __init__(self, shape: Shape, hosts: Mapping[str, Shape], bounds: Bounds | None, budget: Budget) -> None:
+        self.shape, self.hosts, self.bounds = shape, hosts, bounds
+        sizes = (*bounds,) if bounds else (MAX_LENGTH,)
         self.root = t.apply(("context", shape, sizes), "Node")
         self.context = c.unknown(self.root, c.Known(shape, sizes=sizes))
         self.results: dict[str, Term] = {}
@@ -71,7 +80,7 @@ class Scene:
             known = c.Known(array_of(result), sizes=(MAX_LENGTH, *sizes))
             arrays[name] = c.unknown(node, known)[0].payload
             t.within(c.length(arrays[name]), 1, MAX_LENGTH)
-        self.machine = Machine(budget, items and items + MORE_PASSES, arrays)
+        self.machine = Machine(budget, bounds and bounds.items + MORE_PASSES, arrays)
         self._runs: dict[tuple[object, ...], Run] = {}
         # Of the runs that the present question looks at.
         self.cut_off = FALSE
@@ -82,7 +91,7 @@ class Scene:
         """Calls a `pub fn` on the context, and any more arguments."""
         if (key := (lowered.top_level, name, more)) not in self._runs:
             self._runs[key] = Run(*self.machine.start(lowered.top_level, lowered.entries[name], self.context, *more))
-        if self.items:
+        if self.bounds:
             self.cut_off = or_(self.cut_off, self._runs[key].effects.fails_with(LIMIT))
         return self._runs[key]
 
@@ -104,53 +113,51 @@ Confirm = Callable[[Input], bool]
 class Solver:
     def __init__(self, shape: Shape, hosts: Mapping[str, Shape]) -> None:
         self._shape, self._hosts = shape, hosts
-        self._scenes: dict[int | None, Scene] = {}
+        self._scenes: dict[Bounds | None, Scene] = {}
         self._invariants: dict[Term, list[Term]] = {}
 
     def always(self, question: Question, confirm: Confirm, budget: Budget) -> Answer:
         """For every input."""
         return self._ask(None, question, confirm, budget)
 
-    def within_bounds(
-        self, question: Question, confirm: Confirm, budget: Budget, levels: Iterable[int] = LEVELS
-    ) -> Answer:
+    def within_bounds(self, question: Question, confirm: Confirm, budget: Budget, levels: int = len(LEVELS)) -> Answer:
         """The bounds are raised for as long as the budget lasts."""
-        best = UNKNOWN
-        for items in levels:
-            answer = self._ask(items, question, confirm, budget)
-            if answer.verdict != "bounded":
-                return best if answer.verdict == "unknown" and best.verdict == "bounded" else answer
-            best = answer
-        return best
+        held: list[Bounds] = []
+        for bounds in LEVELS[:levels]:
+            if (answer := self._ask(bounds, question, confirm, budget)).verdict != "proved":
+                break
+            held = [*(each for each in held if each.inner > bounds.inner), bounds]
+        if answer.verdict == "refuted" or not held:
+            return answer
+        stated = f"arrays of up to {' or '.join(map(str, reversed(held)))}"
+        if any(self._scenes[each].cut_off is not FALSE for each in held):
+            stated += f", loops of up to {held[0].items + MORE_PASSES} passes, and recursion {MAX_RECURSION} deep"
+        return Answer("bounded", detail=stated)
 
-    def scene(self, items: int | None, budget: Budget) -> Scene:
+    def scene(self, bounds: Bounds | None, budget: Budget) -> Scene:
         """Ready for a new question."""
-        if items not in self._scenes:
-            self._scenes[items] = Scene(self._shape, self._hosts, items, budget)
-        scene = self._scenes[items]
+        if bounds not in self._scenes:
+            self._scenes[bounds] = Scene(self._shape, self._hosts, bounds, budget)
+        scene = self._scenes[bounds]
         scene.machine.budget, scene.cut_off = budget, FALSE
         return scene
 
-    def _ask(self, items: int | None, question: Question, confirm: Confirm, budget: Budget) -> Answer:
-        scene = self.scene(items, budget)
-        if budget.left <= scene.too_little * 2:
+    def _ask(self, bounds: Bounds | None, question: Question, confirm: Confirm, budget: Budget) -> Answer:
+        """`proved` holds only within the bounds."""
+        scene, allowed = self.scene(bounds, budget), budget.left
+        if allowed <= 2 * scene.too_little:
             return UNKNOWN
-        allowed = budget.left
         try:
             happens = question(scene)
         except UnsupportedError as error:
             scene.too_little = scene.too_little if budget or allowed < MIN_TRIAL else allowed
             return Answer("unknown", detail=str(error))
-        answer = self._find(scene, and_(happens, not_(scene.cut_off)), confirm, budget)
-        if not items or answer.verdict != "proved":
-            return answer
-        bounds = f"arrays of up to {items} items" + f" ({INNER_ITEMS} inside another array)" * (items > INNER_ITEMS)
-        if scene.cut_off is not FALSE:
-            is_within = not_(scene.cut_off)
-            if self.problem(scene, [is_within], smt.Detail.LEAST, budget).check(is_within, share=0.3) is False:
-                return Answer("unknown", detail="no context keeps its loops within the bounds")
-            bounds += f", loops of up to {scene.machine.passes} passes, and recursion {MAX_RECURSION} deep"
-        return Answer("bounded", detail=bounds)
+        answer = self._find(scene, and_(happens, is_within := not_(scene.cut_off)), confirm, budget)
+        if answer.verdict == "proved" and is_within is not TRUE and bounds == LEVELS[0]:
+            problem = self.problem(scene, [is_within], smt.Detail.LEAST, budget)
+            if problem.check(is_within, share=0.3) is False:
+                return Answer("unknown", detail="its loops run longer than can be followed")
+        return answer
 
     def _find(self, scene: Scene, formula: Term, confirm: Confirm, budget: Budget) -> Answer:
         if formula is FALSE:

@@ -141,6 +141,9 @@ def equal(left: Term, right: Term) -> Term:
         return ite(right, left, not_(left))
     if right.is_const and left.op == "ite":
         return _is_among(left, right)
+    # Z3 is quicker with a counter's few cases than with arithmetic.
+    if (mine := constants(left)) and (theirs := constants(right)):
+        return or_(*(and_(equal(left, each), equal(right, each)) for each in mine if each in theirs))
     return make("=", "Bool", left, right)
 
 
@@ -181,6 +184,8 @@ def less(left: Term, right: Term) -> Term:
         return const(left.value < right.value)
     if left.high < right.low:
         return TRUE
+    if left.sort == "Int" and (mine := constants(left)) and (theirs := constants(right)):
+        return or_(*(and_(equal(left, a), or_(*(equal(right, b) for b in theirs if a.value < b.value))) for a in mine))
     return FALSE if left is right or left.low >= right.high else make("<", "Bool", left, right)
 
 
@@ -201,7 +206,16 @@ def plus(left: Term, right: Term) -> Term:
         return plus(left.args[0], plus(left.args[1], right))
     if right.is_const and not right.value:
         return left
+    if right.is_const and left.op == "ite" and constants(left):
+        return _shifted(left, right)
     return make("+", left.sort, left, right, low=left.low + right.low, high=left.high + right.high)
+
+
+@cache
+@deep
+def _shifted(choice: Term, by: Term) -> Term:
+    test, then, otherwise = choice.args
+    return ite(test, plus(then, by), plus(otherwise, by))
 
 
 def minus(left: Term, right: Term) -> Term:
