@@ -182,6 +182,18 @@ def test_diff_without_cases(old, new, status, said, rss):
     assert found == status and said in output
 
 
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [("if n >= 0 => { {a: n, b: 1} } else => { {a: 0, b: 1} }", "for every context"), ("{b: 1, a: n}", "changed in")],
+)
+def test_a_changed_helper_is_compared_alone_and_down_to_the_order_of_keys(body, said, rss):
+    source = """use std::read; use std::numbers;
+    fn pair(n: int) -> map { BODY }
+    pub fn run(context: map) -> array { pair(numbers::hash(read::string(context, "user"))).keys }"""
+    old = source.replace("BODY", "if n > 0 => { {a: n, b: 1} } else => { {a: 0, b: 1} }")
+    assert said in rss("diff", write("old.rss", old), write("new.rss", source.replace("BODY", body)))[1]
+
+
 def test_a_schema_from_reads(rss):
     source = """use std::read;
     pub fn run(context: map) -> bool {

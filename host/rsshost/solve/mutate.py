@@ -46,6 +46,7 @@ class Hunt:
         self._search.run(budget.part(0.1, at_most=0.6))
         self._try_corpus(budget.part(0.2))
         self._each(self._vary, budget.part(0.1), 0.03)
+        self._each(self._compare_parts, budget.part(0.15), 0.5)
         self._each(self._vary, budget.part(0.2), 0.15)
         self._each(partial(self._solve, self._solver.always), budget.part(0.4), 2)
         if self._open():
@@ -93,6 +94,10 @@ class Hunt:
     def _vary(self, mutant: Mutant, budget: Budget) -> None:
         if given := next(self._variations(mutant, budget), None):
             self._try(self._open(), given, budget)
+
+    def _compare_parts(self, mutant: Mutant, budget: Budget) -> None:
+        if self._solver.are_same_by_parts(self._original, lowered_with(self._subject, [mutant]), budget):
+            self._answers[mutant] = Answer("proved")
 
     def _solve(self, ask: Callable[..., Answer], mutant: Mutant, budget: Budget) -> None:
         def differ(scene: Scene) -> Term:

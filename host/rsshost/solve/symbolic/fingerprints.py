@@ -1,8 +1,7 @@
 """Names for code by what it does, so that two versions of a policy agree on what unchanged code gives."""
 
-from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rsshost.compile import ops
 from rsshost.compile.ir import (
@@ -19,6 +18,7 @@ from rsshost.compile.ir import (
     flatten,
     identity,
 )
+from rsshost.compile.op import Op
 from rsshost.solve.symbolic.terms import Term, apply
 
 
@@ -26,8 +26,15 @@ class Print(NamedTuple):
     # Equal for code that does the same to its `variables`, with all that it calls.
     name: Term
     variables: list[Var]
-    # Those in it and in all that it calls. With None among them, it calls a value, and so may reach any.
-    probes: list[int | None]
+    # Of its statements and those of all that it calls: the op or the class, then the target and the operands.
+    rows: list[list[tuple[Any, ...]]]
+
+    def uses(self, *wanted: Op) -> bool:
+        return any(row[0] in wanted for rows in self.rows for row in rows)
+
+    @property
+    def probes(self) -> list[int]:
+        return [row[2][1] for rows in self.rows for row in rows if row[0] is ops.PROBE]
 
 
 def of_block(block: Block, leading: list[Var]) -> Print:
@@ -40,7 +47,7 @@ def of_block(block: Block, leading: list[Var]) -> Print:
         texts.append(text)
         places.append([functions.index(callee) for callee in callees])
     name = apply((*texts, *map(tuple, places)), "Node")
-    return Print(name, variables, [probe for text in texts for probe in _probes(text)])
+    return Print(name, variables, [text.value for text in texts])
 
 
 @cache
@@ -82,11 +89,13 @@ def _size(block: Block) -> int:
     return sum(not (isinstance(statement, Let) and statement.op is ops.COST) for statement in block)
 
 
-@cache
-def _probes(text: Term) -> list[int | None]:
-    def found() -> Iterator[int | None]:
-        for op, *rest in text.value:
-            if op is ops.PROBE or op is ops.CALL_VALUE:
-                yield rest[1][1] if op is ops.PROBE else None
-
-    return [*found()]
+def changed_functions(old: IRFunction, new: IRFunction) -> list[tuple[IRFunction, IRFunction]]:
+    """The pairs whose own statements differ, and which are called from the same places of code that does not."""
+    pairs, changed = [(old, new)], []
+    for pair in pairs:
+        (text, _, callees), (other_text, _, other_callees) = map(_describe_function, pair)
+        if text is other_text:
+            pairs += [each for each in dict.fromkeys(zip(callees, other_callees, strict=True)) if each not in pairs]
+        else:
+            changed.append(pair)
+    return changed

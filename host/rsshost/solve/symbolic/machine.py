@@ -41,6 +41,16 @@ SECONDS_PER_TERM = 12e-6
 MAX_RECURSION = 3
 # Recursion on known values needs no bound but this.
 MAX_KNOWN_RECURSION = 64
+_SHARING = (
+    ops.GET_STATIC,
+    ops.POLL_STATIC,
+    ops.SET_STATIC,
+    ops.LOAD,
+    ops.BORROW,
+    ops.BORROW_MUT,
+    ops.STORE,
+    ops.CALL_HOST,
+)
 _IGNORED = {ops.COST, ops.CHECK_DEPTH, ops.PROBE_COPY}
 
 
@@ -90,6 +100,17 @@ class Machine:
         self._unrepeatable, self._terms = 0, t.count()
         is_loaded = self._call(state, effects, top_level, ())
         return is_loaded and self._call(state, effects, entry, arguments), effects
+
+    def call_alone(self, function: IRFunction) -> tuple[Value, Effects]:
+        """On any arguments of the kinds that it takes."""
+        if fingerprints.of_function(function).uses(*_SHARING):
+            raise UnsupportedError("it depends on more than its arguments")
+        arguments = [single(int, ZERO)]  # The depth.
+        for at, domain in [*enumerate(function.parameters.values())][1:]:
+            kinds = [kind for kind in KINDS if kind in domain.kinds]
+            arguments.append(c.unknown(t.apply(("argument", at, *kinds), "Node"), c.Known(oddness=WILD), kinds))
+        self._terms, effects = t.count(), Effects()
+        return self._call(State({}, {}), effects, function, tuple(arguments)), effects
 
     @deep
     def run(self, block: Block, state: State, effects: Effects, exits: Exits) -> State | None:
@@ -251,9 +272,11 @@ class Machine:
             return Summary((), shared, effects)
         if any(not (isinstance(key, tuple) and key[0] == "static") for key in shared):
             raise UnsupportedError("it mixes recursion with host functions or shared variables")
-        name, _, probes = fingerprints.of_function(function)
-        call = t.apply((name, *shared), "Node", *map(handle_of, [*arguments, *shared.values()]))
-        effects.reached = {(probe, None): TRUE for probe in probes}
+        code = fingerprints.of_function(function)
+        call = t.apply((code.name, *shared), "Node", *map(handle_of, [*arguments, *shared.values()]))
+        effects.reached = (
+            {(None, None): TRUE} if code.uses(ops.CALL_VALUE) else {(probe, None): TRUE for probe in code.probes}
+        )
         effects.fail(t.apply("call fails", "Bool", call), t.apply("call's error", "String", call))
         kinds = [kind for kind in KINDS if kind in function.domain.kinds]
         return Summary(

@@ -1,20 +1,22 @@
 """Asks whether any input makes something happen: first of all inputs, and then of those within bounds."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Literal, NamedTuple
 
 from rsshost.checker.shapes import Shape, array_of
+from rsshost.compile.ir import IRFunction
 from rsshost.compile.lower.program import Lowered
 from rsshost.solve.budget import Budget
 from rsshost.solve.conforming import conformed
 from rsshost.solve.subject import Input
 from rsshost.solve.symbolic import collections as c
-from rsshost.solve.symbolic import equality, examples, smt
+from rsshost.solve.symbolic import equality, examples, fingerprints, smt
 from rsshost.solve.symbolic import terms as t
 from rsshost.solve.symbolic.machine import MAX_RECURSION, Machine
 from rsshost.solve.symbolic.state import LIMIT, Effects
 from rsshost.solve.symbolic.terms import FALSE, MAX_LENGTH, TRUE, Term, and_, not_, or_
-from rsshost.solve.symbolic.values import UnsupportedError, Value, payload_of
+from rsshost.solve.symbolic.values import UnsupportedError, Value, handle_of, payload_of
 
 
 class Bounds(NamedTuple):
@@ -52,10 +54,13 @@ class Run(NamedTuple):
     result: Value
     effects: Effects
 
-    def differs_from(self, other: "Run") -> Term:
+    def differs_from(self, other: "Run", is_final: bool = True) -> Term:
+        """The script can see more of a value than a decision shows, such as the order of its keys."""
         mine, theirs = self.effects, other.effects
         failed_alike = and_(mine.failed, theirs.failed, t.equal(mine.error, theirs.error))
-        gave_alike = and_(not_(mine.failed), not_(theirs.failed), equality.equal(self.result, other.result, nan=True))
+        results = self.result, other.result
+        is_same = equality.equal(*results, nan=True) if is_final else t.equal(*map(handle_of, results))
+        gave_alike = and_(not_(mine.failed), not_(theirs.failed), is_same)
         return not_(or_(failed_alike, gave_alike))
 
     def fails(self, but_not_with: Iterable[str] = ()) -> Term:
@@ -119,6 +124,20 @@ class Solver:
     def always(self, question: Question, confirm: Confirm, budget: Budget) -> Answer:
         """For every input."""
         return self._ask(None, question, confirm, budget)
+
+    def are_same_by_parts(self, old: Lowered, new: Lowered, budget: Budget) -> bool:
+        """Whether each function that was changed does just what it did. That is far easier to show than the whole."""
+
+        def differ(pair: tuple[IRFunction, IRFunction], scene: Scene) -> Term:
+            before, after = (Run(*scene.machine.call_alone(function)) for function in pair)
+            return before.differs_from(after, is_final=False)
+
+        roots = (old.top_level, new.top_level), (old.entries["run"], new.entries["run"])
+        pairs = [pair for root in roots for pair in fingerprints.changed_functions(*root)]
+        is_local = all(pair not in roots and len(pair[0].parameters) == len(pair[1].parameters) for pair in pairs)
+        return is_local and all(
+            self._ask(None, partial(differ, pair), lambda _: True, budget).verdict == "proved" for pair in pairs
+        )
 
     def within_bounds(self, question: Question, confirm: Confirm, budget: Budget, levels: int = len(LEVELS)) -> Answer:
         """The bounds are raised for as long as the budget lasts."""
