@@ -279,9 +279,12 @@ class Session:
     def _flush(self) -> Transaction:
         self._db = self._db or self._transaction.enter_context(self._storage.transaction(writes=True))
         ordinal = self.last_ordinal
-        for command in self._writes:
+        # Appends go first, since they lock the session on their way, and so spare the others a trip to a server.
+        for command in sorted(self._writes, key=lambda each: not isinstance(each, CheckedAppend)):
             if isinstance(command, CheckedAppend):
                 ordinal = command.store(self._db)[0]["ordinal"]
+                if command.run_id:
+                    self._db.locked.add((RUNS.name, command.run_id))
             else:
                 command.run(self._db, _SETTINGS)
         if ordinal != self.last_ordinal:
