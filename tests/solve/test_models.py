@@ -41,6 +41,7 @@ EXACT = {
     "[a.has(B)]": [MAPS + ARRAYS, SMALL + TEXTS],
     "[type(a[B])]": [MAPS + SEQUENCES, SMALL + TEXTS],
     "[type(peeked(A, B))]": [MAPS, TEXTS],
+    "[(&a)[:c] == b, (&a)[c:] == b]": [TEXTS, [*TEXTS, "b", ","], SMALL],
     "[a[b:c]]": [TEXTS, SMALL, SMALL],
     "let part = a[b:c]; [part.length, part[0]]": [[[1], [2, 3, 4]], SMALL, SMALL],
     "[a.keys.length]": [ARRAYS + MAPS],

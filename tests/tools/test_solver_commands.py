@@ -261,3 +261,60 @@ def test_ctrl_c_keeps_what_was_found(rss, monkeypatch):
     assert "it was interrupted" in output and "not reached" in output
     assert cases_of("c.json") and rss("test", "c.json")[0] == 0
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+ROLE = """use acl;
+pub fn run(context: map) -> bool { let role = "admin"; let has: bool = acl::has_role(role, 1); has }"""
+
+
+def test_other_arguments_to_a_host_function_are_a_difference(rss):
+    status, output = rss("diff", write("old.rss", ROLE), write("new.rss", ROLE.replace("admin", "guest")))
+    assert status == 1 and 'was "admin", now "guest"' in output
+    assert rss("explore", "old.rss", "--write", "c.json")[1].endswith("added 1 case to c.json\n")
+    assert "0 noticed, 1 survived, 0 proved equivalent" in rss("mutate", "old.rss", "c.json", "--seconds", 1)[1]
+
+
+@pytest.mark.parametrize(
+    ("read", "cases"), [('c?.role.unwrap_or("admin") == "admin"', []), ('!c.has("role")', ["c.json"])]
+)
+def test_a_declared_field_is_absent_if_the_policy_or_a_case_says_so(read, cases, rss):
+    write("c.json", {"context": {}})
+    write("p.rss", f"struct Context {{ role: string }} pub fn run(c: Context) -> bool {{ {read} }}")
+    write("r.rss", 'pub fn named(context: map, allowed: bool) -> bool { !allowed || context.has("role") }')
+    assert rss("prove", "p.rss", "r.rss", *cases) == (1, "refuted  named\n  context: {}\n  decision: true\n")
+
+
+def test_nothing_is_proved_of_a_policy_that_always_fails(rss):
+    write("r.rss", "pub fn never(context: map, decision: map) -> bool { false }")
+    output = rss("prove", write("p.rss", "pub fn run(c: map) -> map { assert(false); {} }"), "r.rss", "--seconds", 1)[1]
+    assert output.startswith("unknown  never: the policy fails on every context")
+
+
+def test_a_schema_takes_types_from_lets_and_values_from_tables_but_no_default_from_another_field(rss):
+    source = """pub fn run(c: map) -> array {
+        let prices: map<int> = {small: 1, large: 2};
+        let tags: [string] = c.tags;
+        let model: string = c.model;
+        let now: int = c.now;
+        let last: int? = c?.last;
+        [tags, prices.has(model), now - last.unwrap_or(now) - 0]
+    }"""
+    schema = json.loads(rss("schema", write("p.rss", source))[1])
+    assert schema["required"] == ["tags", "model", "now"]
+    assert schema["properties"] == {
+        "tags": {"type": "array", "items": {"type": "string"}},
+        "model": {"type": "string", "examples": ["small", "large"]},
+        "now": {"type": "integer"},
+        "last": {"type": ["integer", "null"]},
+    }
+
+
+def test_a_case_of_another_policy_does_not_stand_for_one_of_this(rss):
+    write("c.json", {"policy": "q.rss", "cases": [{"context": {}, "decision": {"allowed": False}}]})
+    assert rss("explore", write("p.rss", LIMIT), "--write", "c.json")[1].endswith("added 1 case to c.json\n")
+
+
+def test_a_condition_may_take_the_field_that_it_reads(rss):
+    source = "pub fn run(c: map) -> int { if c.flag => { 1 } else if c.other && 1 > 2 => { 2 } else => { 3 } }"
+    output = rss("explore", write("p.rss", source))[1]
+    assert "5 of 6 branches reached: 5 found, 1 unreachable" in output

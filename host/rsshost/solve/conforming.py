@@ -5,9 +5,25 @@ from typing import Any
 
 from rsshost.checker import shapes
 from rsshost.checker.facts import run_time_kinds
-from rsshost.checker.shapes import PLAIN, UNKNOWN, Shape
+from rsshost.checker.shapes import PLAIN, UNKNOWN, Shape, Struct
 
 JSON_KINDS = (type(None), bool, int, float, str, list, dict)
+
+
+def with_optional(shape: Shape, fields: set[tuple[str, object]]) -> Shape:
+    """With a `?` on these fields of its structs."""
+    copies: dict[Struct, Struct] = {}
+
+    def copied(shape: Shape) -> Shape:
+        if (struct := shape.struct) and struct not in copies:
+            copies[struct] = Struct(struct.name, struct.parameters)
+            for name, field in struct.fields.items():
+                copies[struct].fields[name] = (
+                    shapes.optional(copied(field)) if (struct.name, name) in fields else copied(field)
+                )
+        return shapes.make(shape.form, shape.kind, [*map(copied, shape.parts)], shape.names, struct and copies[struct])
+
+    return copied(shape)
 
 
 @cache

@@ -26,25 +26,29 @@ class Change(NamedTuple):
 def diff(old: Subject, new: Subject, title: Title, budget: Budget) -> tuple[list[Change], Answer]:
     """One change for each title that was found. With none, the answer says how sure it is that there are none."""
 
-    def trial(builds: Sequence[Build], given: Input) -> Iterator[Hashable]:
+    def change_in(builds: Sequence[Build], given: Input) -> Change:
         before, after = (build.outcome(given) for build in builds)
+        logs = [build.log for build in builds]
+        if not (name := title(before, after)) and not isinstance(before, ScriptError) and title(*logs):
+            return Change("the same decision, after other calls to the host", given, *({"calls": log} for log in logs))
+        return Change(name or "", given, before, after)
+
+    def trial(builds: Sequence[Build], given: Input) -> Iterator[Hashable]:
+        name, _, before, after = change_in(builds, given)
         if isinstance(before, LimitError) or isinstance(after, LimitError):
-            yield TOO_SLOW
-        elif name := title(before, after):
-            yield "changed", name
-        elif isinstance(before, ScriptError):
-            yield from failures_of(before)
+            return iter([TOO_SLOW])
+        return iter([("changed", name)]) if name else failures_of(before)
 
     def differ(scene: Scene) -> Term:
         return scene.run(lowered[0]).differs_from(scene.run(lowered[1]))
 
     def change_on(given: Input) -> list[Change]:
-        before, after = old.real.outcome(given), new.real.outcome(given)
-        return [Change(name, given, before, after)] if (name := title(before, after)) else []
+        return [change] if (change := change_in([old.real, new.real], given)).title else []
 
     def confirm(given: Input) -> bool:
         return bool(change_on(given))
 
+    old.optional_fields |= new.optional_fields
     shape, _ = old.context_shape, new.context_shape  # Each fails if there is no `run`.
     lowered, solver = (old.lowered(), new.lowered()), Solver(shape, new.hosts | old.hosts)
     if solver.are_same_by_parts(*lowered, budget.part(0.1, at_most=0.9)):

@@ -9,7 +9,7 @@ from attrs import Factory, define
 from rsshost.checker.branches import Branch
 from rsshost.runtime.errors import ScriptError
 from rsshost.solve.budget import Budget
-from rsshost.solve.search.findings import Failure, failures
+from rsshost.solve.search.findings import DECIDED, Failure, failures
 from rsshost.solve.search.marking import FAILING, mark_of
 from rsshost.solve.search.searching import Search
 from rsshost.solve.subject import Input, Outcome, Subject
@@ -20,7 +20,7 @@ from rsshost.solve.symbolic.terms import Term
 class Example(NamedTuple):
     input: Input
     outcome: Outcome
-    # The branch that it was made for, unless it is to show a failure.
+    # The branch that it was made for, if any.
     purpose: Branch | None
     # Those that no earlier case or example takes.
     branches: list[Branch]
@@ -129,6 +129,8 @@ class _Explorer:
         for branch in [*self._marks]:
             if branch in self._marks and (feature := self._feature(branch)) is not None:
                 result.examples.append(example(search.smallest(feature, share()), branch))
+        if not (result.examples or result.covered) and DECIDED in search.found:
+            result.examples.append(example(search.smallest(DECIDED, budget), None))
         failing = [example(search.smallest(failure, share()), None) for failure in found_failures]
         failing += [example(given, None) for given in search.too_slow(budget)]
         result.failures = [each for each in failing if isinstance(each.outcome, ScriptError)]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from attrs import frozen
 
 from rsshost.checker.branches import conditions_of
+from rsshost.checker.declarations import HostFunction
 from rsshost.checker.program import Program
 from rsshost.compile import ops
 from rsshost.compile.domain import BOOL
@@ -58,8 +59,9 @@ def mutants_of(program: Program, nodes: Iterable[tree.Node]) -> list[Mutant]:
 
 
 def _spared_by(node: tree.Node, program: Program) -> Iterable[tree.Node]:
-    """What is printed is no part of a decision, and a key that is written out is a name rather than a constant."""
-    if isinstance(node, tree.Call) and program.meanings[node.callee] in (find("print"), find("println")):
+    """No case can pin what is printed or given to the host. A key that is written out is a name, not a constant."""
+    callee = program.meanings[node.callee] if isinstance(node, tree.Call) else None
+    if isinstance(callee, HostFunction) or callee in (find("print"), find("println")):
         return tree.walk(node)
     is_named = isinstance(node, tree.Index | tree.Put | tree.Entry) and isinstance(node.key, tree.Literal)
     return [node.key] if is_named and (type(node.key.value) is str or node in program.takes) else []  # type: ignore[attr-defined]

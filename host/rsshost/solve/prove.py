@@ -11,6 +11,7 @@ from rsshost.solve.search.searching import Search
 from rsshost.solve.subject import Build, Input, Outcome, Subject
 from rsshost.solve.symbolic.solver import UNKNOWN, Answer, Scene, Solver
 from rsshost.solve.symbolic.terms import Term, and_, not_, or_
+from rsshost.solve.symbolic.values import UnsupportedError
 
 
 class Verdict(NamedTuple):
@@ -33,6 +34,8 @@ def prove(policy: Subject, rules: Subject, cases: Sequence[Input], budget: Budge
 
     def is_broken(name: str, scene: Scene) -> Term:
         decided = scene.run(lowered_policy)
+        if not decided.result:
+            raise UnsupportedError("the policy fails on every context, so there is no decision to judge")
         judged = scene.run(lowered_rules, name, decided.result)
         return and_(not_(decided.effects.failed), or_(judged.fails(), judged.gives_false()))
 
@@ -51,6 +54,8 @@ def prove(policy: Subject, rules: Subject, cases: Sequence[Input], budget: Budge
     search, solver = Search([policy, rules], partial(broken, tried), budget), Solver(policy.context_shape, policy.hosts)
     for case in cases:
         search.add_case(case, budget)
+        # It may not be of the declared type, and so be unknown to the search and to the proofs.
+        answers |= {name: Answer("refuted", case) for name in tried if "context" in case and confirm(name, case)}
     search.run(budget.part(0.05, at_most=0.3), settle)
     for ask, share, most in (solver.always, 0.3, 3.0), (solver.within_bounds, 0.95, budget.left):
         settle()

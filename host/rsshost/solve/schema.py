@@ -46,13 +46,14 @@ class _Describer:
         # For each place, the inputs on which it is asked for, and those that give a decision and have a map there.
         self._asked: dict[Place, list[tuple[Input, Path]]] = {}
         self._maps: dict[Place, list[tuple[Input, Path]]] = {}
-        for entry in sorted(search.corpus.entries, key=lambda entry: shrinking.size(entry.input)):
-            if not isinstance(self._outcome(entry.input), ScriptError):
+        entries = sorted(search.corpus.entries, key=lambda entry: shrinking.size(entry.input))
+        for entry, given in ((each, given) for each in entries for given in (_spread(each.input), each.input)):
+            if not isinstance(self._outcome(given), ScriptError):
                 first = {part.place: part.path for part in reversed(entry.parts)}
                 for place, path in {search.root.child("context"): ("context",), **first}.items():
-                    self._asked.setdefault(place, []).append((entry.input, path))
-                    if type(paths.get(entry.input, path)) is dict:
-                        self._maps.setdefault(place, []).append((entry.input, path))
+                    self._asked.setdefault(place, []).append((given, path))
+                    if type(paths.get(given, path)) is dict:
+                        self._maps.setdefault(place, []).append((given, path))
 
     def describe(self, place: Place, within: tuple[shapes.Shape, ...]) -> Schema:
         """`within` are the structs around it, since one may contain itself."""
@@ -63,9 +64,11 @@ class _Describer:
             return described
         within = (*within, shape)
         if members := place.members():
-            described["properties"] = {name: self._field(member, within) for name, member in members.items()}
-            if required := [name for name in members if self._is_required(place, name)]:
-                described["required"] = required
+            required = [name for name in members if self._is_required(place, name)]
+            described["properties"] = {
+                name: self._field(member, within, name in required) for name, member in members.items()
+            }
+            described |= {"required": required} if required else {}
         if shape.form == "tuple":
             described["prefixItems"] = [self.describe(Place(part), within) for part in shape.parts]
             described |= {"minItems": len(shape.parts), "maxItems": len(shape.parts)}
@@ -87,9 +90,9 @@ class _Describer:
             return [kind for kind in kinds if kind is not float]  # It takes only such floats as 2.0.
         return kinds
 
-    def _field(self, place: Place, within: tuple[shapes.Shape, ...]) -> Schema:
-        described = self.describe(place, within)
-        default = next((value for value in self._candidates(place) if self._are_alike(place, value, ABSENT)), ABSENT)
+    def _field(self, place: Place, within: tuple[shapes.Shape, ...], is_required: bool) -> Schema:
+        described, candidates = self.describe(place, within), [] if is_required else self._candidates(place)
+        default = next((value for value in candidates if self._are_alike(place, value, ABSENT)), ABSENT)
         return described if default is ABSENT else described | {"default": default}
 
     def _candidates(self, place: Place) -> list[Any]:
@@ -98,7 +101,9 @@ class _Describer:
         for given, path in self._asked.get(place, [])[-3:]:
             trace = self._search.trace(paths.put(given, path, ABSENT), self._budget)
             time = [*trace.reads].index(path) if path in trace.reads else 0
-            fitting = [(at, value) for at, value in trace.results if type(value) in place.kinds]
+            fitting = [
+                (at, value) for at, value in trace.results if type(value) in place.kinds and self._is_written(value)
+            ]
             after, before = (
                 [value for at, value in fitting if at > time],
                 [value for at, value in fitting if at <= time],
@@ -108,6 +113,10 @@ class _Describer:
                 for value in [*{repr(each): each for each in after}.values()][:MAX_CANDIDATES] + before[-2:]
             }
         return [*found.values(), *[False, True] * (bool in place.kinds)]
+
+    def _is_written(self, value: object) -> bool:
+        """Whether it may come from the script, rather than from another field."""
+        return type(value) in (list, dict) or repr(value) in self._search.constants
 
     def _are_alike(self, place: Place, one: Any, other: Any) -> bool:
         """Whether the two give the same outcome on every input that reads the place. A default must also lead to the
@@ -130,6 +139,13 @@ class _Describer:
             return conforming.is_required(parent.shape, name)
         without = [paths.put(given, (*path, name), ABSENT) for given, path in self._maps.get(parent, [])]
         return bool(without) and all(isinstance(self._outcome(given), ScriptError) for given in without)
+
+
+def _spread(given: Input) -> Input:
+    """With no two numbers alike, so that a field which falls back on another is not taken to have a default."""
+    for at, (path, value) in enumerate(paths.walk(given)):
+        given = paths.put(given, path, value + 7 * at) if type(value) in (int, float) and abs(value) < 10**6 else given
+    return given
 
 
 def _numbers(trace: Trace) -> set[tuple[object, ...]]:

@@ -5,14 +5,18 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
+from rsshost.checker import shapes
 from rsshost.checker.analyse import analyse
 from rsshost.checker.branches import reachable
 from rsshost.checker.declarations import HostFunction
 from rsshost.checker.linking import CAPABILITIES
 from rsshost.checker.shapes import PLAIN, UNKNOWN, Shape
+from rsshost.compile import ops
 from rsshost.compile.compiler import compile_program
+from rsshost.compile.ir import Block, IRFunction, Let, rewrite
 from rsshost.compile.lower.program import Lowered, lower
 from rsshost.compile.lower.unit import Overrides
+from rsshost.compile.metering import callees_first
 from rsshost.embed.host import Host
 from rsshost.embed.policy import Policy
 from rsshost.embed.recording import RAISES
@@ -20,6 +24,7 @@ from rsshost.runtime.compiled import Compiled
 from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.limits import Limits
 from rsshost.runtime.source import Span
+from rsshost.solve.conforming import with_optional
 from rsshost.syntax import tree
 from rsshost.syntax.diagnostics import Diagnostic
 from rsshost.syntax.errors import CompileError
@@ -56,13 +61,24 @@ class Subject:
         return sorted(reachable(self.program), key=lambda node: (order[node.span.source], node.span.start))
 
     @cached_property
+    def optional_fields(self) -> set[tuple[str, object]]:
+        """By the names of their structs and their own. A field that is read with `?.` may be absent."""
+        reads = [node for node in self.nodes if isinstance(node, tree.Index) and node.optional]
+        holders = [(self.program.facts[read.subject].shape, tree.bare(read.key)) for read in reads]
+        return {
+            (struct.name, key.value)
+            for shape, key in holders
+            if shape and (struct := shapes.required(shape).struct) and isinstance(key, tree.Literal)
+        }
+
+    @cached_property
     def context_shape(self) -> Shape:
         run = self.entries.get("run")
         if not run or len(run.parameters) != 1:
             span = run.name.span if run else Span(self.program.modules[-1].source, 0, 0)
             raise CompileError([Diagnostic("no-entry", "there is no `pub fn run` with one parameter", span)])
         written = run.parameters[0].type
-        return self.program.shapes[written] if written else UNKNOWN
+        return with_optional(self.program.shapes[written], self.optional_fields) if written else UNKNOWN
 
     @cached_property
     def hosts(self) -> dict[str, Shape]:
@@ -79,12 +95,24 @@ class Subject:
         return {name: next(iter(each)) if len(each) == 1 else UNKNOWN for name, each in known.items()}
 
     def lowered(self, probed: Sequence[tree.Node] = (), overrides: Overrides | None = None) -> Lowered:
-        return lower(self.program, Limits(), probed, overrides)
+        """Its probes report values, and not the copies that a write makes."""
+        lowered = lower(self.program, Limits(), probed, overrides)
+        for function in functions_of(lowered) if probed else ():
+            function.body = rewrite(function.body, _without_copy_probes)
+        return lowered
 
     @cached_property
     def real(self) -> "Build":
         """Compiled just as `load` would."""
         return Build(self, compile_program(self.program, Limits()), Limits())
+
+
+def functions_of(lowered: Lowered) -> list[IRFunction]:
+    return callees_first([lowered.top_level, *lowered.entries.values()])
+
+
+def _without_copy_probes(block: Block) -> Block:
+    return [each for each in block if not (isinstance(each, Let) and each.op in (ops.PROBE_COPY, ops.PROBE_ORIGINAL))]
 
 
 class Build:
@@ -99,6 +127,8 @@ class Build:
         self._supplied = Host({name: code for name, code in subject.functions.items() if callable(code)}).functions()
         self._results: Mapping[str, list[Any]] = {}
         self._calls: Counter[str] = Counter()
+        # The last call's calls to the host, each with its arguments.
+        self.log: list[list[object]] = []
 
     def outcome(self, given: Input) -> Outcome:
         self._results = given["functions"]
@@ -106,6 +136,7 @@ class Build:
 
     def call(self, name: str, *arguments: object) -> Outcome:
         self._calls.clear()
+        self.log = []
         self._is_touched = False
         try:
             policy = self._policy or self._load()
@@ -120,6 +151,7 @@ class Build:
 
     def _next_result(self, name: str, *arguments: object) -> Any:
         self.touch()
+        self.log.append([name, *arguments])
         if not (results := self._results.get(name)):
             return self._supplied[name][0](*arguments)
         self._calls[name] += 1

@@ -11,6 +11,7 @@ from rsshost.solve.subject import Build, Input, Outcome
 Trial = Callable[[Sequence[Build], Input], Iterable[Hashable]]
 # A run has used up its ration of steps.
 TOO_SLOW = "too slow"
+DECIDED = "decided"
 
 
 class Failure(NamedTuple):
@@ -26,6 +27,8 @@ def failures_of(outcome: Outcome) -> Iterator[Hashable]:
     elif isinstance(outcome, ScriptError):
         places = [(frame.span.path, frame.span.start) for frame in outcome.stack if not is_library(frame.span.path)]
         yield Failure(tuple(places[:1]), outcome.code)
+    else:
+        yield DECIDED
 
 
 def failures(builds: Sequence[Build], given: Input) -> Iterator[Hashable]:

@@ -8,10 +8,9 @@ from functools import partial
 from rsshost.checker.branches import is_library
 from rsshost.compile import ops
 from rsshost.compile.ir import Block, Const, If, Let, Statement, constant, lets, rewrite
-from rsshost.compile.metering import callees_first
 from rsshost.compile.op import Op
 from rsshost.solve.rationed import Rationed
-from rsshost.solve.subject import Subject
+from rsshost.solve.subject import Subject, functions_of
 from rsshost.syntax import tree
 
 # The marks of one test, probe or comparison are neighbours: its number times this, plus the outcome.
@@ -56,10 +55,15 @@ class Marks:
             if isinstance(node, tree.ForRange | tree.ForMap)
         ]
         counters = {id(loop.span) for loop in loops}
-        for function in callees_first([lowered.top_level, *lowered.entries.values()]):
+        for function in functions_of(lowered):
             # A reader's tests are about kinds, which tracing learns at once.
             statements = lets(function.body)
-            is_reader = len(statements) < 40 and any(let.op is ops.KIND_NAME for let in statements)
+            keys = [let.args[1] for let in statements if let.op in (ops.HAS, ops.INDEX)]
+            is_reader = (
+                len(statements) < 40
+                and any(let.op is ops.KIND_NAME for let in statements)
+                and Const not in map(type, keys)
+            )
             function.body = rewrite(function.body, partial(self._marked, is_reader, counters))
         return Rationed(subject, lowered, PASSES, mark=self._made.append, mark_gap=self._mark_gap)
 

@@ -45,6 +45,17 @@ class Place:
             self.children[key] = Place(UNKNOWN if key is Step.DECODED else conforming.member_shape(self.shape, key))
         return self.children[key]
 
+    def declare(self, shape: Shape, room: int = 4) -> None:
+        """Takes a `let`'s type as a hint, since nothing enforces it."""
+        if shape.kind == "unknown" or not room:
+            return
+        self.wanted |= dict.fromkeys(conforming.kinds_of(shape))
+        steps = {"array": [Step.ITEM], "map": [Step.ENTRY]}.get(shape.kind, [])
+        inner: list[str | Step] = [*conforming.fields_of(shape)] or [*steps]
+        for step in inner:
+            if (member := conforming.member_shape(shape, step)) is not UNKNOWN:
+                self.child(step).declare(member, room - 1)
+
     def members(self) -> "dict[str, Place]":
         """Those that are declared or read."""
         declared = {name: self.child(name) for name in conforming.fields_of(self.shape)}

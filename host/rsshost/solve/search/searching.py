@@ -50,7 +50,7 @@ class Search:
             {name: shapes.make("list", "array", [shape, shape]) for name, shape in self.hosts.items()}
         )
         self.root = Place(shapes.record({"context": subjects[0].context_shape, "functions": results}))
-        constants = _constants(subjects)
+        constants = self.constants = _constants(subjects)
         budget.spend(SECONDS_PER_NODE * sum(len(subject.nodes) for subject in subjects))
         self._trial, self._marks, self._tracer = trial, Marks(), Tracer(self.root, constants, with_results)
         self._marked = [self._marks.build(subject, probed if subject is subjects[0] else ()) for subject in subjects]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -38,12 +39,29 @@ def shrink(given: Input, still_does: Callable[[Input], bool], budget: Budget) ->
         before = given
         for path in [("context",), *(("functions", name) for name in given["functions"])]:
             simplify(path)
-        # An id or a name that must agree with another can change only together with it.
+        # A number or a name that must agree with another can change only together with it.
+        numbers = [
+            (path, value) for path, value in paths.walk(given) if type(value) in (int, float) and abs(value) < 2**62
+        ]
+        for number in [number for number, count in Counter(value for _, value in numbers).items() if count > 1]:
+            places = [(path, value) for path, value in numbers if value == number]
+            tries = (
+                _renumbered(given, places, other)
+                for other in _rounder(int(number))
+                if _oddness(other) < _oddness(int(number)) and budget
+            )
+            given = next(filter(still_does, tries), given)
         texts = [value for _, value in paths.walk(given) if type(value) is str and len(value) < MAX_RENAMED]
         for word in dict.fromkeys(word for text in texts for word in re.findall(r"[\w.]+", text)):
             if sum(word in text for text in texts) > 1:
                 tries = (_renamed(given, word, plain) for plain in _plainer_texts(word) if plain and budget)
                 given = next((each for each in tries if each != given and still_does(each)), given)
+    return given
+
+
+def _renumbered(given: Input, places: list[tuple[Path, Any]], number: float) -> Input:
+    for path, value in places:
+        given = paths.put(given, path, type(value)(number))
     return given
 
 

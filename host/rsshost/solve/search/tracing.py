@@ -7,23 +7,25 @@ what the script computes. For those, only the order of events links a comparison
 import json
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 from attrs import Factory, define
 
+from rsshost.checker.shapes import Shape
 from rsshost.compile import ops
 from rsshost.compile.ir import ONE, Block, Const, IRFunction, Let, Statement, Var, constant, rewrite
-from rsshost.compile.metering import callees_first
 from rsshost.compile.op import Op
 from rsshost.runtime.errors import LimitError
-from rsshost.runtime.values import KIND_NAMES, NUMBER, Kinds
+from rsshost.runtime.values import KIND_NAMES, NUMBER, Key, Kinds
 from rsshost.solve.conforming import JSON_KINDS
 from rsshost.solve.rationed import RATION, Rationed
 from rsshost.solve.search import paths
 from rsshost.solve.search.marking import ORDERINGS
 from rsshost.solve.search.paths import Path, Step
 from rsshost.solve.search.places import Place, note
-from rsshost.solve.subject import Input, Subject
+from rsshost.solve.subject import Input, Subject, functions_of
+from rsshost.syntax import tree
 
 TELL = Op("tell EVENT *values", "events[a](*rest)", aliases="nothing")
 TELL_OF_PART = Op("tell_of_part EVENT value *values", "if id(b) in parts: events[a](b, *rest)", aliases="nothing")
@@ -84,8 +86,10 @@ class Tracer:
         return copy
 
     def build(self, subject: Subject) -> Rationed:
-        lowered = subject.lowered()
-        for function in callees_first([lowered.top_level, *lowered.entries.values()]):
+        typed = [node for node in subject.nodes if isinstance(node, tree.Let) and node.binding.type]
+        self._declared = [subject.program.shapes[node.binding.type] for node in typed if node.binding.type]
+        lowered = subject.lowered([node.value for node in typed])
+        for function in functions_of(lowered):
             function.body = rewrite(function.body, partial(self._traced, function))
         build = Rationed(subject, lowered, (), events=self._events, parts=self._parts, id=id)
         build.extra = 10 * RATION.steps
@@ -116,12 +120,15 @@ class Tracer:
                 handler(*first, *values)
 
             self._events.append(event)
-            op = TELL_OF_PART if handler in (self._read, self._want, self._list) else TELL
+            op = TELL_OF_PART if handler in (self._read, self._want, self._list, self._declare, self._look_up) else TELL
             return Let(None, op, (Const(len(self._events) - 1), *values), let.site)
 
         op, args, site = let.op, let.args, len(self._events)
         if op in (ops.HAS, ops.INDEX, ops.PEEK, ops.GET):
-            return [tell(self._read, *args), let]
+            is_computed = isinstance(args[1], Var)
+            return [tell(self._read, *args), *[tell(self._look_up, args[1], args[0], first=(site,))] * is_computed, let]
+        if op is ops.PROBE:
+            return [tell(self._declare, args[1], first=(self._declared[constant(args[0])],))]
         if op in (ops.CHECK, ops.IS) and isinstance(args[0], Var):
             return [tell(self._want, args[0], first=(constant(args[1]),)), let]
         if op is ops.KIND_NAME:
@@ -167,6 +174,16 @@ class Tracer:
             self._follow(paths.child(collection, key), member)
             if type(collection) is list:  # The script may go on to a slice or a copy.
                 self._follow_items(collection, part)
+
+    def _look_up(self, site: int, key: object, table: object) -> None:
+        """Finding a key in a table of the script's is like comparing it with each of the table's keys."""
+        if type(table) is dict and not self._part(table):
+            for other in islice(table, MAX_OPERANDS * 4):
+                self._compare(site, "==", True, key, other.value if type(other) is Key else other)
+
+    def _declare(self, shape: Shape, value: object) -> None:
+        if (part := self._part(value)) and not part.place.is_typed:
+            part.place.declare(shape)
 
     def _follow_items(self, items: list[Any], part: Part) -> None:
         if items and id(items[-1]) not in self._parts:

@@ -211,6 +211,8 @@ class Variation:
             return value
         if invent.chance(0.4):
             gap = invent.fitted(gap * random.choice((-1, -1, 0.25, 0.5, 2, 4, -2, -4, 3, 100, -0.5)), type(gap))
+        if type(value) is str and value and 0 < gap < 1000 and invent.chance(0.3):  # It may count some part.
+            return (value * (1 + int(gap)))[:MAX_TEXT]
         if type(value) is str:
             return (
                 (value + invent.filler(int(gap)))[:MAX_TEXT]

@@ -38,7 +38,9 @@ def wishes(terms: list[Term], with_floats: bool) -> list[Term]:
     plain = t.and_(short[0], *(t.equal(term, term.args[0]) for term in named("lower")))
     wraps = [term.args for term in terms if term.op == "mod" and term.args[1].value == PERIOD]
     unwrapped = t.and_(*(t.and_(t.at_most(t.ZERO, shifted), t.less(shifted, period)) for shifted, period in wraps))
-    low = t.and_(*(t.between(const(-SMALL), term, const(SMALL)) for term in named("int")))
+    low, modest = (
+        t.and_(*(t.between(const(-most), term, const(most)) for term in named("int"))) for most in (SMALL, SMALL**4)
+    )
     if with_floats:
         most = floats.of(SMALL)
         exact = t.and_(
@@ -48,7 +50,7 @@ def wishes(terms: list[Term], with_floats: bool) -> list[Term]:
         exact = t.and_(*(t.not_(t.equal(term, const(KINDS.index(float)))) for term in named("kind")))
     return [
         *dict.fromkeys(
-            [t.and_(plain, exact, low), t.and_(plain, exact, unwrapped), t.and_(plain, exact), plain, *short]
+            [t.and_(plain, exact, low), t.and_(plain, exact, unwrapped, modest), t.and_(plain, exact), plain, *short]
         )
     ]
 

@@ -26,6 +26,7 @@ MANY = 1000
 
 class Runner(Protocol):
     passes: int | None
+    cuts: dict[str, None]
     inductions: "dict[Term, Induction]"
 
     def run(self, block: Block, state: State, effects: Effects, exits: Exits) -> State | None: ...
@@ -71,6 +72,7 @@ def run(machine: Runner, loop: Loop, entry: State, effects: Effects) -> State | 
             ends += _summarise(machine, loop, state, effects)
             break
         if passes > machine.passes:
+            machine.cuts[f"loops of up to {machine.passes} passes"] = None
             effects.fail(state.guard, LIMIT)
             break
     end = join_all(ends, known)

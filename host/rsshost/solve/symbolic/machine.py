@@ -18,7 +18,7 @@ from rsshost.solve.symbolic import terms as t
 from rsshost.solve.symbolic.concrete import lift
 from rsshost.solve.symbolic.operators import MODELS, require
 from rsshost.solve.symbolic.state import LIMIT, Effects, Exits, State, join
-from rsshost.solve.symbolic.terms import ONE, TRUE, ZERO, Term, and_, const, not_
+from rsshost.solve.symbolic.terms import EMPTY, ONE, TRUE, ZERO, Term, and_, const, not_
 from rsshost.solve.symbolic.values import (
     KINDS,
     NULL,
@@ -51,7 +51,7 @@ _SHARING = (
     ops.STORE,
     ops.CALL_HOST,
 )
-_IGNORED = {ops.COST, ops.CHECK_DEPTH, ops.PROBE_COPY}
+_IGNORED = {ops.COST, ops.CHECK_DEPTH}
 
 
 @frozen(eq=False, slots=False)
@@ -88,18 +88,21 @@ class Machine:
     # The array of results that each host function gives.
     results: dict[str, Compound]
     inductions: dict[Term, loops.Induction] = Factory(dict)
+    # The bounds that some path has met, in words.
+    cuts: dict[str, None] = Factory(dict)
     _summaries: dict[Hashable, Summary] = Factory(dict)
     _active: Counter[IRFunction] = Factory(Counter)
     # How many cells were made and recursive calls met. A call that adds to it has no summary that could be used again.
     _unrepeatable: int = 0
     _terms: int = 0
 
-    def start(self, top_level: IRFunction, entry: IRFunction, *arguments: Value) -> tuple[Value, Effects]:
-        """As a host does it: the top level, and then a `pub fn`."""
+    def start(self, top_level: IRFunction, entry: IRFunction, *arguments: Value) -> tuple[Value, Effects, Value]:
+        """As a host does it: the top level, and then a `pub fn`. The last result stands for its calls to the host."""
         state, effects = State({}, {("calls", name): single(int, ZERO) for name in self.results}), Effects()
+        state.shared |= {"log": single(str, EMPTY)} if self.results else {}
         self._unrepeatable, self._terms = 0, t.count()
         is_loaded = self._call(state, effects, top_level, ())
-        return is_loaded and self._call(state, effects, entry, arguments), effects
+        return is_loaded and self._call(state, effects, entry, arguments), effects, state.shared.get("log", NULL)
 
     def call_alone(self, function: IRFunction) -> tuple[Value, Effects]:
         """On any arguments of the kinds that it takes."""
@@ -197,6 +200,7 @@ class Machine:
                     shared[key := ("calls", name[0].payload.value)],
                 )
                 shared[key] = single(int, t.plus(calls, ONE))
+                shared["log"] = single(str, t.apply(key, "String", *map(handle_of, [shared["log"], *arguments])))
                 return c.item(results, t.least(calls, t.minus(c.length(results), ONE)))
             case ops.CLOSURE, [_, function, arity, *captures]:
                 return single(Callable, _closure(function, arity[0].payload.value, tuple(captures)))
@@ -268,6 +272,7 @@ class Machine:
         """A recursive call that is not followed. Without bounds, it may do anything that its type allows."""
         effects = Effects()
         if self.passes:
+            self.cuts[f"a function active up to {MAX_RECURSION} times at once"] = None
             effects.fail(TRUE, LIMIT)
             return Summary((), shared, effects)
         if any(not (isinstance(key, tuple) and key[0] == "static") for key in shared):

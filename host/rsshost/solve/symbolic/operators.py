@@ -339,7 +339,9 @@ def _slice(fail: Fail, sequence: Value, *bounds: Value) -> Value:
         first = t.least(t.most(start, ZERO), total)
         last = t.within(ite(t.less(end, ZERO), t.plus(total, end), t.least(end, total)), -PERIOD, total.high)
         count = ite(t.less(start, ZERO), ZERO, t.most(t.minus(last, first), ZERO))
-        return single(case.kind, (c.sliced if case.kind is list else t.substring)(case.payload, first, count))
+        if case.kind is list:
+            return single(list, c.sliced(case.payload, first, count))
+        return single(case.kind, t.substring(case.payload, first, count, is_rest=end.low >= total.high))
 
     return each_case(sequence, cut) if start and end else ()
 

@@ -166,13 +166,17 @@ class Problem:
     def value(self, term: Term) -> Any:
         """In the last example found. A name that is none of the formula's strings stays an int."""
         found = self._model.eval(self._expression(term), model_completion=True)
+        if not (
+            z3.is_const(found) or z3.is_algebraic_value(found)
+        ):  # Z3 may leave an operation unfinished. The example is tried in any case.
+            return {"String": "", "Bool": False}.get(term.sort, 0)
         match self._sort(term):
             case "Bool":
                 return z3.is_true(found)
             case "Real":
                 return (found.approx(30) if z3.is_algebraic_value(found) else found).as_fraction()
             case "String":
-                return _text(found)
+                return _text(found) if z3.is_string_value(found) else ""
         number = found.as_long()
         return [*self._names][number] if term.sort == "String" and 0 <= number < len(self._names) else number
 

@@ -13,10 +13,10 @@ from rsshost.solve.subject import Input
 from rsshost.solve.symbolic import collections as c
 from rsshost.solve.symbolic import equality, examples, fingerprints, smt
 from rsshost.solve.symbolic import terms as t
-from rsshost.solve.symbolic.machine import MAX_RECURSION, Machine
+from rsshost.solve.symbolic.machine import Machine
 from rsshost.solve.symbolic.state import LIMIT, Effects
 from rsshost.solve.symbolic.terms import FALSE, MAX_LENGTH, TRUE, Term, and_, not_, or_
-from rsshost.solve.symbolic.values import UnsupportedError, Value, handle_of, payload_of
+from rsshost.solve.symbolic.values import NULL, UnsupportedError, Value, handle_of, payload_of
 
 
 class Bounds(NamedTuple):
@@ -53,6 +53,7 @@ UNKNOWN = Answer("unknown", detail=TOO_HARD)
 class Run(NamedTuple):
     result: Value
     effects: Effects
+    host_calls: Value = NULL
 
     def differs_from(self, other: "Run", is_final: bool = True) -> Term:
         """The script can see more of a value than a decision shows, such as the order of its keys."""
@@ -60,7 +61,9 @@ class Run(NamedTuple):
         failed_alike = and_(mine.failed, theirs.failed, t.equal(mine.error, theirs.error))
         results = self.result, other.result
         is_same = equality.equal(*results, nan=True) if is_final else t.equal(*map(handle_of, results))
-        gave_alike = and_(not_(mine.failed), not_(theirs.failed), is_same)
+        gave_alike = and_(
+            not_(mine.failed), not_(theirs.failed), is_same, equality.equal(self.host_calls, other.host_calls)
+        )
         return not_(or_(failed_alike, gave_alike))
 
     def fails(self, but_not_with: Iterable[str] = ()) -> Term:
@@ -148,10 +151,12 @@ class Solver:
             held = [*(each for each in held if each.inner > bounds.inner), bounds]
         if answer.verdict == "refuted" or not held:
             return answer
-        stated = f"arrays of up to {' or '.join(map(str, reversed(held)))}"
-        if any(self._scenes[each].cut_off is not FALSE for each in held):
-            stated += f", loops of up to {held[0].items + MORE_PASSES} passes, and recursion {MAX_RECURSION} deep"
-        return Answer("bounded", detail=stated)
+        # Where two levels are named, the lower cut is true of both.
+        cuts = {cut.partition(" up to ")[0]: cut for each in reversed(held) for cut in self._scenes[each].machine.cuts}
+        return Answer(
+            "bounded",
+            detail=", and ".join([f"arrays of up to {' or '.join(map(str, reversed(held)))}", *cuts.values()]),
+        )
 
     def scene(self, bounds: Bounds | None, budget: Budget) -> Scene:
         """Ready for a new question."""

@@ -141,6 +141,12 @@ def equal(left: Term, right: Term) -> Term:
         return ite(right, left, not_(left))
     if right.is_const and left.op == "ite":
         return _is_among(left, right)
+    for part, other in (left, right), (right, left):
+        if part.op == "str.substr" and (
+            part.args[1] is ZERO or part.value
+        ):  # Z3 is far better at these than at slices.
+            is_affix = make("str.prefixof" if part.args[1] is ZERO else "str.suffixof", "Bool", other, part.args[0])
+            return and_(equal(length(part), length(other)), is_affix)
     # Z3 is quicker with a counter's few cases than with arithmetic.
     if (mine := constants(left)) and (theirs := constants(right)):
         return or_(*(and_(equal(left, each), equal(right, each)) for each in mine if each in theirs))
@@ -300,12 +306,16 @@ def concat(left: Term, right: Term) -> Term:
     return right if left is EMPTY else left if right is EMPTY else make("str.++", "String", left, right)
 
 
-def substring(text: Term, start: Term, count: Term) -> Term:
-    """The part must lie within the text."""
+def substring(text: Term, start: Term, count: Term, is_rest: bool = False) -> Term:
+    """The part must lie within the text. With `is_rest`, it runs to the end or is empty."""
     if text.is_const and start.is_const and count.is_const:
         return const(text.value[start.value : start.value + count.value])
     return (
-        EMPTY if count is ZERO else text if count is length(text) else make("str.substr", "String", text, start, count)
+        EMPTY
+        if count is ZERO
+        else text
+        if count is length(text)
+        else make("str.substr", "String", text, start, count, value=is_rest)
     )
 
 

@@ -45,11 +45,12 @@ def add_cases(path: str, policy: str, new: Iterable[NewCase]) -> None:
     is_implied = (
         os.path.realpath(named) == os.path.realpath(policy) if named else not any(case.named_policy for case in there)
     )
+    own = [case for case in there if not case.policy or os.path.realpath(case.policy) == os.path.realpath(policy)]
     names, written = {case.name for case in there}, []
     for case in new:
         if not isinstance(case.outcome, ScriptError) and not can_record(case.outcome):
             say(paint(f"left out {case.name}: JSON cannot hold its decision"))
-        elif not any(_repeats(case, old) for old in there):
+        elif not any(_repeats(case, old) for old in own):
             name = next(
                 name
                 for number in range(1, len(names) + 2)

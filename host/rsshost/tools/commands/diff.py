@@ -67,6 +67,8 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _on_every_context(args: argparse.Namespace) -> int:
+    if args.k or args.named or args.jobs or args.storage:
+        raise UsageError("-k, --for, --jobs and --storage apply to cases, and none were given")
     with solving.working(args) as budget:
         from rsshost.solve.diff import diff
 

@@ -11,6 +11,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 from rsshost.checker.branches import Branch, branches_of
+from rsshost.runtime.errors import ScriptError
 from rsshost.tools import solving
 from rsshost.tools.cases.adding import NewCase, add_cases, cases_there
 from rsshost.tools.changes import label_of, outcome_text
@@ -56,6 +57,8 @@ def _taken(branch: Branch) -> str:
 def _name(example: "Example") -> str:
     if example.purpose:
         return f"{label_of(example.outcome)} when {_taken(example.purpose)}"
+    if not isinstance(example.outcome, ScriptError):
+        return label_of(example.outcome)
     return " at ".join(
         [label_of(example.outcome), *(f"`{one_line(frame.span)}`" for frame in example.outcome.stack[:1])]
     )
@@ -63,9 +66,8 @@ def _name(example: "Example") -> str:
 
 def _report(found: "Exploration", total: int) -> None:
     for given, outcome, branch, taken in found.examples:
-        assert branch
         more = f", and {len(taken) - 1} more" * (len(taken) > 1)
-        say(f"{paint(location(branch.span), 'bold')}: {paint(_taken(branch))}{more}")
+        say(f"{paint(location(branch.span), 'bold')}: {paint(_taken(branch))}{more}" if branch else "a first case")
         say(*(f"  {line}" for line in [*solving.input_lines(given), paint(f"gives: {outcome_text(outcome)}")]), "")
     for given, error, _, _ in found.failures:
         say(
