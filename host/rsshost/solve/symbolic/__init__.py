@@ -6,9 +6,11 @@ than can really happen. So when Z3 finds no example there is none, and an exampl
     terms        formulas, simplified as they are built
     floats       IEEE doubles, as reals with a rounding error
     values       an RSS value: one case for each kind that it may have
-    collections  arrays and maps of any size, and the unknown values that a context is made of
+    collections  the arrays and maps that a script makes
+    unknowns     the values that it does not make, such as the context
     equality     whether two values are equal
-    operators    a model for each op of lowering
+    operators    models of the ops for kinds and operators
+    members      models of the ops for collections
     builtins     a model for each builtin that has one
     concrete     to and from the runtime's values
     state        the variables and the effects of a run

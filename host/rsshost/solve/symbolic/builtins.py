@@ -12,11 +12,12 @@ from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.values import KIND_NAMES, MAX_INT, MIN_INT
 from rsshost.solve.symbolic import collections as c
-from rsshost.solve.symbolic import floats
+from rsshost.solve.symbolic import floats, members  # noqa: F401 (members registers itself)
 from rsshost.solve.symbolic import terms as t
 from rsshost.solve.symbolic.concrete import NotKnownError, concrete, lift, new_meter
 from rsshost.solve.symbolic.operators import MODELS, Model, boolean, model, numeric, under, wrap
 from rsshost.solve.symbolic.terms import EMPTY, ONE, TRUE, ZERO, Term, and_, const, equal, implies, ite, not_, or_
+from rsshost.solve.symbolic.unknowns import Known, unknown
 from rsshost.solve.symbolic.values import (
     JSON,
     NULL,
@@ -79,9 +80,9 @@ def _anything(fail: Fail, builtin: Builtin, *arguments: Value) -> Value:
     if builtin.name == "print" and len(arguments) == 1:
         return arguments[0]
     oddness = JSON if builtin.name == "json::decode" or builtin.makes else max([ODD, *map(oddness_of, arguments)])
-    known = c.Known(array_of(PLAIN[KIND_NAMES[builtin.makes]]) if builtin.makes else UNKNOWN, oddness)
+    known = Known(array_of(PLAIN[KIND_NAMES[builtin.makes]]) if builtin.makes else UNKNOWN, oddness)
     kinds = [kind for kind in known.kinds if kind in builtin.result]
-    return c.unknown(t.apply((builtin.name, known), "Node", *handles), known, kinds)
+    return unknown(t.apply((builtin.name, known), "Node", *handles), known, kinds)
 
 
 def _run_each(fail: Fail, builtin: Builtin, arguments: tuple[Value, ...]) -> Value:
@@ -173,7 +174,7 @@ def _split(text: Term, delimiter: Term) -> Value:
         yield and_(t.less(ZERO, count), equal(occurs, t.less(ONE, count)))
         yield equal(c.item(parts[0].payload, ZERO)[0].payload, first)
 
-    parts = c.unknown(t.apply("split", "Node", text, delimiter), c.Known(array_of(PLAIN["string"])), facts=facts)
+    parts = unknown(t.apply("split", "Node", text, delimiter), Known(array_of(PLAIN["string"])), facts=facts)
     return parts
 
 

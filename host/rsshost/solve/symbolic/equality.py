@@ -7,8 +7,9 @@ from rsshost.runtime.stack import deep
 from rsshost.runtime.values import Callable
 from rsshost.solve.symbolic import floats
 from rsshost.solve.symbolic import terms as t
-from rsshost.solve.symbolic.collections import NO_ENTRIES, Key, Opaque, Written, has, item, length, member
+from rsshost.solve.symbolic.collections import NO_ENTRIES, Key, Written, has, item, length, member
 from rsshost.solve.symbolic.terms import FALSE, TRUE, ZERO, Term, and_, const, implies, ite, or_
+from rsshost.solve.symbolic.unknowns import Opaque
 from rsshost.solve.symbolic.values import JSON, Choice, Compound, UnsupportedError, Value
 
 # Arrays that cannot be longer are compared item by item.

@@ -10,12 +10,13 @@ from functools import cache
 from typing import Any, NamedTuple, Protocol
 
 from rsshost.compile.ir import Block, Loop, Var
-from rsshost.solve.symbolic import collections as c
 from rsshost.solve.symbolic import fingerprints
 from rsshost.solve.symbolic import terms as t
-from rsshost.solve.symbolic.operators import SEQUENCES, size
+from rsshost.solve.symbolic.members import size
+from rsshost.solve.symbolic.operators import SEQUENCES
 from rsshost.solve.symbolic.state import LIMIT, Effects, Exits, State, join_all
 from rsshost.solve.symbolic.terms import TRUE, ZERO, Term, and_, implies
+from rsshost.solve.symbolic.unknowns import Known, unknown
 from rsshost.solve.symbolic.values import KINDS, Value, handle_of, oddness_of
 
 # How many passes that depend on the context are run one by one, if their number is evidently small.
@@ -92,7 +93,11 @@ def _one_pass(
 
 def _is_countable(test: Term) -> bool:
     test = test.args[0] if test.op == "not" else test
-    return test.is_const or (test.op == "<" and all(side.high - side.low <= FEW for side in test.args))
+    return (
+        test.is_const
+        or test in t.counter_tests
+        or (test.op == "<" and all(side.high - side.low <= FEW for side in test.args))
+    )
 
 
 @cache
@@ -112,7 +117,7 @@ def _summarise(machine: Runner, loop: Loop, entry: State, effects: Effects) -> l
     while True:
         nodes = {key: t.apply(("changing", labels[key], form), "Node", inputs) for key, form in forms.items()}
         start = first | {
-            key: c.unknown(nodes[key], c.Known(oddness=form.oddness), [*form.kinds]) for key, form in forms.items()
+            key: unknown(nodes[key], Known(oddness=form.oddness), [*form.kinds]) for key, form in forms.items()
         }
         # The path to the loop must play no part: the same loop on the same inputs has the same summary anywhere.
         state = State(

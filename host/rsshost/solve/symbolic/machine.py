@@ -19,6 +19,7 @@ from rsshost.solve.symbolic.concrete import lift
 from rsshost.solve.symbolic.operators import MODELS, require
 from rsshost.solve.symbolic.state import LIMIT, Effects, Exits, State, join
 from rsshost.solve.symbolic.terms import EMPTY, ONE, TRUE, ZERO, Term, and_, const, not_
+from rsshost.solve.symbolic.unknowns import Known, unknown
 from rsshost.solve.symbolic.values import (
     KINDS,
     NULL,
@@ -111,7 +112,7 @@ class Machine:
         arguments = [single(int, ZERO)]  # The depth.
         for at, domain in [*enumerate(function.parameters.values())][1:]:
             kinds = [kind for kind in KINDS if kind in domain.kinds]
-            arguments.append(c.unknown(t.apply(("argument", at, *kinds), "Node"), c.Known(oddness=WILD), kinds))
+            arguments.append(unknown(t.apply(("argument", at, *kinds), "Node"), Known(oddness=WILD), kinds))
         self._terms, effects = t.count(), Effects()
         return self._call(State({}, {}), effects, function, tuple(arguments)), effects
 
@@ -284,9 +285,7 @@ class Machine:
         )
         effects.fail(t.apply("call fails", "Bool", call), t.apply("call's error", "String", call))
         kinds = [kind for kind in KINDS if kind in function.domain.kinds]
-        return Summary(
-            c.unknown(t.apply(("result", *kinds), "Node", call), c.Known(oddness=WILD), kinds), shared, effects
-        )
+        return Summary(unknown(t.apply(("result", *kinds), "Node", call), Known(oddness=WILD), kinds), shared, effects)
 
 
 @deep

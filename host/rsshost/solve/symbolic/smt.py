@@ -15,7 +15,7 @@ from typing import Any
 
 from rsshost.solve import INSTALL_SOLVER
 from rsshost.solve.budget import Budget
-from rsshost.solve.symbolic import collections, floats
+from rsshost.solve.symbolic import floats, unknowns
 from rsshost.solve.symbolic import terms as t
 from rsshost.solve.symbolic.terms import Term
 
@@ -74,7 +74,7 @@ def with_facts(
             t.cone(added, found, hidden)
         if not is_last:
             facts += (
-                added := [*collections.listing_facts([*found]), *(() if hidden else floats.ordering_facts([*found]))]
+                added := [*unknowns.listing_facts([*found]), *(() if hidden else floats.ordering_facts([*found]))]
             )
             t.cone(added, found, hidden)
     return facts, [*found]

@@ -16,6 +16,7 @@ from rsshost.solve.symbolic import terms as t
 from rsshost.solve.symbolic.machine import Machine
 from rsshost.solve.symbolic.state import LIMIT, Effects
 from rsshost.solve.symbolic.terms import FALSE, MAX_LENGTH, TRUE, Term, and_, not_, or_
+from rsshost.solve.symbolic.unknowns import Known, unknown
 from rsshost.solve.symbolic.values import NULL, UnsupportedError, Value, handle_of, payload_of
 
 
@@ -80,13 +81,13 @@ class Scene:
         self.shape, self.hosts, self.bounds = shape, hosts, bounds
         sizes = (*bounds,) if bounds else (MAX_LENGTH,)
         self.root = t.apply(("context", shape, sizes), "Node")
-        self.context = c.unknown(self.root, c.Known(shape, sizes=sizes))
+        self.context = unknown(self.root, Known(shape, sizes=sizes))
         self.results: dict[str, Term] = {}
         arrays = {}
         for name, result in hosts.items():
             node = self.results[name] = t.apply(("results", name, result, sizes), "Node")
-            known = c.Known(array_of(result), sizes=(MAX_LENGTH, *sizes))
-            arrays[name] = c.unknown(node, known)[0].payload
+            known = Known(array_of(result), sizes=(MAX_LENGTH, *sizes))
+            arrays[name] = unknown(node, known)[0].payload
             t.within(c.length(arrays[name]), 1, MAX_LENGTH)
         self.machine = Machine(budget, bounds and bounds.items + MORE_PASSES, arrays)
         self._runs: dict[tuple[object, ...], Run] = {}

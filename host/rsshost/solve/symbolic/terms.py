@@ -185,13 +185,19 @@ def each_way(work: Callable[..., Term], *terms: Term, room: int = 5) -> Term:
 # Exact arithmetic, on Ints or on Reals
 
 
+# Those that `less` has spelled out, case by case.
+counter_tests: set[Term] = set()
+
+
 def less(left: Term, right: Term) -> Term:
     if left.is_const and right.is_const:
         return const(left.value < right.value)
     if left.high < right.low:
         return TRUE
     if left.sort == "Int" and (mine := constants(left)) and (theirs := constants(right)):
-        return or_(*(and_(equal(left, a), or_(*(equal(right, b) for b in theirs if a.value < b.value))) for a in mine))
+        cases = [and_(equal(left, a), or_(*(equal(right, b) for b in theirs if a.value < b.value))) for a in mine]
+        counter_tests.update((test := or_(*cases), not_(test)))
+        return test
     return FALSE if left is right or left.low >= right.high else make("<", "Bool", left, right)
 
 
