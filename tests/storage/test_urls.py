@@ -25,6 +25,9 @@ UNUSABLE = [
     f"postgresql://me:SECRET@{PLACE}/db?nonsense=1",
     f"postgresql://me:SECRET@{PLACE}/db?schema=a;b",
     f"postgres://{PLACE}/db?password=SECRET&SECRET",
+    f"postgresql://me@{PLACE}/db&password=SECRET",
+    f"postgresql://me@{PLACE}/db;user=me;password=SECRET",
+    f"postgresql://me;password=SECRET@{PLACE}/db",
     f"postgresql:/me:SECRET@{PLACE}/db",
     f'"postgresql://me:SECRET@{PLACE}/db"',
     f"jdbc:postgresql://{PLACE}/db?password=SECRET",
@@ -53,6 +56,7 @@ def test_a_mistyped_url_is_not_shown_and_makes_no_file(url, tmp_path, monkeypatc
         "storage a.db in.json URL",
         "agent URL",
         "agent a.db URL",
+        "agent a.db --decision-log URL",
         "run a.rss --storage URL",
     ],
 )
@@ -72,6 +76,7 @@ def test_no_command_shows_a_password(arguments, tmp_path, monkeypatch, capsys):
     [
         ("me:a%40b@h:1/db", "a@b"),
         ("me:a?b#c:d@h:1/db", "a?b#c:d"),
+        ("cn%3Dme:YQ==@h:1/db", "YQ=="),
         ("h:1/db?password=a@b", "a@b"),
         ("h:1?password=a@b&dbname=db", "a@b"),
     ],

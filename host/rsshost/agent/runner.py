@@ -71,7 +71,7 @@ class Runner:
         self._closed = False
 
         with ExitStack() as resources, as_runner_errors():
-            log = None if decision_log is None else DecisionLog(settings.path("decision_log", decision_log))
+            log = None if decision_log is None else DecisionLog(settings.file("decision_log", decision_log))
             if log:
                 resources.callback(log.close)
             self.storage = storage = resources.enter_context(Storage(file))

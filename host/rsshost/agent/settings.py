@@ -12,6 +12,7 @@ from rsshost.embed.policy import Policy
 from rsshost.formats.parts import Json
 from rsshost.runtime.limits import Limits
 from rsshost.runtime.values import MAX_INT, MIN_INT
+from rsshost.storage.location import is_url
 
 Path = str | os.PathLike[str]
 
@@ -58,6 +59,12 @@ def path(name: str, value: object) -> Path:
     if not isinstance(value, (str, os.PathLike)) or "\0" in str(value):
         raise _wrong(name, "a path", value)
     return value
+
+
+def file(name: str, value: object) -> Path:
+    if is_url(found := path(name, value)):  # A failure to open it would show its password.
+        raise RunnerError("invalid_setting", f"{name} must be a file's path, not a URL")
+    return found
 
 
 def database(value: object) -> Path:

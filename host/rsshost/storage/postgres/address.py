@@ -10,10 +10,12 @@ from psycopg.conninfo import conninfo_to_dict
 
 from rsshost.storage.envelope import unavailable
 
-_PARTS = re.compile(r"(?P<user>[^:@/?]*(?::(?![^@/]*\?\w+=)[^@/]*)?@|)(?P<place>[^@?]*)(?:\?(?P<query>.*))?")
+# An `=` in a name is an option that has lost its `?`, such as `/app&password=...`.
+_PARTS = re.compile(r"(?P<user>[^:@/?=]*(?::(?![^@/]*\?\w+=)[^@/]*)?@|)(?P<place>[^@?=]*)(?:\?(?P<query>.*))?")
 _MALFORMED = (
     "the URL is malformed, or has an option that libpq does not know. Its form is "
-    "postgresql://USER:PASSWORD@HOST:PORT/DATABASE?OPTION=VALUE, with @ / % & and spaces in a password percent-encoded"
+    "postgresql://USER:PASSWORD@HOST:PORT/DATABASE?OPTION=VALUE, "
+    "with @ / % & = and spaces in a name or a password percent-encoded"
 )
 
 
