@@ -199,3 +199,13 @@ def test_storages_on_one_file_share_their_descriptors(on_disk):
     stores = [Storage(on_disk.path) for _ in range(50)]
     assert [generation(store) for store in stores] == [1] * 50
     assert len(os.listdir("/dev/fd")) <= before
+
+
+def test_a_storage_that_runs_no_command_keeps_the_connection_of_others_open(tmp_path):
+    path, log = tmp_path / "a.db", tmp_path / "a.db-wal"
+    with Storage(path):
+        assert not path.exists()
+        with Storage(path) as brief:
+            assert brief.execute("migrate")["ok"]
+        assert log.exists()
+    assert not log.exists()

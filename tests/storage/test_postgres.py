@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import pytest
 
 from rsshost.storage import Storage, schema
+from rsshost.storage.postgres.pool import MAX_CONNECTIONS
 from rsshost.storage.request import COMMANDS, Settings
 from tests.postgres import PASSWORD
 from tests.storage.support import add_run, add_session, check_file, done, message, one, payload, plan, send
@@ -195,3 +196,12 @@ def test_the_last_storage_to_close_closes_the_connections(server, url):
     deadline = time.monotonic() + 10
     while server.sql("SELECT 1 FROM pg_stat_activity WHERE application_name = 'brief'"):
         assert time.monotonic() < deadline
+
+
+def test_a_storage_that_runs_no_command_keeps_the_connections_of_others_open(url):
+    def server_process():
+        with Storage(url) as brief, brief.transaction(writes=False) as db:
+            return db.value("SELECT pg_backend_pid()")
+
+    with Storage(url):
+        assert len({server_process() for _ in range(MAX_CONNECTIONS + 1)}) <= MAX_CONNECTIONS

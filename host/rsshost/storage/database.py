@@ -112,6 +112,10 @@ class Database(ABC):
         """Removes deleted text from the files, where a client can."""
         return
 
+    def join(self, client: Client) -> None:
+        """Counts a new client, without connecting or waiting."""
+        return
+
     def leave(self, client: Client) -> None:
         """The connections are closed when the last client leaves."""
         return

@@ -43,6 +43,7 @@ class Storage:
         self.busy_timeout_ms = min(busy_timeout_ms, 2**31 - 1) if busy_timeout_ms > 0 else 5000
         self._process = 0  # The one that first used it.
         self._closed = False
+        self._database.join(self)
 
     def execute(self, /, op: object = None, payload: object = None, **settings: object) -> Envelope:
         """Runs one command. Whatever the arguments or the state of the disk, the answer is an envelope."""

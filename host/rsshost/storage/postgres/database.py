@@ -96,6 +96,9 @@ class PostgresDatabase(Database):
         if_dropped.atexit = False
         return partial(self._release, client, hold, if_dropped.detach)
 
+    def join(self, client: Client) -> None:
+        self._clients.add(client)
+
     def leave(self, client: Client) -> None:
         with self._mutex:
             self._clients.discard(client)
@@ -145,7 +148,7 @@ class PostgresDatabase(Database):
             raise PoolTimeout
         try:
             client.check_open()
-            self._clients.add(client)
+            self.join(client)  # A fork may have forgotten it.
             if not self._pool or self._pool.closed:
                 self._pool = Pool(self._connect)
             return self._pool

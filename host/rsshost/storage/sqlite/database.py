@@ -86,6 +86,9 @@ class SqliteDatabase(Database):
         except _FAULTS as error:
             raise self._refusal(error, client) from None
 
+    def join(self, client: Client) -> None:
+        self.clients.add(client)
+
     def leave(self, client: Client) -> None:
         with self.mutex:
             self.clients.discard(client)
@@ -94,7 +97,7 @@ class SqliteDatabase(Database):
 
     def _enter(self, client: Client) -> None:
         client.check_open()
-        self.clients.add(client)
+        self.join(client)  # A fork may have forgotten it.
 
     def _refusal(self, error: Exception, client: Client) -> Refusal:
         cause = getattr(error, "strerror", None) or str(error)
