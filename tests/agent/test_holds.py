@@ -153,3 +153,19 @@ def test_a_thousand_runners_share_a_few_connections_and_one_lock(server, url):
         assert len(server.sql(ours)) <= MAX_CONNECTIONS + 1
         assert len(server.sql(f"SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND pid IN ({ours})")) == 1
         list(pool.map(rsshost.Runner.close, runners))
+
+
+def test_a_suspend_that_failed_frees_the_session_and_does_not_pass_for_done_when_repeated(server, url):
+    runner = open_runner(url)
+    runner.send("Hello")
+    server.crash()
+    try:
+        with pytest.raises(rsshost.RunnerError, match="storage_unavailable"):
+            runner.suspend()
+    finally:
+        server.start()
+    with pytest.raises(rsshost.RunnerError, match=r"runner_closed.*after a kill"):
+        runner.suspend()
+    runner.close()
+    with open_runner(url) as later:
+        assert later.resume(says("Hi.")).text == "Hi."

@@ -68,7 +68,7 @@ class Runner:
         session = settings.policy("session_policy", session_policy, "agent/session.rss")
         self._mutex = threading.Lock()
         self._one_chat = threading.Lock()
-        self._closed = False
+        self._closed = self._last_step_failed = False
 
         with ExitStack() as resources, as_runner_errors():
             log = None if decision_log is None else DecisionLog(settings.file("decision_log", decision_log))
@@ -150,6 +150,8 @@ class Runner:
 
     def suspend(self) -> None:
         """Closes the runner and leaves the run as it stands, for any other runner to go on with."""
+        if self._last_step_failed:  # Returning would pass for success with a caller who tries again.
+            raise RunnerError("runner_closed", "this runner was closed by an error, and its run stands as after a kill")
         self._close(self._steps.suspend)
 
     def close(self) -> None:
@@ -177,6 +179,7 @@ class Runner:
                 # There is nothing to end in a session that has been deleted or taken, but nor can its run be kept.
                 is_taken = error.code == "session_lost" and last_step != self._steps.suspend
                 if error.code != "session_not_found" and not is_taken:
+                    self._last_step_failed = True
                     raise
 
     @contextmanager
