@@ -42,7 +42,7 @@ UNUSABLE = [
 )
 def test_a_mistyped_url_is_not_shown_and_makes_no_file(url, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(rsshost.RunnerError, match=r"URL|postgresql://") as raised:
+    with pytest.raises(rsshost.RunnerError, match=r"URL|starts with postgresql://") as raised:
         rsshost.Runner(url)
     assert "SECRET" not in "".join(traceback.format_exception(raised.value)) + repr(raised.value.__context__)
     assert not list(tmp_path.iterdir())
