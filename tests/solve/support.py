@@ -3,6 +3,7 @@
 from rsshost.checker.branches import branches_of
 from rsshost.runtime.errors import LimitError, ScriptError
 from rsshost.solve.budget import Budget
+from rsshost.solve.conforming import conformed
 from rsshost.solve.search.findings import failures
 from rsshost.solve.search.marking import FAILING, mark_of
 from rsshost.solve.search.searching import Search
@@ -40,7 +41,7 @@ def contradictions(subject, contexts, detail=Detail.LEAST):
     nodes = [*dict.fromkeys(branch.node for branch in branches)]
     search, lowered = Search([subject], failures, Budget.of(60), nodes), subject.lowered(nodes)
     solver = Solver(subject.context_shape, subject.hosts)
-    for context in contexts:
+    for context in (conformed(each, subject.context_shape) for each in contexts):
         outcome, marks = subject.real.outcome(given(context)), search.features(given(context), Budget.of(60))
         if isinstance(outcome, LimitError) or "<fn " in repr(outcome) or "<closure>" in repr(outcome):
             continue
