@@ -1,5 +1,7 @@
 """Holds the symbolic models to the compiled policy, by fixing the unknown context to a real one."""
 
+import json
+
 from rsshost.checker.branches import branches_of
 from rsshost.runtime.errors import LimitError, ScriptError
 from rsshost.solve.budget import Budget
@@ -41,7 +43,7 @@ def contradictions(subject, contexts, detail=Detail.LEAST):
     nodes = [*dict.fromkeys(branch.node for branch in branches)]
     search, lowered = Search([subject], failures, Budget.of(60), nodes), subject.lowered(nodes)
     solver = Solver(subject.context_shape, subject.hosts)
-    for context in (conformed(each, subject.context_shape) for each in contexts):
+    for context in (conformed(each, subject.context_shape) for each in json.loads(json.dumps(contexts))):
         outcome, marks = subject.real.outcome(given(context)), search.features(given(context), Budget.of(60))
         if isinstance(outcome, LimitError) or "<fn " in repr(outcome) or "<closure>" in repr(outcome):
             continue

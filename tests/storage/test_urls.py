@@ -58,6 +58,11 @@ def test_a_mistyped_url_is_not_shown_and_makes_no_file(url, tmp_path, monkeypatc
         "agent a.db URL",
         "agent a.db --decision-log URL",
         "run a.rss --storage URL",
+        "--storage URL run a.rss",
+        "URL",
+        "run a.rss URL",
+        "run URL",
+        "test a.rss URL",
     ],
 )
 def test_no_command_shows_a_password(arguments, tmp_path, monkeypatch, capsys):

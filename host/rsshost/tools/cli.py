@@ -8,7 +8,11 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from rsshost.tools.inputs import FAILURES, describe_failure
+from rsshost.tools.inputs import FAILURES, describe_failure, without_urls
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
 
 COMMANDS = {
     "init": "copy the shipped policies and starter cases into a folder",
@@ -31,11 +35,16 @@ COMMANDS = {
 }
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> "NoReturn":
+        super().error(without_urls(message))
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:  # The process is ours. By default the collector would go over a growing tree again and again.
         gc.set_threshold(200_000)
         argv = sys.argv[1:]
-    parser = argparse.ArgumentParser(prog="rss", description="Run and develop agent policies written in RSS.")
+    parser = _Parser(prog="rss", description="Run and develop agent policies written in RSS.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         subparser = commands.add_parser(name, help=summary, formatter_class=argparse.RawDescriptionHelpFormatter)

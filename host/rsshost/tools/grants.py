@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module, invalidate_caches
@@ -23,13 +22,6 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         help="a dict of host functions, in a Python module or .py file; may be repeated",
     )
     parser.add_argument("--storage", metavar="DB", help="the database behind storage::execute, created if missing")
-    hide_urls(parser)
-
-
-def hide_urls(parser: argparse.ArgumentParser) -> None:
-    """argparse's complaints quote what was typed, and a database's URL may hold a password."""
-    complain = parser.error
-    parser.error = lambda message: complain(re.sub(r"(?s)://.*", "://...", message))  # type: ignore[method-assign]
 
 
 class Granted:

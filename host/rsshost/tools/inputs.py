@@ -6,6 +6,7 @@
 import argparse
 import io
 import json
+import os
 import sys
 from collections.abc import Iterator
 
@@ -36,11 +37,18 @@ FAILURES = (UsageError, PolicyError, OSError)
 def describe_failure(error: Exception) -> tuple[int, str]:
     """The exit status and the message for one of `FAILURES`."""
     if isinstance(error, OSError):
-        return 2, printable(f"error: {error.filename or 'input or output'}: {error.strerror or error}")
+        name = without_urls(str(error.filename or "input or output"))
+        return 2, printable(f"error: {name}: {error.strerror or error}")
     if isinstance(error, UsageError):
         return 2, printable(f"error: {error}")
     advice = '\nnote: give host functions with --functions MODULE:NAME, or their results under a case\'s "functions"'
     return 1, str(error) + advice * lacks_a_function(error)
+
+
+def without_urls(text: str) -> str:
+    """A database's URL may hold a password, and may be typed in any argument's place."""
+    scheme, found, _ = text.partition("://")
+    return f"{scheme}://..." if found and not os.path.exists(text) else text
 
 
 def lacks_a_function(error: Exception) -> bool:
@@ -109,7 +117,7 @@ def merged(base: "Any", override: "Any") -> "Any":
 
 
 def name_of(path: str) -> str:
-    return "<stdin>" if path == "-" else path
+    return "<stdin>" if path == "-" else without_urls(path)
 
 
 def read_lines(path: str) -> Iterator[str]:

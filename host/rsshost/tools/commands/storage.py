@@ -21,7 +21,7 @@ from rsshost.runtime.terminal import printable
 from rsshost.storage import Envelope, Storage
 from rsshost.storage.envelope import Row
 from rsshost.storage.location import is_url
-from rsshost.tools import grants, transcript
+from rsshost.tools import transcript
 from rsshost.tools.inputs import Document, UsageError, read_documents
 
 _ALL = object()
@@ -38,7 +38,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
     action.add_argument("--delete", metavar="SESSION", help="remove a session, and erase its text from the files")
     copying = "copy the database, even a live one, to a new file or to a URL that has no sessions"
     action.add_argument("--backup", "--copy-to", metavar="DB", help=copying)
-    grants.hide_urls(parser)
 
 
 def main(args: argparse.Namespace) -> int:
