@@ -318,3 +318,9 @@ def test_a_condition_may_take_the_field_that_it_reads(rss):
     source = "pub fn run(c: map) -> int { if c.flag => { 1 } else if c.other && 1 > 2 => { 2 } else => { 3 } }"
     output = rss("explore", write("p.rss", source))[1]
     assert "5 of 6 branches reached: 5 found, 1 unreachable" in output
+
+
+def test_a_change_that_only_another_entry_point_shows_is_not_equivalent(rss):
+    write("p.rss", "pub fn limit() -> int { 5 }\npub fn run(c: map) -> bool { limit() > 0 }")
+    write("c.json", {"context": {}, "decision": True})
+    assert "`5` to `6`" in rss("mutate", "p.rss", "c.json", "--seconds", 1)[1]

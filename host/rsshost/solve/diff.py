@@ -51,7 +51,7 @@ def diff(old: Subject, new: Subject, title: Title, budget: Budget) -> tuple[list
     old.optional_fields |= new.optional_fields
     shape, _ = old.context_shape, new.context_shape  # Each fails if there is no `run`.
     lowered, solver = (old.lowered(), new.lowered()), Solver(shape, new.hosts | old.hosts)
-    if solver.are_same_by_parts(*lowered, budget.part(0.1, at_most=0.9)):
+    if solver.are_same_by_parts(*lowered, ["run"], budget.part(0.1, at_most=0.9)):
         return [], Answer("proved")
     if (answer := solver.always(differ, confirm, budget.part(0.25, at_most=4))).verdict == "proved":
         return [], answer

@@ -96,7 +96,8 @@ class Hunt:
             self._try(self._open(), given, budget)
 
     def _compare_parts(self, mutant: Mutant, budget: Budget) -> None:
-        if self._solver.are_same_by_parts(self._original, lowered_with(self._subject, [mutant]), budget):
+        lowered = lowered_with(self._subject, [mutant])
+        if self._solver.are_same_by_parts(self._original, lowered, lowered.entries, budget):
             self._answers[mutant] = Answer("proved")
 
     def _solve(self, ask: Callable[..., Answer], mutant: Mutant, budget: Budget) -> None:
@@ -104,7 +105,15 @@ class Hunt:
             return scene.run(self._original).differs_from(scene.run(lowered))
 
         lowered = lowered_with(self._subject, [mutant])
-        self._answers[mutant] = answer = ask(differ, partial(self._is_shown_by, mutant, budget), budget)
+        answer = ask(differ, partial(self._is_shown_by, mutant, budget), budget)
+        # A case may call another `pub fn`, of which nothing has been shown.
+        others = lowered.entries.keys() - {"run"}
+        is_whole = (
+            answer.input
+            or not others
+            or self._solver.are_same_by_parts(self._original, lowered, sorted(others), budget)
+        )
+        self._answers[mutant] = answer if is_whole else UNKNOWN
         if answer.input:
             self._try(self._open(), answer.input, budget)
 

@@ -37,7 +37,7 @@ def prove(policy: Subject, rules: Subject, cases: Sequence[Input], budget: Budge
         if not decided.result:
             raise UnsupportedError("the policy fails on every context, so there is no decision to judge")
         judged = scene.run(lowered_rules, name, decided.result)
-        return and_(not_(decided.effects.failed), or_(judged.fails(), judged.gives_false()))
+        return and_(not_(decided.effects.failed), or_(judged.fails(), judged.gives_other_than_true()))
 
     def confirm(name: str, given: Input) -> bool:
         return ("broken", name) in broken([name], [policy.real, rules.real], given)

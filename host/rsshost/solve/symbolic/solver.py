@@ -17,7 +17,7 @@ from rsshost.solve.symbolic.machine import Machine
 from rsshost.solve.symbolic.state import LIMIT, Effects
 from rsshost.solve.symbolic.terms import FALSE, MAX_LENGTH, TRUE, Term, and_, not_, or_
 from rsshost.solve.symbolic.unknowns import Known, unknown
-from rsshost.solve.symbolic.values import NULL, UnsupportedError, Value, handle_of, payload_of
+from rsshost.solve.symbolic.values import NULL, UnsupportedError, Value, guard_of, handle_of, payload_of
 
 
 class Bounds(NamedTuple):
@@ -70,8 +70,9 @@ class Run(NamedTuple):
     def fails(self, but_not_with: Iterable[str] = ()) -> Term:
         return and_(self.effects.failed, *(not_(self.effects.fails_with(code)) for code in (LIMIT, *but_not_with)))
 
-    def gives_false(self) -> Term:
-        return and_(not_(self.effects.failed), not_(payload_of(self.result, bool) or TRUE))
+    def gives_other_than_true(self) -> Term:
+        is_true = and_(guard_of(self.result, bool), payload_of(self.result, bool) or FALSE)
+        return and_(not_(self.effects.failed), not_(is_true))
 
 
 class Scene:
@@ -129,14 +130,14 @@ class Solver:
         """For every input."""
         return self._ask(None, question, confirm, budget)
 
-    def are_same_by_parts(self, old: Lowered, new: Lowered, budget: Budget) -> bool:
+    def are_same_by_parts(self, old: Lowered, new: Lowered, entries: Iterable[str], budget: Budget) -> bool:
         """Whether each function that was changed does just what it did. That is far easier to show than the whole."""
 
         def differ(pair: tuple[IRFunction, IRFunction], scene: Scene) -> Term:
             before, after = (Run(*scene.machine.call_alone(function)) for function in pair)
             return before.differs_from(after, is_final=False)
 
-        roots = (old.top_level, new.top_level), (old.entries["run"], new.entries["run"])
+        roots = [(old.top_level, new.top_level), *((old.entries[name], new.entries[name]) for name in entries)]
         pairs = [pair for root in roots for pair in fingerprints.changed_functions(*root)]
         is_local = all(pair not in roots and len(pair[0].parameters) == len(pair[1].parameters) for pair in pairs)
         return is_local and all(
