@@ -14,7 +14,7 @@ PLANNED = 0.7
 class Clock:
     deadline: float
     # Is told the seconds of each piece of work.
-    on_work: Callable[[float], object]
+    on_work: Callable[[float], object] = bool
     # Why the work was stopped before its count was done, if it was.
     stopped: str = ""
 
@@ -26,8 +26,8 @@ class Budget:
     outer: "Budget | None" = None
 
     @classmethod
-    def of(cls, seconds: float, on_work: Callable[[float], object] = bool) -> "Budget":
-        return cls(seconds * PLANNED, Clock(monotonic() + seconds, on_work))
+    def of(cls, seconds: float) -> "Budget":
+        return cls(seconds * PLANNED, Clock(monotonic() + seconds))
 
     def part(self, share: float, at_most: float = float("inf")) -> "Budget":
         """A share of what is left. What it does not spend stays here."""

@@ -72,7 +72,7 @@ def prove(policy: Subject, rules: Subject, cases: Sequence[Input], budget: Budge
             verdicts.append(Verdict(name, answer))
             continue
         tried[:] = [name]
-        given = search.smallest(("broken", name), part := finishing.part(0.5), answer.input)
+        given = search.smallest(("broken", name), finishing.part(0.5), answer.input)
         given = given if confirm(name, given) else answer.input
         decision = policy.real.outcome(given)
         judgement = rules.real.call(name, given["context"], decision)

@@ -28,8 +28,7 @@ SHOWN_WIDTH = 2000
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add_seconds(parser)
-    help = "a dict of host functions, in a Python module or .py file, whose annotations are read; may be repeated"
-    parser.add_argument("--functions", metavar="MODULE:NAME", action="append", default=[], help=help)
+    declared.add_modules_option(parser)
 
 
 def add_seconds(parser: argparse.ArgumentParser) -> None:
@@ -79,7 +78,7 @@ def working(args: argparse.Namespace) -> Iterator[Budget]:
 def subject_of(path: str, args: argparse.Namespace) -> "Subject":
     from rsshost.solve.subject import Subject
 
-    return Subject(path, declared.named_functions(argparse.Namespace(function=[], functions=args.functions)))
+    return Subject(path, declared.functions_in(args.functions))
 
 
 def measured(subject: "Subject", included: list[str]) -> "list[tree.Node]":
