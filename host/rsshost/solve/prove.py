@@ -65,6 +65,9 @@ def prove(policy: Subject, rules: Subject, cases: Sequence[Input], budget: Budge
             answers[name] = ask(partial(is_broken, name), partial(confirm, name), its_part)
         if ask == solver.always:
             search.run(budget.part(0.4), settle, patience=budget.left / 12)
+    # The search is the only hope for a rule that is still unknown, so it gets all the time that is left.
+    search.run(budget, lambda: settle() or all(answers[name].verdict != "unknown" for name in tried), budget.left)
+    settle()
 
     verdicts, finishing = [], budget.for_finishing(1)
     for name, answer in answers.items():

@@ -238,7 +238,8 @@ class Variation:
             return (value[:at] + theirs + value[at:] if self._invent.chance(0.8) else theirs)[:MAX_TEXT]
         if mine and mine != value and (at := value.lower().find(mine.lower())) >= 0:
             return value[:at] + theirs + value[at + len(mine) :]
-        return self._random.choice((theirs, theirs, theirs, theirs + value, value + theirs))[:MAX_TEXT]
+        longer = theirs + self._random.choice(ENDINGS)  # The side may be only the start of the value.
+        return self._random.choice((theirs, theirs, theirs, longer, theirs + value, value + theirs))[:MAX_TEXT]
 
 
 def _is_related(value: Any, operand: Any) -> bool:
