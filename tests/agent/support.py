@@ -75,7 +75,10 @@ def texts(request):
 
 
 def _shown(part):
-    return f"<{part['tool_call_id']}>" if part["type"] == "tool_call" else part.get("text", part.get("content"))
+    if part["type"] == "tool_call":
+        return f"<{part['tool_call_id']}>"
+    said = part.get("text", part.get("content", ""))
+    return said if isinstance(said, str) else "".join(map(_shown, said))
 
 
 def rows(runner, op, **payload):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import cycle
 
 import pytest
 
@@ -103,13 +104,19 @@ def test_a_model_that_cannot_summarise_fails_one_run_and_then_gets_excerpts(runn
     assert [runner.resume(bad).purpose for _ in range(2)] == ["summary", "reply"]
 
 
-def test_a_filtered_summary_request_counts_as_a_refusal(runner, summarising):
-    filtered = error(400, code="content_filter")
-    assert [runner.resume(filtered).code for _ in range(2)] == ["", "summary_refused"]
+def test_bad_summaries_between_good_pieces_fail_one_run_for_each_compaction(runner):
+    endings = cycle(["stop", "length", "length"])
+
+    def provider(request):
+        return says("Fine.", finish_reason=next(endings) if request.get("purpose") == "summary" else "stop")
+
+    runner.extend([{"role": role, "content": "word " * 600} for role in ["user", "assistant"] * 12])
+    kinds = [runner.chat("Hi.", provider).kind for _ in range(4)]
+    assert (kinds, len(compactions(runner))) == (["failed", *["turn.ended"] * 3], 1)
 
 
 def test_a_failed_summary_call_marks_no_message(runner, summarising):
-    assert runner.resume(error(400)).code == "non_retryable"
+    assert runner.resume(error(401)).code == "non_retryable"
     assert (compacted(runner), runner.resume().request) == ([], summarising.request)
 
 

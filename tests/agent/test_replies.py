@@ -132,7 +132,11 @@ def test_an_empty_reply_is_retried(empty):
         (error(400, message="Prompt is too long: 210000 tokens > 200000 maximum"), "summary"),
         (error(400, message="The input token count (9) exceeds the maximum number of tokens allowed (8)."), "summary"),
         (error(400, message="This model's maximum context length is 4096 tokens."), "summary"),
-        (error(400, message="max_tokens is too large: 9000"), "failed"),
+        (error(429, message="Request too large for m on tokens per min (TPM)."), "summary"),
+        (error(429, message="Rate limit reached: Limit 6,000, Requested 10,338. Try again."), "summary"),
+        (error(429, message="Rate limit reached: Limit 30000, Used 29000, Requested 2000."), "wait"),
+        (error(200, type="invalid_request_error", message="The prompt is too long."), "summary"),
+        (error(None, type="TypeError"), "failed"),
         (error(429, message="Prompt tokens per minute exceeded"), "wait"),
         (error(400, message="The maximum prompt length is 8, but the request has 9 tokens."), "summary"),
         (error(200, type="api_error"), "wait"),
@@ -151,6 +155,27 @@ def test_errors_are_understood(runner, answer, then):
     runner.send("more")
     outcome = runner.resume(answer)
     assert (outcome.purpose or outcome.kind) == then
+
+
+@pytest.mark.parametrize("answer", [error(409), error(429, code="insufficient_quota")])
+def test_a_failure_shows_the_providers_error_and_no_verdict_of_ours(answer):
+    with open_runner(max_retries=0) as runner:
+        runner.send("go")
+        assert "should_retry" not in runner.resume(answer).error
+
+
+def test_a_paused_reply_is_stored_and_continued_and_uses_a_turn():
+    with open_runner(max_turns=2) as runner:
+        runner.send("go")
+        assert texts(runner.resume(says("Searching.", paused=True)).request) == ["go", "Searching."]
+        assert runner.resume(says("Still searching.", paused=True)).max_turns_reached
+
+
+def test_commentary_is_stored_and_is_the_text_only_if_there_is_no_other(runner):
+    aside, answer = {"type": "text", "text": "Let me see.", "commentary": True}, {"type": "text", "text": "42."}
+    assert runner.resume(says(None, parts=[aside, answer])).text == runner.finish().text == "42."
+    assert texts(runner.send("more").request)[1] == "Let me see.42."
+    assert runner.resume(says(None, parts=[aside])).text == runner.finish().text == "Let me see."
 
 
 def test_a_long_wait_fails_the_run_and_says_when_to_come_back(runner):

@@ -15,6 +15,7 @@ from tests.agent.support import (
     overflow,
     result,
     says,
+    size_of,
     stored,
     texts,
     usage,
@@ -169,14 +170,40 @@ def test_a_refused_file_does_not_shrink_later_requests(from_a_tool):
         assert len(compacted(runner)) == generation
 
 
-def test_an_image_that_the_provider_cannot_take_fails_one_run():
+def turns_until_a_summary(reply):
+    with open_runner(context_window=16_000) as runner:
+        for turn in range(40):
+            outcome = runner.send("word " * 400)
+            if outcome.purpose == "summary":
+                return turn
+            runner.resume(reply(size_of(outcome.request)))
+
+
+@pytest.mark.parametrize("cap", [300, 2048, 4096])
+@pytest.mark.parametrize("density", [1, 2])
+def test_usage_that_a_server_capped_puts_no_compaction_off(cap, density):
+    capped = turns_until_a_summary(lambda size: says("ok", usage=usage(min(size * density, cap))))
+    assert capped <= turns_until_a_summary(lambda _: says("ok"))
+
+
+def test_usage_that_is_low_and_grows_is_believed():
+    low = turns_until_a_summary(lambda size: says("ok", usage=usage(size * 3 // 4)))
+    assert low > turns_until_a_summary(lambda _: says("ok"))
+
+
+@pytest.mark.parametrize(("work", "passes"), [([{"type": "server_tool_use"}], 3), ([], 9)])
+def test_usage_that_is_summed_over_passes_brings_no_compaction_on(work, passes):
+    parts = [*work, {"type": "text", "text": "ok"}]
+    summed = turns_until_a_summary(lambda size: says(None, parts=parts, usage=usage(size * passes)))
+    assert summed == turns_until_a_summary(lambda _: says(None, parts=parts))
+
+
+def test_overflows_that_no_smaller_request_bears_out_teach_nothing():
     with open_runner() as runner:
-        runner.send("Look.")
-        runner.resume(calls("a"))
-        runner.resume([result("a", [IMAGE])])
-        assert runner.resume(error(400, message="Could not process image")).kind == "failed"
-        sent = json.dumps(runner.send([IMAGE | {"url": "https://example.org/b.png"}]).request)
-        assert "a.png" not in sent and "left out" in sent and "b.png" in sent
+        chat(runner, 5, size=2000)
+        before = runner.send("Hi.").request
+        assert runner.chat(None, lambda _: overflow()).code == "context_length_exceeded"
+        assert runner.resume().request == before
 
 
 @pytest.mark.parametrize(

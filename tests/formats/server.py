@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.formats.events import as_stream
+
 
 @dataclass
 class Reply:
@@ -18,6 +20,7 @@ class Reply:
     text: str = ""
     calls: tuple = ()  # Each is an id, a name and a dict of arguments.
     ending: str = "stop"
+    events: int | None = None  # Where its stream breaks off.
 
 
 THINKING = {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}
@@ -56,7 +59,7 @@ def messages_api(request, reply, made):
 
 
 def chat_api(request, reply, made):
-    only(request, "model", "messages", "tools")
+    only(request, "model", "messages", "tools", "stream", "stream_options")
     assert request.get("tools") != [] and all(tool["function"]["name"] for tool in request.get("tools", []))
     awaited, last_role = [], None
     for message in request["messages"]:
@@ -84,7 +87,7 @@ def chat_api(request, reply, made):
 
 
 def responses_api(request, reply, made):
-    only(request, "model", "instructions", "input", "tools")
+    only(request, "model", "instructions", "input", "tools", "stream")
     assert all(tool["type"] == "function" and tool["name"] and "strict" in tool for tool in request.get("tools", []))
     awaited, reasoned = set(), False
     for item, following in zip(request["input"], [*request["input"][1:], {}], strict=True):
@@ -131,6 +134,12 @@ def serving(*answers):
             if isinstance(reply := answer, Reply):
                 try:
                     answer = 200, {}, APIS[self.path](request, reply, made[self.path])
+                    if request.get("stream"):
+                        answer = (
+                            200,
+                            {"Content-Type": "text/event-stream"},
+                            as_stream(self.path, answer[2], reply.events),
+                        )
                     made[self.path].update(id for id, *_ in reply.calls)
                 except (AssertionError, LookupError, ValueError) as error:
                     answer = (

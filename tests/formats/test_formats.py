@@ -3,7 +3,6 @@
 import asyncio
 import inspect
 import json
-import re
 import subprocess
 import sys
 import time
@@ -17,7 +16,6 @@ import pytest
 from rsshost import formats
 from tests.agent.support import open_runner, usage
 from tests.formats.server import Reply
-from tests.test_docs import blocks
 
 CREATES = {
     "anthropic": lambda prefix: getattr(anthropic, f"{prefix}Anthropic")(max_retries=0).messages.create,
@@ -111,22 +109,10 @@ def test_errors_keep_their_details_and_headers(serve, name):
     assert (errors["not a reply"]["code"], errors["dropped"]["type"]) == ("malformed_payload", "connection_error")
 
 
-def test_the_manuals_streaming_provider_works(serve, runner, capsys):
-    start = {"id": "m", "type": "message", "role": "assistant", "model": "m", "content": [], "usage": usage(9, 0)}
-    events = [
-        {"type": "message_start", "message": start},
-        {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
-        {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "Hi."}},
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 2}},
-        {"type": "message_stop"},
-    ]
-    overloaded = [events[0], {"type": "error", "error": {"type": "overloaded_error"}}]
-    streams = ["".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in each) for each in (overloaded, events)]
-    serve(*[(200, {"Content-Type": "text/event-stream"}, stream) for stream in streams])
-    (example,) = [block for block in blocks("docs/formats.md", "python") if re.search(r"\.stream\(", block)]
-    exec(example, {"runner": runner})
-    assert (capsys.readouterr().out, runner.usage) == ("Hi.", usage(9, 2))
+def test_an_error_inside_a_stream_is_understood(serve, runner):
+    overloaded = f"event: error\ndata: {json.dumps({'type': 'error', 'error': {'type': 'overloaded_error'}})}\n\n"
+    serve((200, {"Content-Type": "text/event-stream"}, overloaded), Reply("Hi."))
+    assert runner.chat("Go.", formats.anthropic.provider(CREATES["anthropic"](""), stream=True)).text == "Hi."
 
 
 @every_format

@@ -15,7 +15,7 @@ from rsshost.agent.outcome import Rejection
 from rsshost.formats.parts import FinishReason, Json, ToolCall, Usage
 
 _MAX_TOKENS = 2**40  # Far above any request, and low enough to add up.
-_RESPONSE_KEYS = ("text", "tool_calls", "parts", "finish_reason", "usage")
+_RESPONSE_KEYS = ("text", "tool_calls", "parts", "finish_reason", "paused", "usage")
 _TOOL_RESULT_KEYS = ("tool_call_id", "content", "is_error", "files_touched")
 
 
@@ -57,7 +57,7 @@ def provider_result(given: object) -> tuple[Json, Message | None]:
         return result, None
     response = _given(result["response"])
     _check_keys(response, _RESPONSE_KEYS, "the response")
-    _check_types(response, text=str, parts=list, usage=dict)
+    _check_types(response, text=str, parts=list, paused=bool, usage=dict)
     if type(response.get("tool_calls", [])) is not list:
         return result, None
     if "finish_reason" in response and response["finish_reason"] not in get_args(FinishReason):
@@ -66,11 +66,16 @@ def provider_result(given: object) -> tuple[Json, Message | None]:
     if "usage" in response:
         response["usage"] = _usage(_given(response["usage"]))
     parts = _reply_parts(response)
-    response |= {"parts": parts, "text": "".join(part["text"] for part in parts if part["type"] == "text")}
+    response |= {"parts": parts, "text": _answer(parts)}
     response["tool_calls"] = [part for part in parts if part["type"] == "tool_call"]
     response["broken_arguments"] = messages.broken_arguments(parts)
-    reply = messages.message("assistant", parts, "the reply")
+    reply = messages.message("assistant", parts, "the reply", **({"paused": True} if response.get("paused") else {}))
     return {"ok": True, "response": response}, attrs.evolve(reply, finish_reason=response.get("finish_reason", ""))
+
+
+def _answer(parts: list[Json]) -> str:
+    texts = [part for part in parts if part["type"] == "text"]
+    return "".join(part["text"] for part in [each for each in texts if not each.get("commentary")] or texts)
 
 
 def _error(error: Json) -> Json:

@@ -20,7 +20,6 @@ from rsshost.agent.session import Session
 from rsshost.agent.telemetry import Telemetry
 from rsshost.embed.policy import Policy
 from rsshost.formats.parts import Json
-from rsshost.runtime.values import MAX_INT
 
 MAX_PREPARATIONS = 1000  # For one call. It stops a policy that would say "continue" for ever.
 
@@ -166,6 +165,7 @@ class Steps:
                 case {"kind": "blocked", "purpose": str(purpose), "request": dict(request)}:
                     run.reply_to = session.last_ordinal
                     session.record(start["events"] if purpose == "reply" else [])
+                    request |= {} if purpose == "reply" else {"purpose": purpose}  # For a provider, which sees no more.
                     return ProviderCall("blocked", session.run_id, "provider.call", purpose, request)  # type: ignore[arg-type]
                 case {"kind": "turn.ended"} as ended:
                     run.text = str(ended.get("text", run.text))
@@ -201,9 +201,9 @@ class Steps:
         refused = self._policies.messages(decision, "results")
         match decision:
             case {"kind": "pass", "error": error}:
-                return self._follow_loop({"ok": False, "error": error}, None, [])
+                return self._follow_loop({"ok": False, "error": error}, None, [], retryable=decision.get("retryable"))
             case {"kind": "pass"}:
-                return self._follow_loop(result, reply, refused)
+                return self._follow_loop(result, reply, refused, overtaken=self._run.is_overtaken)
             case {"kind": "continue"}:
                 self._run.retry_count = 0
                 return self._advance()
@@ -215,15 +215,12 @@ class Steps:
                 return self._end(self._policies.session, decision, reply.finish_reason)
         return self._end(self._policies.session, decision)
 
-    def _follow_loop(self, result: Json, reply: Message | None, refused: list[Message]) -> AnyOutcome:
-        # Turns count from the latest message, so a reply that has not seen it uses none.
-        spare = self._run.turn + 1 if self._run.is_overtaken else 0
-        max_turns = min(self._settings["max_turns"] + spare, MAX_INT)
-        decision = self._policies.ask_loop(self._session, "provider_result", provider=result, max_turns=max_turns)
+    def _follow_loop(self, result: Json, reply: Message | None, refused: list[Message], **more: object) -> AnyOutcome:
+        decision = self._policies.ask_loop(self._session, "provider_result", provider=result, **more)
         self._session.record(decision.get("events", []))
         match decision:
             case {"kind": "blocked" | "next.turn" | "run.completed", "turn": int(turn)}:
-                self._run.turn, self._run.retry_count = turn - spare, 0
+                self._run.turn, self._run.retry_count = turn, 0
                 if reply:
                     self._keep(reply, result)
         match decision:
@@ -242,7 +239,7 @@ class Steps:
 
     def _keep(self, reply: Message, result: Json) -> None:
         run = self._run
-        self._session.append([attrs.evolve(reply, metadata={"reply_to": run.reply_to})])
+        self._session.append([attrs.evolve(reply, metadata=reply.metadata | {"reply_to": run.reply_to})])
         self._session.count(turn_count=1)
         run.answered, run.text, run.finish_reason = run.reply_to, result["response"]["text"], reply.finish_reason
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from rsshost.formats import replies, requests
+from rsshost.formats import providers, replies, requests, streams
 from rsshost.formats.parts import Json
 
 MAX_TOKENS = 8192  # The API has no default, and the SDK refuses much more without streaming.
@@ -12,7 +12,6 @@ MAX_TOKENS = 8192  # The API has no default, and the SDK refuses much more witho
 _NATIVES = requests.Natives("anthropic", "thinking", "redacted_thinking", "document", "search_result")
 # The optional keys of the SDK's block types.
 _KEYS = ("cache_control", "citations", "caller", "toolset_name", "transformations")
-_ENDINGS = {"max_tokens": "length", "model_context_window_exceeded": "length", "refusal": "refusal"}
 
 
 def request(request: Mapping[str, Any]) -> Json:
@@ -40,9 +39,9 @@ def messages(native: Iterable[Any]) -> list[Json]:
     return requests.to_messages(native, lambda item: (item["role"], requests.to_parts(item["content"], _part)))
 
 
-def provider(create: Callable[..., Any], **more: Any) -> replies.Provider:
+def provider(create: Callable[..., Any], **more: Any) -> providers.Provider:
     """A provider for `chat` or `achat`. Each call of `create` also gets `more`."""
-    return replies.to_provider(create, more, request, result)
+    return providers.to_provider(create, more, request, result, streams.anthropic)
 
 
 def _tool(tool: Json) -> Json:
@@ -86,12 +85,14 @@ def _part(block: Json) -> Json:
             part = source | {"type": "image"}
         case {"type": "tool_use"}:
             part = {"type": "tool_call", "tool_call_id": block["id"], "name": block["name"]}
-            part["arguments_json"] = json.dumps(block["input"], ensure_ascii=False)
+            part["arguments_json"] = (
+                arguments if isinstance(arguments := block["input"], str) else json.dumps(arguments, ensure_ascii=False)
+            )
         case {"type": "tool_result"}:
             part = requests.tool_result(block["tool_use_id"], block.get("content"), _part, bool(block.get("is_error")))
         case _:
             return _NATIVES.wrapped(replies.given(block))
-    return part | {"anthropic": optional} if (optional := _optional(block)) else part
+    return _NATIVES.marked(part, _optional(block))
 
 
 def _optional(fields: Json) -> Json:
@@ -103,5 +104,5 @@ def _read_reply(reply: Json) -> Json:
     usage = replies.given(reply.get("usage") or {})
     # Its `input_tokens` leaves out what was read from the cache or written to it.
     counts = [usage.get(f"{kind}input_tokens", 0) for kind in ("", "cache_read_", "cache_creation_")]
-    parts, ending = [*map(_part, reply["content"])], _ENDINGS.get(reply.get("stop_reason", ""))
+    parts, ending = [*map(_part, reply["content"])], reply.get("stop_reason")
     return replies.success(parts, ending, sum(counts) if usage else None, usage.get("output_tokens"))

@@ -4,14 +4,13 @@ import json
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from rsshost.formats import replies, requests
+from rsshost.formats import providers, replies, requests, streams
 from rsshost.formats.parts import Json, other_keys
 
 _NATIVES = requests.Natives("openai_chat", "file", "input_audio")
 # Any other field of a reply, such as `reasoning_content`, is one that its server may want back.
-_NOT_SENT_BACK = ("role", "content", "refusal", "tool_calls", "annotations", "audio", "function_call", "parsed")
-_OTHER_FORMATS_KEYS = ("anthropic", "cache_control", "openai_responses")
-_ENDINGS = {"length": "length", "content_filter": "refusal"}
+_NOT_SENT_BACK = ("role", "content", "refusal", "tool_calls", "images", "audio", "function_call", "parsed")
+_NOT_ON_CALLS = ("anthropic", "cache_control", "openai_responses", "custom_tool")
 
 
 def request(request: Mapping[str, Any]) -> Json:
@@ -45,9 +44,11 @@ def messages(native: Iterable[Any]) -> list[Json]:
     return requests.to_messages(native, lambda message: (message["role"], _parts(message)))
 
 
-def provider(create: Callable[..., Any], **more: Any) -> replies.Provider:
+def provider(create: Callable[..., Any], **more: Any) -> providers.Provider:
     """A provider for `chat` or `achat`. Each call of `create` also gets `more`."""
-    return replies.to_provider(create, more, request, result)
+    if more.get("stream"):  # A stream reports its usage only if asked.
+        more = {"stream_options": {"include_usage": True}} | more
+    return providers.to_provider(create, more, request, result, streams.openai_chat)
 
 
 def _said(role: str, parts: list[Json]) -> Json:
@@ -55,33 +56,44 @@ def _said(role: str, parts: list[Json]) -> Json:
 
 
 def _block(part: Json) -> Json:
+    marks: Json = part.get(_NATIVES.name, {})
     match part["type"]:
         case "text":
-            return {"type": "text", "text": part["text"]}
+            return {"type": "text", "text": part["text"]} | marks
         case "image":
             detail = {"detail": part["detail"]} if "detail" in part else {}
-            return {"type": "image_url", "image_url": {"url": requests.image_url(part), **detail}}
+            return {"type": "image_url", "image_url": {"url": requests.image_url(part), **detail}} | marks
     return _NATIVES.unwrapped(part)
 
 
 def _reply(parts: list[Json]) -> Json:
-    message: Json = {"role": "assistant", "content": requests.joined_text(parts)}
+    message = _said("assistant", [part for part in parts if part["type"] == "text" or "type" in part.get("native", ())])
     for part in parts:
         if part["type"] == "tool_call":
-            function = {"name": part["name"], "arguments": part["arguments_json"]}
-            call = {"id": part["tool_call_id"], "type": "function", "function": function}
-            message.setdefault("tool_calls", []).append(replies.given(other_keys(part), *_OTHER_FORMATS_KEYS) | call)
+            message.setdefault("tool_calls", []).append(_native_call(part))
             message["content"] = message["content"] or None
         elif part["type"] == _NATIVES.name and "type" not in part["native"]:
             message |= part["native"]
     return message
 
 
+def _native_call(part: Json) -> Json:
+    call = replies.given(other_keys(part), *_NOT_ON_CALLS) | {"id": part["tool_call_id"]}
+    if (text := requests.custom_input(part)) is not None:
+        return call | {"type": "custom", "custom": {"name": part["name"], "input": text}}
+    return call | {"type": "function", "function": {"name": part["name"], "arguments": part["arguments_json"]}}
+
+
 def _parts(message: Json) -> list[Json]:
     if message["role"] == "tool":
         return [requests.tool_result(message["tool_call_id"], message["content"], _part)]
-    fields = replies.given(message, *_NOT_SENT_BACK) if message["role"] == "assistant" else {}
-    said = requests.to_parts(message.get("content"), _part) + requests.to_parts(message.get("refusal"), _part)
+    fields = replies.filled(message, *_NOT_SENT_BACK) if message["role"] == "assistant" else {}
+    text = message.get("content") or (message.get("audio") or {}).get("transcript")
+    said = [
+        part
+        for each in (text, message.get("refusal"), message.get("images"))
+        for part in requests.to_parts(each, _part)
+    ]
     calls = [_call(replies.plain(call)) for call in message.get("tool_calls") or ()]
     return [_NATIVES.wrapped(fields)] * bool(fields) + said + calls
 
@@ -89,16 +101,21 @@ def _parts(message: Json) -> list[Json]:
 def _part(block: Json) -> Json:
     match block:
         case {"type": "text", "text": text} | {"type": "refusal", "refusal": text}:
-            return {"type": "text", "text": text}
+            part = {"type": "text", "text": text}
         case {"type": "image_url", "image_url": image}:
-            return requests.image_at(image["url"]) | replies.given(image, "url")
-    return _NATIVES.wrapped(block)
+            part = requests.image_at(image["url"]) | replies.given(image, "url")
+        case _:
+            return _NATIVES.wrapped(block)
+    return _NATIVES.marked(part, replies.given(block, "type", "index", block["type"]))
 
 
 def _call(call: Json) -> Json:
+    others = replies.given(call, "id", "type", "function", "custom", "index")
+    if call.get("type") == "custom":
+        return others | requests.custom_call(call.get("id"), call["custom"])
     function = call.get("function") or {}
     arguments = function.get("arguments") or ""
-    return replies.given(call, "id", "type", "function", "index") | {
+    return others | {
         "type": "tool_call",
         "tool_call_id": call.get("id") or "",
         "name": function.get("name") or "",
@@ -107,9 +124,9 @@ def _call(call: Json) -> Json:
 
 
 def _read_reply(reply: Json) -> Json:
-    choice, usage = (reply["choices"] or [{"message": {}}])[0], reply.get("usage") or {}
-    if choice.get("error") or choice.get("finish_reason") == "error":
-        return replies.failure(choice.get("error") or {"type": "server_error", "message": "The reply broke off."})
+    choice, usage = (reply["choices"] or [{"message": {}, "finish_reason": ""}])[0], reply.get("usage") or {}
+    if choice.get("error"):
+        return replies.failure(choice, status=200)
     message = choice["message"] | {"role": "assistant"}
-    ending = "refusal" if message.get("refusal") else _ENDINGS.get(choice.get("finish_reason"))
+    ending = "refusal" if message.get("refusal") else choice.get("finish_reason")
     return replies.success(_parts(message), ending, usage.get("prompt_tokens"), usage.get("completion_tokens"))

@@ -49,6 +49,7 @@ class ProviderRequest(TypedDict):
     system: str
     tools: list[Json]
     messages: list[Message]
+    purpose: NotRequired[Literal["summary"]]
 
 
 class ToolRequest(TypedDict):

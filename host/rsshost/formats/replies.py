@@ -1,19 +1,27 @@
 """From whatever a call to a provider ended in to the result that the runner takes."""
 
-import inspect
+import json
 import math
 import time
-from collections.abc import Awaitable, Callable, Mapping
+import traceback
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 from rsshost.formats.parts import Json
 
-Provider = Callable[[Mapping[str, Any]], Any]
+CLOSED_EARLY = {"type": "connection_error", "message": "The stream ended before the reply did."}
 
 # Words in the names of the exceptions of both SDKs, of their HTTP client and of Python itself.
 _LOST = {"Timeout": "timeout_error", "Connection": "connection_error", "Transport": "connection_error"}
+# Each server has its own words for how a reply ended. With none of these in them, it came to its end.
+_ENDINGS = {
+    "length": ("length", "max_tokens", "context_window"),
+    "refusal": ("refusal", "filter", "safety"),
+    "paused": ("pause", "compaction"),
+    "discarded": ("error", "fail", "abort", "timeout", "insufficient", "malformed"),
+}
 
 
 def plain(value: Any) -> Any:
@@ -26,22 +34,41 @@ def given(fields: Mapping[str, Any], *but: str) -> Json:
     return {key: value for key, value in fields.items() if value is not None and key not in but}
 
 
+def filled(fields: Mapping[str, Any], *but: str) -> Json:
+    """As `given`, and without empty lists, which servers put in every reply."""
+    return {key: value for key, value in given(fields, *but).items() if value != []}
+
+
 def to_result(reply: object, read: Callable[[Json], Json]) -> Json:
     if isinstance(reply, BaseException):
-        return _from_exception(reply)
+        # OpenAI's helpers raise on a reply that is cut off or filtered, and hand it over with the exception.
+        if getattr(reply, "completion", None) is None:
+            return _from_exception(reply)
+        reply = reply.completion  # type: ignore[attr-defined]
     body = plain(reply)
     if isinstance(body, dict) and body.get("error"):
-        return failure(body)
+        return failure(body, status=200)
     try:
         return read(body)
     except (AttributeError, LookupError, TypeError):
         return failure({"code": "malformed_payload", "message": f"this is not a reply of that format: {body!r:.200}"})
 
 
-def success(parts: list[Json], ending: str | None, input_tokens: int | None, output_tokens: int | None) -> Json:
-    """`ending` is "length", "refusal", or None for a reply that came to its end."""
-    has_calls = any(part["type"] == "tool_call" for part in parts)
-    response: Json = {"parts": parts, "finish_reason": ending or ("tool_calls" if has_calls else "stop")}
+def success(parts: list[Json], stop_reason: str | None, input_tokens: int | None, output_tokens: int | None) -> Json:
+    """A reply is finished only if the provider has given a `stop_reason`."""
+    if stop_reason is None:
+        return failure(CLOSED_EARLY)
+    ending = next((name for name, words in _ENDINGS.items() if any(word in stop_reason.lower() for word in words)), "")
+    if ending == "discarded":
+        return failure({"type": "server_error", "code": stop_reason, "message": "The provider discarded its reply."})
+    ending = (
+        ending
+        if ending in ("length", "refusal") or not any(each["type"] == "tool_call" for each in parts)
+        else "tool_calls"
+    )
+    response: Json = {"parts": parts} | (
+        {"paused": True} if ending == "paused" else {"finish_reason": ending or "stop"}
+    )
     if input_tokens is not None:
         response["usage"] = {"input_tokens": input_tokens, "output_tokens": output_tokens or 0}
     return {"ok": True, "response": response}
@@ -55,7 +82,17 @@ def failure(body: Any, **more: Any) -> Json:
     # Where an error comes with a 200, or in the middle of a stream, its real status may be its code.
     if more.get("status", 200) == 200 and str(error.get("code")) in map(str, range(400, 600)):
         more["status"] = int(error["code"])
-    return {"ok": False, "error": error | more}
+    return {"ok": False, "error": _with_cause(error, details.get("metadata")) | more}
+
+
+def _with_cause(error: Json, metadata: object) -> Json:
+    """A router says only that the provider failed, and puts that provider's own answer in `metadata.raw`."""
+    if not (isinstance(metadata, dict) and (raw := metadata.get("raw"))):
+        return error
+    with suppress(TypeError, ValueError):
+        raw = json.loads(raw)
+    cause: Json = failure(raw)["error"]
+    return error | cause | {"message": f"{error.get('message', '')}: {cause.get('message', raw)}"}
 
 
 def http_failure(body: Any, status: int | None, headers: Mapping[str, str]) -> Json:
@@ -73,10 +110,19 @@ def _from_exception(error: BaseException) -> Json:
     response = getattr(error, "response", None)
     lineage = " ".join(kind.__name__ for kind in type(error).__mro__)
     kind = next((kind for word, kind in _LOST.items() if word in lineage), type(error).__name__)
-    body = getattr(error, "body", None) or {"type": kind}
-    result = http_failure(body, getattr(response, "status_code", None), getattr(response, "headers", None) or {})
+    if isinstance(error, AssertionError | RuntimeError) and _raised_in(error).partition(".")[2].startswith(
+        "lib.streaming"
+    ):
+        kind = "connection_error"  # That is how the SDKs' helpers say that a stream's last event never came.
+    body = getattr(error, "body", None)
+    status = getattr(response, "status_code", 200 if body else None)  # With only a body, it came in a stream.
+    result = http_failure(body or {"type": kind}, status, getattr(response, "headers", None) or {})
     result["error"].setdefault("message", str(error))
     return result
+
+
+def _raised_in(error: BaseException) -> str:
+    return ["", *(frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__))][-1]
 
 
 def _retry_after_ms(headers: Mapping[str, str]) -> int | None:
@@ -87,30 +133,3 @@ def _retry_after_ms(headers: Mapping[str, str]) -> int | None:
         if date := parsedate_tz(headers.get("retry-after", "")):
             return max(0, math.ceil((mktime_tz(date) - time.time()) * 1000))
     return None
-
-
-def to_provider(
-    create: Callable[..., Any], more: Json, request: Callable[[Any], Json], result: Callable[[object], Json]
-) -> Provider:
-    if not callable(create):
-        raise TypeError(f"create must be the SDK's function, such as client.messages.create, not {create!r:.80}")
-
-    async def awaited(reply: Awaitable[object]) -> Json:
-        try:
-            return result(await reply)
-        except Exception as error:
-            return result(error)
-
-    def call(asked: Mapping[str, Any]) -> Any:
-        try:
-            reply = create(**request(asked) | more)
-        except Exception as error:
-            return result(error)
-        return awaited(reply) if inspect.isawaitable(reply) else result(reply)
-
-    async def acall(asked: Mapping[str, Any]) -> Any:
-        answer = call(asked)
-        return await answer if inspect.isawaitable(answer) else answer
-
-    # The SDKs wrap their async functions in plain ones.
-    return acall if inspect.iscoroutinefunction(inspect.unwrap(create)) else call

@@ -1,5 +1,6 @@
 """What all formats do to a conversation on its way to a provider, and on its way in."""
 
+import json
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping
@@ -7,7 +8,7 @@ from hashlib import sha256
 from typing import Any
 
 from rsshost.formats.parts import KNOWN_PARTS, Json
-from rsshost.formats.replies import plain
+from rsshost.formats.replies import filled, plain
 
 _PLAIN_ID = re.compile(r"[a-zA-Z0-9_-]{1,40}")  # What every provider accepts.
 _NOT_IN_NAMES = re.compile(r"[^a-zA-Z0-9_-]")
@@ -30,6 +31,10 @@ class Natives:
         """A text, or a list of parts, as the parts that this format can send."""
         parts = [{"type": "text", "text": content}] if isinstance(content, str) else content
         return [part for part in parts if part["type"] in (*KNOWN_PARTS, *self.types) or self._wraps(part)]
+
+    def marked(self, part: Json, fields: Json) -> Json:
+        """The part with what else its block has, such as a cache mark, under this format's name."""
+        return part | {self.name: part.get(self.name, {}) | kept} if (kept := filled(fields)) else part
 
     def _wraps(self, part: Json) -> bool:
         return part["type"] == self.name and isinstance(part.get("native"), dict)
@@ -87,8 +92,9 @@ def joined_text(parts: list[Json]) -> str:
 
 
 def text_or_blocks(parts: list[Json], to_block: Callable[[Json], Json]) -> str | list[Json]:
-    """Many servers take a list only where there is more than text."""
-    return joined_text(parts) if all(part["type"] == "text" for part in parts) else [*map(to_block, parts)]
+    """Many servers take a list only where there is more than plain text."""
+    blocks = [*map(to_block, parts)]
+    return joined_text(parts) if all(block.keys() == {"type", "text"} for block in blocks) else blocks
 
 
 def image_url(image: Json) -> str:
@@ -105,6 +111,22 @@ def to_parts(content: Any, to_part: Callable[[Json], Json]) -> list[Json]:
     if isinstance(content, str):
         return [{"type": "text", "text": content}] if content else []
     return [to_part(plain(block)) for block in content or ()]
+
+
+def custom_call(id: str | None, call: Json) -> Json:
+    """A custom tool takes one free text, which becomes its argument `input`."""
+    arguments = json.dumps({"input": call["input"]}, ensure_ascii=False)
+    return {
+        "type": "tool_call",
+        "tool_call_id": id,
+        "name": call["name"],
+        "arguments_json": arguments,
+        "custom_tool": True,
+    }
+
+
+def custom_input(call: Json) -> str | None:
+    return str(json.loads(call["arguments_json"]).get("input", "")) if call.get("custom_tool") else None
 
 
 def tool_result(id: str, content: Any, to_part: Callable[[Json], Json], is_error: bool = False) -> Json:
