@@ -142,6 +142,34 @@ def test_a_summary_that_is_refused_is_left_out_last():
         assert len(compactions(runner)) > 1
 
 
+def test_a_refusal_that_sounds_like_an_overflow_jams_nothing():
+    with open_runner() as runner:
+        provider = Provider(holds("rude"), lambda: error(400, message="The prompt exceeds the safety threshold."))
+        assert [runner.chat(said, provider).kind for said in ("rude", "Sorry.")] == ["failed", "turn.ended"]
+
+
+def test_a_first_message_is_not_blamed_for_a_wrong_max_tokens():
+    with open_runner() as runner:
+        assert runner.chat(said := "word " * 400, lambda _: error(413)).kind == "failed"
+        assert texts(runner.resume().request) == [said]
+
+
+@pytest.mark.parametrize("content", ["huge " * 9000, [IMAGE | {"url": "huge"}]], ids=["text", "image"])
+def test_a_message_that_is_too_big_costs_no_history(content):
+    with open_runner() as runner:
+        chat(runner, 20, size=400)
+        before = runner.history()
+        assert runner.chat(content, Provider(holds("huge"), lambda: error(413))).code == "message_too_long"
+        assert runner.send("word " * 8000).request["messages"][:-1] == before
+
+
+def test_if_no_summary_may_be_asked_for_an_excerpt_serves():
+    with open_runner(max_context_messages=6) as runner:
+        chat(runner, 3)
+        outcome = runner.chat("Hi.", provider := Provider(lambda request: "purpose" in request))
+        assert kept_forms(runner, outcome.run_id) == ["excerpt"] and "question 0" in texts(provider.accepted[0])[0]
+
+
 def test_an_overflow_in_new_words_is_learned_and_hides_few_results():
     with open_runner() as runner:
         provider, seen = Provider(lambda request: len(json.dumps(request)) > 20_000), 0

@@ -136,6 +136,8 @@ def test_an_empty_reply_is_retried(empty):
         (error(429, message="Rate limit reached: Limit 6,000, Requested 10,338. Try again."), "summary"),
         (error(429, message="Rate limit reached: Limit 30000, Used 29000, Requested 2000."), "wait"),
         (error(200, type="invalid_request_error", message="The prompt is too long."), "summary"),
+        (error(200, message="Internal server error"), "wait"),
+        (error(429, message="The queue is too long."), "wait"),
         (error(None, type="TypeError"), "failed"),
         (error(429, message="Prompt tokens per minute exceeded"), "wait"),
         (error(400, message="The maximum prompt length is 8, but the request has 9 tokens."), "summary"),

@@ -132,6 +132,11 @@ def test_what_follows_a_reply(runner, name, reply, then):
     assert (outcome.purpose or outcome.kind) == then
 
 
+def test_a_stop_reason_that_is_not_known_counts_as_a_cut():
+    endings = [formats.openai_chat.result(completion(word, content="Hi"))["response"] for word in ("token_cap", "eos")]
+    assert [each["finish_reason"] for each in endings] == ["length", "stop"]
+
+
 def test_commentary_is_sent_back_and_is_not_the_answer(runner):
     output = [said("Let me see.", phase="commentary"), said("42.", phase="final_answer", annotations=[{"url": "u"}])]
     assert runner.chat("Go.", lambda _: formats.openai_responses.result({"output": output})).text == "42."

@@ -15,12 +15,13 @@ CLOSED_EARLY = {"type": "connection_error", "message": "The stream ended before 
 
 # Words in the names of the exceptions of both SDKs, of their HTTP client and of Python itself.
 _LOST = {"Timeout": "timeout_error", "Connection": "connection_error", "Transport": "connection_error"}
-# Each server has its own words for how a reply ended. With none of these in them, it came to its end.
+# Each server has its own words for how a reply ended. With none of these in them, it counts as cut off.
 _ENDINGS = {
-    "length": ("length", "max_tokens", "context_window"),
-    "refusal": ("refusal", "filter", "safety"),
+    "length": ("incomplete", "exceed"),
+    "refusal": ("refusal", "filter", "safety", "guardrail", "prohibit", "block", "recitation"),
     "paused": ("pause", "compaction"),
-    "discarded": ("error", "fail", "abort", "timeout", "insufficient", "malformed"),
+    "discarded": ("error", "fail", "abort", "cancel", "timeout", "insufficient", "malformed"),
+    "stop": ("stop", "end", "eos", "complete", "finish", "done", "tool", "function"),
 }
 
 
@@ -58,17 +59,13 @@ def success(parts: list[Json], stop_reason: str | None, input_tokens: int | None
     """A reply is finished only if the provider has given a `stop_reason`."""
     if stop_reason is None:
         return failure(CLOSED_EARLY)
-    ending = next((name for name, words in _ENDINGS.items() if any(word in stop_reason.lower() for word in words)), "")
+    said = stop_reason.lower() or "stop"  # Snowflake's whole replies have an empty one.
+    ending = next((name for name, words in _ENDINGS.items() if any(word in said for word in words)), "length")
     if ending == "discarded":
         return failure({"type": "server_error", "code": stop_reason, "message": "The provider discarded its reply."})
-    ending = (
-        ending
-        if ending in ("length", "refusal") or not any(each["type"] == "tool_call" for each in parts)
-        else "tool_calls"
-    )
-    response: Json = {"parts": parts} | (
-        {"paused": True} if ending == "paused" else {"finish_reason": ending or "stop"}
-    )
+    if ending in ("stop", "paused") and any(part["type"] == "tool_call" for part in parts):
+        ending = "tool_calls"
+    response: Json = {"parts": parts} | ({"paused": True} if ending == "paused" else {"finish_reason": ending})
     if input_tokens is not None:
         response["usage"] = {"input_tokens": input_tokens, "output_tokens": output_tokens or 0}
     return {"ok": True, "response": response}
