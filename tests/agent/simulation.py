@@ -59,6 +59,10 @@ def tags(value):
     return set(re.findall(r"«\d+»", json.dumps(value, ensure_ascii=False)))
 
 
+def but_call_ids(parts):
+    return [part | {"tool_call_id": ""} if part["type"] == "tool_call" else part for part in parts]
+
+
 class Simulation:
     def __init__(self, seed, true_window=7000):
         self.random = random.Random(seed)
@@ -71,6 +75,7 @@ class Simulation:
         self.excused = set()  # The tags of messages that were reported as too long, or replaced by an excerpt.
         self.instruction, self.unanswered = None, []
         self.refusals = 0
+        self.delivered = []  # The results that have been taken.
 
     def text(self, *weights):
         self.counts["texts"] += 1
@@ -90,6 +95,9 @@ class Simulation:
         if outcome.kind == "blocked" and self.random.random() < 0.03:
             self.counts["late messages"] += 1
             assert self.send(runner, begins_turn=False) == outcome
+        if self.delivered and self.random.random() < 0.2:
+            self.counts["repeats"] += 1
+            assert runner.resume(self.random.choice(self.delivered)).kind == "rejected"
         if outcome.kind != "blocked":
             return runner.resume()
         if outcome.capability == "provider.call":
@@ -97,7 +105,9 @@ class Simulation:
         chosen = outcome.request["calls"][self.random.randrange(len(outcome.request["calls"])) :]
         assert all(json.loads(call["arguments_json"]) == {"run": True} and call["name"] for call in chosen)
         results = [result(call["tool_call_id"], self.text(40, 35, 20, 5), is_error=False) for call in chosen]
-        return self.taken(runner.resume(results), *([each | {"type": "tool_result"}] for each in results))
+        outcome = self.taken(runner.resume(results), *([each | {"type": "tool_result"}] for each in results))
+        self.delivered.append(results)
+        return outcome
 
     def check_request(self, runner, request, purpose):
         self.requests.append(hash(json.dumps(request)))
@@ -168,10 +178,10 @@ class Simulation:
     def reply(self, runner, request, response):
         text = self.text()
         parts = [thinking("Let me see.", text), {"type": "text", "text": text}]
-        for number in range(self.random.choice([0, 0, 0, 1, 1, 2, 3])):
+        for _ in range(self.random.choice([0, 0, 0, 1, 1, 2, 3])):
             faults = [("read", '{"run": true}'), ("read", '{"run": tr'), ("read", "[1]"), ("", '{"run": true}')]
             ((name, arguments),) = self.random.choices(faults, [17, 1, 1, 1])
-            parts.append({"type": "tool_call", "tool_call_id": f"c{number}", "name": name, "arguments_json": arguments})
+            parts.append({"type": "tool_call", "tool_call_id": "call_0", "name": name, "arguments_json": arguments})
         if response["finish_reason"] == "length" and len(parts) > 2:
             parts[-1]["arguments_json"] = "{}"  # Whole JSON, but not all that the model meant.
         outcome = self.taken(runner.resume({"ok": True, "response": response | {"parts": parts}}), parts)
@@ -190,7 +200,7 @@ class Simulation:
     def check(self, runner):
         messages = stored(runner)
         kept = [message["content"] for message in messages if tags(message["content"])]
-        assert kept == self.accepted
+        assert [*map(but_call_ids, kept)] == [*map(but_call_ids, self.accepted)]
 
         committed = [row["summary_json"] for row in compactions(runner)]
         shown = {tag for summary in committed for tag in tags(summary) & self.covered_by.keys()}

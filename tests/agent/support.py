@@ -53,6 +53,15 @@ def result(call_id, content="done", **more):
     return {"tool_call_id": call_id, "content": content, **more}
 
 
+def run_tools(runner, reply, *contents, **more):
+    """Gives the reply, and a result for each call under the id that it was given."""
+    asked = runner.resume(reply).request["calls"]
+    contents = [*contents, *["done"] * len(asked)]
+    return runner.resume(
+        [result(each["tool_call_id"], content, **more) for each, content in zip(asked, contents, strict=False)]
+    )
+
+
 def chat(runner, turns, size=10):
     for turn in range(turns):
         summarise(runner, runner.send(f"question {turn} ".ljust(size, "q")))

@@ -21,6 +21,7 @@ from tests.agent.support import (
     overflow,
     result,
     run_row,
+    run_tools,
     says,
     size_of,
     summarise,
@@ -143,9 +144,8 @@ def test_one_long_tool_loop_compacts_inside_the_turn_and_keeps_its_pairs(runner)
     outcome = runner.send("go")
     for step in range(40):
         before = outcome.request["messages"]
-        runner.resume(calls("call_0", "call_1"))
-        results = [result("call_0", f"{step} " + "x" * 900, files_touched=[f"{step}.txt"]), result("call_1")]
-        outcome, summaries = summarise(runner, runner.resume(results))
+        ran = run_tools(runner, calls("call_0", "call_1"), f"{step} " + "x" * 900, files_touched=[f"{step}.txt"])
+        outcome, summaries = summarise(runner, ran)
         assert [*summaries, outcome.request][0]["messages"][: len(before)] == before
         assert_paired(outcome.request)
         assert size_of(outcome.request) <= BUDGET

@@ -15,6 +15,7 @@ from tests.agent.support import (
     result,
     rows,
     run_row,
+    run_tools,
     says,
     stored,
     texts,
@@ -121,8 +122,7 @@ def test_a_runaway_tool_loop_ends_at_max_turns():
         outcome = runner.send("go")
         for _ in range(5):
             assert outcome.capability == "provider.call"
-            runner.resume(calls("a"))
-            outcome = runner.resume([result("a")])
+            outcome = run_tools(runner, calls("a"))
         assert (outcome.kind, outcome.max_turns_reached) == ("completed", True)
         assert stored(runner)[-1]["role"] == "tool"
 
@@ -131,8 +131,7 @@ def test_max_turns_counts_from_the_latest_message():
     with open_runner(max_turns=3) as runner:
         for _ in range(5):
             runner.send("go")
-            runner.resume(calls("a"))
-            runner.resume([result("a")])
+            run_tools(runner, calls("a"))
             outcome = runner.resume(says("done"))
             assert (outcome.kind, outcome.run_id) == ("turn.ended", "default/run-1")
         assert run_row(runner, outcome.run_id)["turn_count"] == 10

@@ -45,7 +45,7 @@ def test_a_fresh_run_first_closes_the_calls_left_open(location):
     runner.send("go")
     runner.resume(calls("a"))
     runner.resume([result("a", "an earlier turn's")])
-    runner.resume(calls("a", "b"))
+    left_open = runner.resume(calls("a", "b")).request["calls"][0]["tool_call_id"]
     dead = runner.resume([result("b")])
     kill(runner)
     with open_runner(location) as runner:
@@ -53,7 +53,7 @@ def test_a_fresh_run_first_closes_the_calls_left_open(location):
         assert_paired(runner.send("still there?").request)
         closing, message = stored(runner)[-2:]
     (part,) = closing["content"]
-    assert (part["tool_call_id"], part["is_error"], message["role"]) == ("a", True, "user")
+    assert (part["tool_call_id"], part["is_error"], message["role"]) == (left_open, True, "user")
     assert "interrupted" in part["content"] and "unknown" in part["content"]
 
 
@@ -276,7 +276,7 @@ def test_a_file_that_is_no_database_is_refused_and_left_alone(database):
 @pytest.mark.parametrize(("seed", "true_window"), [(0, 7000), (1, 2600), (2, 30_000), (5, 4000)])
 def test_a_session_with_random_errors_and_kills_loses_nothing(location, seed, true_window):
     counts = simulate(location, 100, seed, true_window)
-    assert min(counts[name] for name in ("kills", "errors", "length", "compactions", "late messages")) > 0
+    assert min(counts[name] for name in ("kills", "errors", "length", "compactions", "late messages", "repeats")) > 0
     assert bool(counts["overflows"]) == (true_window < 16_000)
 
 

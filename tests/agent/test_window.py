@@ -88,9 +88,9 @@ def test_the_turns_instruction_and_unanswered_messages_outlast_compactions():
         chat(runner, 1)
         runner.send(instruction := [{"type": "text", "text": "Rename it. " * 100}])
         for step in range(20):
-            runner.resume(calls("a"))
+            runner.resume(calls(f"c{step}"))
             runner.send(f"note {step}")
-            outcome = runner.resume([result("a", "x " * 900)])
+            outcome = runner.resume([result(f"c{step}", "x " * 900)])
             while outcome.purpose == "summary":
                 outcome = runner.resume(says("So far so good."))
             assert instruction in [each["content"] for each in outcome.request["messages"]]

@@ -9,10 +9,12 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
+import rsshost
 from tests.formats.server import Reply
 from tests.test_docs import blocks
 
@@ -47,10 +49,14 @@ def service(database):
         process = subprocess.Popen([*command, "service:app"], env=environment, pass_fds=[listener.fileno()])
 
     def ask(method, body=None):
-        with build_opener(ProxyHandler({})).open(
-            Request(url, json.dumps(body).encode(), method=method), timeout=60
-        ) as r:
-            return json.load(r)
+        try:
+            response = build_opener(ProxyHandler({})).open(
+                Request(url, json.dumps(body).encode(), method=method), timeout=60
+            )
+        except HTTPError as error:
+            response = error
+        with response:
+            return json.load(response)
 
     with process:
         try:
@@ -61,16 +67,25 @@ def service(database):
 
 @pytest.mark.skipif(os.name != "posix", reason="hands a socket to the server")
 def test_the_services_tool_is_answered_after_a_restart(serve, tmp_path):
-    requests = serve(Reply(calls=[("call_0", "ask_manager", {"question": "Refund?"})]), Reply("It is refunded."))
+    asks = Reply(calls=[("call_0", "ask_manager", {"question": "Refund?"})])
+    requests, approval = (
+        serve(asks, Reply("It is refunded."), asks),
+        [{"tool_call_id": "call_0", "content": "Approved."}],
+    )
     with service(tmp_path / "agent.db") as ask:
+        assert ask("GET") == ask("POST", {"results": approval}) == {"code": "session_not_found"}
         blocked = ask("POST", {"message": "Refund order 7.", "id": "m1"})
         assert blocked["request"]["calls"][0]["name"] == "ask_manager"
     with service(tmp_path / "agent.db") as ask:
         assert ask("POST", {"message": "Refund order 7.", "id": "m1"}) == blocked
-        assert len(ask("GET")["messages"]) == 2
-        ended = ask("POST", {"results": [{"tool_call_id": "call_0", "content": "Approved."}]})
+        with rsshost.Runner(tmp_path / "agent.db", "s1"):
+            assert (len(ask("GET")["messages"]), ask("GET")["open_calls"]) == (2, blocked["request"]["calls"])
+        ended = ask("POST", {"results": approval})
         assert (ended["run_id"], ended["text"], len(requests)) == (blocked["run_id"], "It is refunded.", 2)
-        assert ask("DELETE") == {"code": "ok"} and ask("GET")["messages"] == []
+        assert ask("POST", {"message": "And order 8."})["kind"] == "blocked"
+        assert ask("POST", {"results": approval}) == ended
+        assert ask("POST", {"cancel": True})["kind"] == "cancelled"
+        assert ask("DELETE") == {"code": "ok"} and ask("GET") == {"code": "session_not_found"}
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/runner.md"])

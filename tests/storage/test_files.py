@@ -213,6 +213,12 @@ def test_a_database_of_each_format_opens_whole(tmp_path, version, mode):
     assert recorded == [sha256(sql.encode()).hexdigest() for _, sql in applied], "a migration was edited"
 
 
+def test_a_backup_of_a_mistyped_path_creates_nothing(tmp_path):
+    with Storage(tmp_path / "typo.db") as store, pytest.raises(OSError, match="No such file"):
+        store.backup(tmp_path / "copy.db")
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_database_of_format_1_carries_on(tmp_path):
     with Storage(shutil.copy(FIXTURES / "format-1.db", tmp_path)) as store:
         assert store.recover(10**12)["recovered"] == 2

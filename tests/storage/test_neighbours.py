@@ -14,7 +14,7 @@ import pytest
 
 from rsshost.storage import Storage
 from rsshost.storage.envelope import Refusal
-from rsshost.storage.sqlite import lock_guard, session_locks
+from rsshost.storage.sqlite import file_locks, lock_guard
 from tests.storage.support import add_session, check_file, everything, generation, message
 
 pytestmark = [
@@ -26,7 +26,8 @@ guarded = pytest.mark.skipif(not lock_guard.AVAILABLE, reason="only Linux has th
 
 @pytest.fixture(params=[pytest.param(True, marks=guarded), False], ids=["Linux", "elsewhere"])
 def any_platform(request, monkeypatch):
-    monkeypatch.setattr(lock_guard, "AVAILABLE", request.param)
+    for module in lock_guard, file_locks:
+        monkeypatch.setattr(module, "AVAILABLE", request.param)
 
 
 def append(store, name):
@@ -90,7 +91,7 @@ def test_a_fork_while_another_thread_writes_leaves_both_working(on_disk):
 def test_a_child_neither_keeps_nor_frees_its_parents_sessions(on_disk):
     def is_free():
         try:
-            session_locks.hold(on_disk.path, "s", on_disk, lambda: None)()
+            on_disk.hold("s", on_disk, lambda: None)()
         except Refusal:
             return False
         return True
@@ -100,11 +101,27 @@ def test_a_child_neither_keeps_nor_frees_its_parents_sessions(on_disk):
         yield is_free()
         yield is_free()
 
-    release = session_locks.hold(on_disk.path, "s", on_disk, lambda: None)
+    release = on_disk.hold("s", on_disk, lambda: None)
     with child(worker()) as step:
         assert not step()
         release()
         assert step()
+
+
+def test_reading_every_file_beside_the_database_frees_no_session(on_disk, any_platform):
+    def is_free(session):
+        code = f"""from rsshost.storage.sqlite import file_locks; file_locks.AVAILABLE = {file_locks.AVAILABLE}
+from rsshost import Storage; store = Storage({str(on_disk.path)!r}); store.hold({session!r}, store, int)"""
+        return subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
+
+    releases = [on_disk.hold(session, on_disk, int) for session in "st"]
+    for path in on_disk.path.parent.rglob("*"):
+        if path.is_file():
+            path.read_bytes()
+    releases.pop()()
+    assert [*map(is_free, "stt")] == [False, True, True]
+    releases.pop()()
+    assert is_free("s")
 
 
 def look_with_sqlite3(path):

@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,10 @@ UNUSABLE = [
     f"jdbc:postgresql://{PLACE}/db?password=SECRET",
     f"mysql://me:SECRET@{PLACE}/db",
     "host=127.0.0.1 port=1 password=SECRET",
+    f"me:SECRET@{PLACE}/db",
+    f"//me:SECRET@{PLACE}/db",
+    f"postgresql://me:a@SECRET?application_name=b@{PLACE}/db",
+    f"postgresql://me:12/SECRET?application_name=b@{PLACE}/db",
 ]
 
 
@@ -63,6 +68,7 @@ def test_a_mistyped_url_is_not_shown_and_makes_no_file(url, tmp_path, monkeypatc
         "run a.rss URL",
         "run URL",
         "test a.rss URL",
+        "agent a.db --session URL",
     ],
 )
 def test_no_command_shows_a_password(arguments, tmp_path, monkeypatch, capsys):
@@ -74,6 +80,16 @@ def test_no_command_shows_a_password(arguments, tmp_path, monkeypatch, capsys):
         status = exit.code
     printed = "".join(capsys.readouterr())
     assert status == 2 and "error" in printed and "SECRET" not in printed
+
+
+@pytest.mark.parametrize("arguments", ["storage a.db --show URL", "storage a.db --delete URL", "run URL", "URL"])
+def test_nor_one_that_is_typed_as_a_session_or_has_no_scheme(arguments, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    rsshost.Runner("a.db").close()
+    for url in UNUSABLE[0], f"me:SECRET@{PLACE}/db":
+        with suppress(SystemExit):
+            main([url if word == "URL" else word for word in arguments.split()])
+        assert "SECRET" not in (printed := capsys.readouterr().err) and "error" in printed
 
 
 @pytest.mark.parametrize(
@@ -92,7 +108,9 @@ def test_a_sound_url_is_named_without_its_password(rest, password):
     assert password not in repr(address)
 
 
-@pytest.mark.parametrize("path", ["postgres.db", "C://data/a.db", "data//a.db", "user=7.db", "a:b.db"])
+@pytest.mark.parametrize(
+    "path", ["postgres.db", "C://data/a.db", "data//a.db", "user=7.db", "a:b.db", "C:\\me@home\\a.db", "d/a:b@c.db"]
+)
 def test_a_path_is_no_url(path):
     assert not is_url(path)
 

@@ -98,6 +98,20 @@ def test_a_suspended_run_goes_on_in_another_process(agent):
     assert texts(history) == ["go", "<a>", "done", "hi"]
 
 
+def test_calls_are_started_and_sessions_forked_and_read(agent):
+    lines = [calls("a", usage=usage(9)), {"start": "a"}, {"start": "a"}, {"fork": "copy"}, {"fork": "copy"}]
+    _, (*_, first, second, forked, again), _ = agent("--message", "go", "--model", "m", "--suspend", lines=lines)
+    assert (first["started"], second["started"], forked["kind"], again["code"]) == (
+        True,
+        False,
+        "forked",
+        "session_conflict",
+    )
+    _, (pending, used), _ = agent("--read-only", lines=[{"pending": True}, {"usage_by_model": True}])
+    assert pending["request"]["calls"][0]["started"] and used["models"] == {"m": usage(9)}
+    assert "session_not_found" in agent("--read-only", "--session", "other")[2]
+
+
 def test_suspend_also_keeps_the_run_when_a_line_is_broken(agent):
     status, (_, dispatch), _ = agent(
         "--message", "go", "--suspend", raw=json.dumps(calls("a")).encode() + b"\n{oops}\n"

@@ -66,7 +66,7 @@ def loop(
 def _run_tool(
     call: ToolCall, tools: Tools, start: Callable[[str], bool]
 ) -> Generator[Callable[[], object], Any, object]:
-    if call["name"] not in tools:
+    if call["name"] not in tools and not call.get("started"):
         return _failure(call, f"There is no tool named {call['name']!r}. The tools are: {', '.join(map(str, tools))}.")
     if not (yield partial(start, call["tool_call_id"])):
         return Interrupted(call["tool_call_id"])

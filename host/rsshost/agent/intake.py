@@ -1,10 +1,10 @@
 """Checking what the embedder hands in. A field that would be passed over in silence is refused, by its name."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from difflib import get_close_matches
+from hashlib import sha256
 from typing import Any, get_args
-from uuid import uuid4
 
 import attrs
 
@@ -12,7 +12,7 @@ from rsshost.agent import messages
 from rsshost.agent.json_text import copied
 from rsshost.agent.messages import Message
 from rsshost.agent.outcome import Rejection
-from rsshost.formats.parts import FinishReason, Json, ToolCall, Usage
+from rsshost.formats.parts import FinishReason, Json, ModelUsage, ToolCall, Usage
 
 _MAX_TOKENS = 2**40  # Far above any request, and low enough to add up.
 _RESPONSE_KEYS = ("text", "tool_calls", "parts", "finish_reason", "paused", "usage")
@@ -36,16 +36,21 @@ def history(given: object) -> list[Message]:
 def _past_message(fields: Any, what: str) -> Message:
     if type(fields) is not dict or fields.get("role") not in ("user", "assistant", "tool", "system"):
         raise Rejection("invalid_message", f"{what} must have the `role` user, assistant, tool or system")
-    _check_keys(_given(fields), ("role", "content"), what, "invalid_message")
+    kinds = messages.MARKS | {"id": str, "withdrawn": bool, "unseen": int}
+    _check_keys(fields := _given(fields), ("role", "content", *kinds), what, "invalid_message")
+    _check_types(fields, "invalid_message", **kinds)
     parts = messages.completed(_as_parts(fields.get("content")))
     fault = messages.fault_in(parts, fields["role"])
     if fault or not (parts or fields["role"] == "assistant"):
         raise Rejection("invalid_message", f"the `content` of {what} {fault or 'is empty'}")
-    return messages.message(fields["role"], parts, what)
+    return messages.message(fields["role"], parts, what, **{name: fields[name] for name in kinds if fields.get(name)})
 
 
-def provider_result(given: object) -> tuple[Json, Message | None]:
-    """The result as the policies read it, and the reply in it. A response with no shape at all is left to them."""
+def provider_result(given: object, is_used: Callable[[str], bool], seed: str) -> tuple[Json, Message | None]:
+    """The result as the policies read it, and the reply in it. A response with no shape at all is left to them.
+
+    A call whose id `is_used` gets another, made from `seed`.
+    """
     if not isinstance(given, dict) or not isinstance(given.get("ok"), bool):
         raise _invalid("provider.call awaits {ok: true, response} or {ok: false, error}")
     result = _given(copied(given, "the provider's result"))
@@ -65,17 +70,12 @@ def provider_result(given: object) -> tuple[Json, Message | None]:
         raise _invalid(f"`finish_reason` must be one of {known}, not {response['finish_reason']!r:.80}")
     if "usage" in response:
         response["usage"] = _usage(_given(response["usage"]))
-    parts = _reply_parts(response)
-    response |= {"parts": parts, "text": _answer(parts)}
+    parts = _reply_parts(response, is_used, seed)
+    response |= {"parts": parts, "text": messages.answer(parts)}
     response["tool_calls"] = [part for part in parts if part["type"] == "tool_call"]
     response["broken_arguments"] = messages.broken_arguments(parts)
     reply = messages.message("assistant", parts, "the reply", **({"paused": True} if response.get("paused") else {}))
     return {"ok": True, "response": response}, attrs.evolve(reply, finish_reason=response.get("finish_reason", ""))
-
-
-def _answer(parts: list[Json]) -> str:
-    texts = [part for part in parts if part["type"] == "text"]
-    return "".join(part["text"] for part in [each for each in texts if not each.get("commentary")] or texts)
 
 
 def _error(error: Json) -> Json:
@@ -86,14 +86,14 @@ def _error(error: Json) -> Json:
 
 
 def _usage(usage: Json) -> Json:
-    _check_keys(usage, Usage.__annotations__, "`usage`")
+    _check_keys(usage, ModelUsage.__annotations__, "`usage`")
     for name, count in usage.items():
         if type(count) not in (int, float) or count != int(count) or not 0 <= count <= _MAX_TOKENS:
             raise _invalid(f"`{name}` must be a count of tokens, not {count!r:.80}")
-    return {name: int(usage.get(name, 0)) for name in Usage.__annotations__}
+    return dict.fromkeys(Usage.__annotations__, 0) | {name: int(count) for name, count in usage.items()}
 
 
-def _reply_parts(response: Json) -> list[Json]:
+def _reply_parts(response: Json, is_used: Callable[[str], bool], seed: str) -> list[Json]:
     text, calls = response.get("text"), response.get("tool_calls", [])
     if "parts" in response and (text or calls):
         raise _invalid("`parts` is the whole reply, so `text` and `tool_calls` must be left out")
@@ -104,22 +104,22 @@ def _reply_parts(response: Json) -> list[Json]:
     taken = {""}
     for part in parts:
         if type(part) is dict and part.get("type") == "tool_call":
-            _complete_call(part, taken)
+            _complete_call(part, lambda id: id in taken or is_used(id), f"{seed} {len(taken)}")
+            taken.add(str(part["tool_call_id"]))
     if fault := messages.fault_in(parts, "assistant"):
         raise _invalid(f"the reply {fault}")
     return parts
 
 
-def _complete_call(call: Json, taken: set[str]) -> None:
-    """Results find their calls by id, so each call of a reply needs its own."""
+def _complete_call(call: Json, is_used: Callable[[str], bool], seed: str) -> None:
+    """Results find their calls by id, so each call of a session needs its own."""
     for name in ("tool_call_id", "name"):
         call[name] = "" if call.get(name) is None else call[name]
     if isinstance(arguments := call.get("arguments_json"), str) and not arguments.strip():
         call["arguments_json"] = "{}"
-    if isinstance(call["tool_call_id"], str):
-        while call["tool_call_id"] in taken:
-            call["tool_call_id"] = uuid4().hex[:9]
-        taken.add(call["tool_call_id"])
+    while isinstance(call["tool_call_id"], str) and is_used(call["tool_call_id"]):
+        # Nine letters and digits are what the strictest servers take.
+        call["tool_call_id"] = sha256(f"{seed} {call['tool_call_id']}".encode()).hexdigest()[:9]
 
 
 def tool_results(given: object, open_calls: list[Json]) -> list[Message]:
@@ -130,7 +130,7 @@ def tool_results(given: object, open_calls: list[Json]) -> list[Message]:
     for fields in map(_given, given):
         call_id = fields.get("tool_call_id")
         call = still_open.pop(call_id, None) if isinstance(call_id, str) else None
-        _check_keys(fields, (*_TOOL_RESULT_KEYS, *(call or ToolCall.__annotations__)), "a tool's result")
+        _check_keys(fields, (*_TOOL_RESULT_KEYS, *ToolCall.__annotations__, *(call or ())), "a tool's result")
         if call is None:
             raise _invalid(f"no open call has the `tool_call_id` {call_id!r:.80}")
         results.append(_tool_result(fields, f"the result of {call_id!r:.80}"))
@@ -159,10 +159,10 @@ def _check_keys(fields: Json, known: Collection[str], what: str, code: str = "in
             raise Rejection(code, f"{what} cannot have the key `{name}`; the nearest that it can is `{nearest}`")
 
 
-def _check_types(fields: Json, **kinds: type) -> None:
+def _check_types(fields: Json, code: str = "invalid_result", /, **kinds: type) -> None:
     for name, kind in kinds.items():
         if (value := fields.get(name)) is not None and type(value) is not kind:
-            raise _invalid(f"`{name}` must be of type {kind.__name__}, not {type(value).__name__}")
+            raise Rejection(code, f"`{name}` must be of type {kind.__name__}, not {type(value).__name__}")
 
 
 def _given(fields: Json) -> Json:

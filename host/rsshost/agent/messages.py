@@ -1,6 +1,7 @@
 """Messages: what their parts must hold, and how a stored one is shown to a policy."""
 
 import json
+from contextlib import suppress
 from typing import Any, get_origin, get_type_hints
 
 import attrs
@@ -22,6 +23,7 @@ def _fields(part: Any) -> list[tuple[str, Any, bool]]:
 
 
 _FIELDS = {kind: _fields(part) for kind, part in KNOWN_PARTS.items()}
+MARKS = {"interjected": bool, "paused": bool, "files_touched": list}  # Metadata that a copy of a message keeps.
 _BARRED = {"assistant": ("tool_result",), "content": ("tool_call", "tool_result")}
 
 
@@ -47,6 +49,24 @@ def message(role: str, parts: list[Json], what: str, **metadata: object) -> Mess
     if size > MAX_MESSAGE and (size := size - text.count("\\") + text.count("\\\\")) > MAX_MESSAGE + _AROUND_THE_TEXT:
         raise Rejection("payload_too_large", f"{what} takes {size:,} bytes, and a message may take {MAX_MESSAGE:,}")
     return Message(role, parts, text, metadata)
+
+
+def stored_id(session_id: str, id: str) -> str:
+    """Ids of messages are unique across sessions, and the embedder's need not be."""
+    return json_text.encode([session_id, id], "id")
+
+
+def given_id(session_id: str, stored: str) -> str:
+    """The embedder's id for a stored message, or ""."""
+    with suppress(ValueError):
+        if stored.startswith(stored_id(session_id, "").removesuffix('"]')):
+            return str(json.loads(stored)[1])
+    return ""
+
+
+def answer(parts: list[Json]) -> str:
+    texts = [part for part in parts if part["type"] == "text"]
+    return "".join(part["text"] for part in [each for each in texts if not each.get("commentary")] or texts)
 
 
 def fault_in(parts: object, place: str) -> str:
@@ -102,22 +122,18 @@ def from_rows(rows: list[Any]) -> list[Json]:
     sound = iter(json.loads(f"[{','.join(pairs)}]"))
     return [
         for_policy(
-            ordinal, role, run, call_id, *(next(sound) if checked else _unchecked(role, call_id, content, metadata))
+            ordinal, role, run, call_id, *(next(sound) if checked else unchecked(role, call_id, content, metadata))
         )
         for ordinal, role, run, call_id, content, metadata, checked in rows
     ]
 
 
-def _unchecked(role: str, tool_call_id: str, content_json: str, metadata_json: str) -> tuple[list[Json], Json]:
+def unchecked(role: str, tool_call_id: str, content_json: str, metadata_json: str) -> tuple[list[Json], Json]:
     try:
         metadata = json_text.decode(metadata_json)
     except ValueError:
         metadata = {}
     return _stored_parts(role, tool_call_id, content_json), metadata if type(metadata) is dict else {}
-
-
-def exported(row: Json) -> Json:
-    return {"role": row["role"], "content": _stored_parts(row["role"], row["tool_call_id"], row["content_json"])}
 
 
 def _stored_parts(role: str, tool_call_id: str, content_json: str) -> list[Json]:

@@ -26,7 +26,7 @@ class Outcome:
     capability: Literal["provider.call", "tool.dispatch", ""] = ""
     purpose: Literal["reply", "summary", "tools", ""] = ""
     request: Any = attrs.Factory(dict)
-    delay_ms: int = 0
+    delay_ms: int = attrs.field(default=0, eq=False)  # What is left of the wait, which stays the same one.
     text: str = ""
     max_turns_reached: bool = False
     code: str = ""
@@ -83,6 +83,13 @@ class Interrupted:
     """What `chat` hands in for a tool that it had started before. The session policy supplies the result."""
 
     call_id: str
+
+
+@attrs.frozen
+class Past:
+    """The outcome of an earlier message, which says nothing of how the session now stands."""
+
+    outcome: Stop
 
 
 class RunnerError(Exception):

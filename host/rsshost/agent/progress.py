@@ -1,15 +1,17 @@
 """All that a runner knows beyond the stored messages. Each step saves it, so any runner can take the next."""
 
 import json
+import time
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import attrs
 
 from rsshost.agent.json_text import encode
-from rsshost.agent.outcome import AnyOutcome, Pending, ProviderCall, Stop, ToolDispatch, from_json
+from rsshost.agent.outcome import AnyOutcome, Pending, ProviderCall, Stop, ToolDispatch, Wait, from_json
 from rsshost.formats.parts import Json
 
+T = TypeVar("T")
 Stored = Callable[[], list[Json]]  # Gives the messages that a policy is shown.
 _LOOK_AHEAD = 64  # A request holds the stored messages in much the same order.
 
@@ -28,7 +30,9 @@ class Progress:
     outcome: AnyOutcome | None = None
     outcome_at_ns: int = 0
     open_calls: list[Json] = attrs.Factory(list)
-    started_call: str = ""  # The open call whose tool `chat` has started.
+    model: str = ""  # The one that was asked last.
+    withdrawals: int = 0  # The session's count of them when it was asked.
+    usage_by_model: dict[str, Json] = attrs.Factory(dict)
     reply_to: int = 0  # The last message in the request that is out.
     answered: int = 0  # The last message that a reply has seen.
     text: str = ""  # Of the run's last reply.
@@ -37,6 +41,19 @@ class Progress:
     @property
     def awaited(self) -> Pending | None:
         return None if isinstance(self.outcome, Stop) else self.outcome
+
+    def as_of_now(self, outcome: T) -> T:
+        """The standing wait counts the time that has passed."""
+        if outcome is self.outcome and isinstance(outcome, Wait):
+            passed_ms = max(time.time_ns() - self.outcome_at_ns, 0) // 1_000_000
+            return attrs.evolve(outcome, delay_ms=max(outcome.delay_ms - passed_ms, 0))
+        return outcome
+
+    def lasting(self) -> Json:
+        return {name: getattr(self, name) for name in ("memory", "answered", "usage_by_model", "model")}
+
+    def for_a_new_run(self) -> Self:
+        return type(self)(self.run_number, **self.lasting())
 
     def encoded(self, stored: Stored | None) -> str:
         """A provider's request is the whole conversation. Only a suspended run needs it, and gives `stored`."""
@@ -48,7 +65,10 @@ class Progress:
 
     @classmethod
     def decoded(cls, text: str, stored: Stored) -> Self:
-        progress = cls(**(fields := json.loads(text)))
+        fields = json.loads(text)
+        started = fields.pop("started_call", None)  # Format 2 marked one call there.
+        progress = cls(**fields)
+        progress.mark_started(started)
         outcome = fields["outcome"]
         if "saved_request" in outcome:
             try:
@@ -59,6 +79,16 @@ class Progress:
         if isinstance(progress.outcome, ToolDispatch):
             progress.outcome = progress.dispatch(progress.outcome.run_id)
         return progress
+
+    def mark_started(self, call_id: str | None) -> None:
+        self.open_calls = [
+            call | {"started": True} if call["tool_call_id"] == call_id else call for call in self.open_calls
+        ]
+
+    def add_usage(self, usage: Json) -> None:
+        totals = self.usage_by_model.get(self.model, {})
+        added = {name: totals.get(name, 0) + count for name, count in usage.items()}
+        self.usage_by_model = self.usage_by_model | {self.model: totals | added}
 
     def dispatch(self, run_id: str) -> ToolDispatch:
         return ToolDispatch("blocked", run_id, "tool.dispatch", "tools", {"calls": _copy(self.open_calls)})

@@ -7,7 +7,7 @@ holds the write lock only for a moment. They skip the size limits that protect s
 import json
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
 from uuid import uuid4
@@ -22,11 +22,12 @@ from rsshost.agent.progress import Progress
 from rsshost.formats.parts import Json
 from rsshost.runtime.values import MAX_INT
 from rsshost.storage import Envelope, PlanOutcome, Storage
-from rsshost.storage.commands.messages import CheckedAppend, sendable
+from rsshost.storage.commands.maintenance import RecoverOwn
+from rsshost.storage.commands.messages import CheckedAppend, is_answered, sendable
 from rsshost.storage.commands.progress import SaveUnmarked, standing
 from rsshost.storage.commands.runs import MOVES
 from rsshost.storage.database import Transaction
-from rsshost.storage.envelope import Refusal
+from rsshost.storage.envelope import NoDatabase, Refusal
 from rsshost.storage.request import COMMANDS, Command, Settings
 from rsshost.storage.tables import COMPACTIONS, MESSAGES, PROGRESS, RUNS, SESSIONS
 
@@ -71,7 +72,8 @@ class Session:
         self.progress = Progress()
         self.run_id = ""  # Of the run that is under way, if one is.
         self.suspended = False
-        self.last_ordinal = 0
+        self.found_suspended = ""  # The run that was suspended when this runner came.
+        self.last_ordinal = self.withdrawals = 0
         self._storage = storage
         self._revision = -1  # That of `progress`.
         self._generation = 0
@@ -90,7 +92,7 @@ class Session:
     def open(self, given: Json) -> Json:
         """Creates the session, or replaces the fields that are given. Gives its row."""
         with self._atomically():
-            with self._reading() as db:
+            with self.reading() as db:
                 row = SESSIONS.find(db, id=self.id)
             if row is None:
                 identity = {"id": self.id, "profile": "default", "platform": "runner", "chat_id": self.id}
@@ -112,8 +114,8 @@ class Session:
         that step's.
         """
         self.refresh()
-        unconfirmed, self._unconfirmed = self._unconfirmed, None
-        if request and unconfirmed and unconfirmed.request == _frozen(request):
+        if request and (unconfirmed := self._unconfirmed) and unconfirmed.request == _frozen(request):
+            self._unconfirmed = None
             return unconfirmed.result  # type: ignore[no-any-return]
         before, revision, is_saving = self._state(), self._revision + 1, False
         try:
@@ -125,7 +127,8 @@ class Session:
                     save = None if self.suspended or before[2] else SaveUnmarked
                     self._write("progress.save", save, session_id=self.id, revision=revision, **fields)
                     is_saving = True
-            self._revision += is_saving
+            if is_saving:
+                self._revision, self._unconfirmed = revision, None
         except BaseException:
             if is_saving:
                 self._unconfirmed = _Unconfirmed(_frozen(request), result, revision, self._state())
@@ -149,7 +152,7 @@ class Session:
         """Catches up with storage. A run that is under way there, and neither ours nor suspended, has died."""
         self.confirm()
         with as_runner_errors():
-            with self._reading() as db:
+            with self.reading() as db:
                 now = standing(db, self.id)
                 is_new = now.revision != self._revision
                 saved = PROGRESS.find(db, session_id=self.id) if is_new else None
@@ -159,18 +162,34 @@ class Session:
                     pass
         if is_new:
             if not (now.suspended and now.run_status in MOVES):
-                checked(self._storage.recover(now_ms(), session_id=self.id))
-            self.run_id = saved["run_id"] if saved and now.suspended else ""
+                self._recover()
+            self.run_id = self.found_suspended = saved["run_id"] if saved and now.suspended else ""
         if now.run_status not in MOVES:
             self.run_id = ""
-        if is_new or now.generation != self._generation:
+        if is_new or (now.generation, now.withdrawals) != (self._generation, self.withdrawals):
             self._history = {}
         self.suspended = bool(self.run_id and now.suspended)
-        self._generation, self.last_ordinal = now.generation, now.last_ordinal
+        self._generation, self.last_ordinal, self.withdrawals = now.generation, now.last_ordinal, now.withdrawals
         if is_new:
-            with as_runner_errors():
-                self.progress = Progress.decoded(saved["progress_json"], self.sendable) if saved else Progress()
+            self._load(saved)
         self._revision = now.revision
+
+    def look(self) -> Json:
+        """For one who does not hold the session: reads how it stands, and recovers nothing. Gives its row."""
+        with as_runner_errors(), suppress(NoDatabase), self._storage.transaction(writes=False) as db:
+            if not (row := SESSIONS.find(db, id=self.id)):
+                raise SESSIONS.not_found(self.id)
+            saved = PROGRESS.find(db, session_id=self.id) if db.version > 1 else None
+            run = RUNS.find(db, id=saved["run_id"]) if saved else None
+            self.run_id = run["id"] if run and run["status"] in MOVES else ""
+            self._generation, self.last_ordinal, self._history = row["generation"], row["last_message_seq"], {}
+            self._load(saved)
+            return row
+        raise RunnerError("session_not_found", "there is no such database, and so no session")
+
+    def known(self) -> Json:
+        """What a copy of the session needs beyond its messages and summaries."""
+        return self.progress.lasting() | {"generation": self._generation}
 
     def history(self) -> Json:
         """The generation, the checkpoint in force and the messages to send. Only what has changed is read again."""
@@ -183,7 +202,7 @@ class Session:
             self._history = {"generation": self._generation, "pinned": found[:old], "messages": found[old:]}
             self._history |= compactions
         elif self._history_through < self.last_ordinal:
-            with self._reading() as db:
+            with self.reading() as db:
                 rows = sendable(db, self.id, self._history_through, [])
             self._history["messages"] += self._decoded(rows)
         self._history_through = self.last_ordinal
@@ -197,9 +216,17 @@ class Session:
                 return max(self.progress.answered, seen if type(seen) is int else message["ordinal"])
         return self.progress.answered
 
-    def has_message(self, message_id: str) -> bool:
-        with self._reading() as db:
-            return bool(MESSAGES.find(db, id=message_id))
+    def find_message(self, message_id: str) -> Json | None:
+        with self.reading() as db:
+            return MESSAGES.find(db, id=message_id)
+
+    def has_call(self, call_id: str) -> bool:
+        """A call that is no longer among the live messages has had its result."""
+        replies = (message["content"] for message in self.sendable() if message["role"] == "assistant")
+        if any(part.get("tool_call_id") == call_id for parts in replies for part in parts):
+            return True
+        with self.reading() as db:
+            return self._generation > 1 and is_answered(db, self.id, call_id)
 
     def append(self, added: Iterable[Message]) -> None:
         live = self.history()["messages"]
@@ -208,6 +235,7 @@ class Session:
                 name: getattr(message, name) for name in ("role", "content_json", "tool_call_id", "finish_reason")
             }
             fields |= {"id": message.id or uuid4().hex, "metadata_json": encode(message.metadata, "the metadata")}
+            fields["before_json"] = encode(self.known(), "the run's progress") if message.id else ""
             self._write("message.append", CheckedAppend, session_id=self.id, run_id=self.run_id, **fields)
             self._history_through = self.last_ordinal = self.last_ordinal + 1
             shown = message.role, self.run_id, message.tool_call_id, message.content, message.metadata
@@ -217,6 +245,7 @@ class Session:
         history = self.history()
         for key in "pinned", "messages":
             history[key] = [message for message in history[key] if message["ordinal"] not in ordinals]
+        self.withdrawals += len(ordinals)
         for ordinal in sorted(ordinals):
             self._write("message.withdraw", session_id=self.id, ordinal=ordinal)
 
@@ -229,24 +258,24 @@ class Session:
             fields = {"event_type": event["type"], "payload_json": encode(event, f"the {event['type']} event")}
             self._write("event.append", run_id=self.run_id, event_id=uuid4().hex, max_events=MAX_INT, **fields)
 
-    def count(self, turn_count: int = 0, input_tokens: int = 0, output_tokens: int = 0) -> None:
+    def count(self, turn_count: int = 0, input_tokens: int = 0, output_tokens: int = 0, **_: int) -> None:
         counts = {"turn_count": turn_count, "input_tokens": input_tokens, "output_tokens": output_tokens}
         self._write("run.count", run_id=self.run_id, **counts)
 
     def compact(self, plan: Json) -> PlanOutcome:
         """A plan's effect can only be read back, so this starts the step's transaction early."""
         self._move("running", "compacting")
-        self._flush()
+        self.flush()
         outcome = self._storage.compact(plan)
         if outcome.code == "storage_unavailable":
             raise RunnerError(outcome.code, outcome.message)
         self._move("compacting", "running")
-        self._generation, self.last_ordinal, *_ = standing(self._flush(), self.id)
+        self._generation, self.last_ordinal, *_ = standing(self.flush(), self.id)
         self._history = {}
         return outcome
 
     def start_run(self, model: str, script_hash: str, input_json: str) -> None:
-        with self._reading() as db:
+        with self.reading() as db:
             self.progress.run_number += 1
             while RUNS.find(db, id=(run_id := f"{self.id}/run-{self.progress.run_number}")):
                 self.progress.run_number += 1
@@ -262,6 +291,19 @@ class Session:
         self._write("run.terminal", run_id=self.run_id, to_status=status, event_1_payload=payload, **event, **errors)
         self.run_id, self.suspended = "", False
 
+    def _recover(self) -> None:
+        command = RecoverOwn("gateway_restart", "{}", now_ms(), MAX_INT, 0, MAX_INT, self.id)
+        with as_runner_errors(), self._storage.transaction(writes=True) as db:
+            command.run(db, _SETTINGS)
+
+    def _load(self, saved: Json | None) -> None:
+        with as_runner_errors():
+            self.progress = Progress.decoded(saved["progress_json"], self.sendable) if saved else Progress()
+            if self.progress.run_number and not self.progress.model and not self.progress.usage_by_model:
+                with self.reading() as db:  # Format 2 counted tokens only by run.
+                    self.progress.usage_by_model = _usage_of_runs(db, self.id)
+                    self.progress.model = db.value("SELECT model FROM sessions WHERE id = ?", self.id)
+
     def _state(self) -> State:
         return attrs.evolve(self.progress), self.run_id, self.suspended
 
@@ -276,7 +318,7 @@ class Session:
         blanks, command = _blanks(op), variant or COMMANDS[op]
         self._writes.append(command(**blanks | fields | ({"now_ms": now_ms()} if "now_ms" in blanks else {})))
 
-    def _flush(self) -> Transaction:
+    def flush(self) -> Transaction:
         self._db = self._db or self._transaction.enter_context(self._storage.transaction(writes=True))
         ordinal = self.last_ordinal
         # Appends go first, since they lock the session on their way, and so spare the others a trip to a server.
@@ -292,8 +334,8 @@ class Session:
         self._writes = []
         return self._db
 
-    def _reading(self) -> AbstractContextManager[Transaction]:
-        return self._storage.transaction(writes=False, snapshot=False)
+    def reading(self, snapshot: bool = False) -> AbstractContextManager[Transaction]:
+        return self._storage.transaction(writes=False, snapshot=snapshot)
 
     @contextmanager
     def _atomically(self) -> Iterator[None]:
@@ -301,7 +343,7 @@ class Session:
             with as_runner_errors(), self._transaction:
                 yield
                 if self._writes:
-                    self._flush()
+                    self.flush()
         finally:
             self._writes, self._db = [], None
 
@@ -327,6 +369,14 @@ def _compactions(db: Transaction, session_id: str) -> Json:
         else:
             found["failed_compaction_id"] = row["id"]
     return found
+
+
+def _usage_of_runs(db: Transaction, session_id: str) -> dict[str, Json]:
+    query = """SELECT model, CAST(sum(input_tokens) AS BIGINT), CAST(sum(output_tokens) AS BIGINT) FROM runs
+        WHERE session_id = ? AND input_tokens + output_tokens > 0 GROUP BY model"""
+    return {
+        model: {"input_tokens": read, "output_tokens": written} for model, read, written in db.rows(query, session_id)
+    }
 
 
 def _pinned(checkpoint: object) -> list[int]:

@@ -11,6 +11,7 @@ from rsshost.embed.loading import bundled, load
 from rsshost.embed.policy import Policy
 from rsshost.formats.parts import Json
 from rsshost.runtime.limits import Limits
+from rsshost.runtime.terminal import PASSWORD
 from rsshost.runtime.values import MAX_INT, MIN_INT
 from rsshost.storage.location import is_url
 
@@ -30,6 +31,12 @@ def optional_limit(name: str, value: object) -> int | None:
     return None if value is None else limit(name, value)
 
 
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise _wrong(name, "True or False", value)
+    return value
+
+
 def text(name: str, value: object) -> str:
     if not isinstance(value, str):
         raise _wrong(name, "a string", value)
@@ -39,6 +46,8 @@ def text(name: str, value: object) -> str:
 def session_id(value: object) -> str:
     if value == "":
         raise _wrong("session_id", "a string that is not empty", value)
+    if PASSWORD.search(text("session_id", value)):  # It would be shown in each outcome and log line.
+        raise RunnerError("invalid_setting", "session_id looks like a database's URL, with a password")
     return text("session_id", value)
 
 

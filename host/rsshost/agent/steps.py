@@ -5,20 +5,31 @@ module carries out their decisions, and keeps track of what is awaited and what 
 """
 
 import json
+import time
 from hashlib import sha256
 from typing import Any
 
 import attrs
 
-from rsshost.agent import intake
-from rsshost.agent.json_text import encode
-from rsshost.agent.messages import Message
-from rsshost.agent.outcome import AnyOutcome, Interrupted, ProviderCall, Rejection, Stop, ToolDispatch, Wait
+from rsshost.agent import intake, transcript
+from rsshost.agent.messages import Message, stored_id
+from rsshost.agent.outcome import (
+    AnyOutcome,
+    Interrupted,
+    Past,
+    Pending,
+    ProviderCall,
+    Rejection,
+    Stop,
+    ToolDispatch,
+    Wait,
+)
 from rsshost.agent.policies import BadDecision, Policies
 from rsshost.agent.progress import Progress
 from rsshost.agent.session import Session
 from rsshost.agent.telemetry import Telemetry
 from rsshost.embed.policy import Policy
+from rsshost.formats import replies
 from rsshost.formats.parts import Json
 
 MAX_PREPARATIONS = 1000  # For one call. It stops a policy that would say "continue" for ever.
@@ -36,23 +47,22 @@ class Steps:
     def _run(self) -> Progress:
         return self._session.progress
 
-    def send(self, content: object, id: object) -> AnyOutcome:
+    def send(self, content: object, id: object) -> AnyOutcome | Past:
         message = intake.user_message(content)
-        awaited = self._session.pending
         if id is not None:
             if not isinstance(id, str) or not id:
                 raise Rejection("invalid_message", f"id must be a string that is not empty, not {id!r:.80}")
-            # Ids of messages are unique across sessions, and the embedder's need not be.
-            message = attrs.evolve(message, id=encode([self._session.id, id], "id"))
-            if self._session.has_message(message.id):
-                return awaited or (self._run.outcome if isinstance(self._run.outcome, Stop) else self.resume(None))
-        self._make_ready()
+            message = attrs.evolve(message, id=stored_id(self._session.id, id))
+            if stored := self._session.find_message(message.id):
+                return self._send_again(message, stored)
+        if not (awaited := self._session.pending):
+            self._make_ready()
         self._session.append([attrs.evolve(message, metadata={"interjected": True}) if awaited else message])
         if awaited and awaited.purpose == "reply":
             self._run.is_overtaken = True
         else:
             self._run.turn = 0
-        return awaited or self._advance()
+        return self.renew() or self._advance()
 
     def resume(self, result: object) -> AnyOutcome:
         call = self._run.outcome
@@ -64,9 +74,35 @@ class Steps:
                 self._start_run()
             return self._take_results(result) if isinstance(call, ToolDispatch) else self._take_reply(call, result)
         elif self._session.run_id:
-            return call
+            return self.go_on()
         self._make_ready()
         return self._advance()
+
+    def go_on(self) -> AnyOutcome:
+        """What is awaited or, if nothing is, the next step."""
+        awaited = self.renew()
+        return self._advance() if self.is_stale else awaited or self.resume(None)
+
+    def renew(self) -> Pending | None:
+        """What is awaited. A stale call is made anew, if it stays of its kind: the old one's result may yet come."""
+        call = self._session.pending
+        if call and self.is_stale and (decision := self._prepared_again(call)):
+            self._note_settings()
+            self._follow(decision)
+            self._run.outcome = self._call(decision)
+        return self._session.pending
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether the call that is out was made under other settings, or holds a message that is now withdrawn."""
+        made_under = self._run.settings_hash, self._run.withdrawals
+        is_current = made_under == (self._settings_hash, self._session.withdrawals)
+        return isinstance(self._session.pending, ProviderCall) and not is_current
+
+    def as_asked(self, call: ProviderCall) -> Pending:
+        """Only a suspended run stores its request, so one who watches a live run must have it made again."""
+        decision = None if call.request else self._prepared_again(call)
+        return attrs.evolve(call, request=decision["request"]) if decision else call
 
     def finish(self) -> Stop:
         if not self._session.run_id:
@@ -87,10 +123,16 @@ class Steps:
             self._session.end_run("cancelled", {})
         return outcome
 
-    def start_tool(self, call_id: str) -> bool:
-        """Notes that a tool is about to run, so that no crash can make it run twice. False if it was started before."""
-        is_first, self._run.started_call, self._session.suspended = self._run.started_call != call_id, call_id, False
-        return is_first
+    def start(self, call_id: str) -> bool:
+        """Notes that a tool is about to run, so that no crash can make it run twice."""
+        run = self._run
+        if not isinstance(run.outcome, ToolDispatch):
+            return False
+        is_new = any(call["tool_call_id"] == call_id and not call.get("started") for call in run.open_calls)
+        if is_new:
+            run.mark_started(call_id)
+            run.outcome, run.outcome_at_ns = run.dispatch(run.outcome.run_id), time.time_ns()
+        return is_new
 
     def suspend(self) -> None:
         self._session.suspended = True
@@ -102,7 +144,9 @@ class Steps:
             self._complete()
 
     def abandon(self) -> None:
-        """Cancels the run, and leaves its messages for the next to answer."""
+        """Cancels the run, and leaves its messages for the next to answer. Others may answer one that was suspended."""
+        if self._run.awaited and self._session.run_id == self._session.found_suspended:
+            return self.suspend()
         self._session.end_run("cancelled", {})
         if self._run.awaited:
             self._run.outcome = None
@@ -111,7 +155,19 @@ class Steps:
         added = intake.history(given)
         if self._session.pending:
             raise Rejection("turn_not_ended", "messages cannot be added while a call or a wait is out")
-        self._session.append(attrs.evolve(each, metadata={"imported": True}) for each in added)
+        withdrawn, ids = set(), {""}
+        for ordinal, message in enumerate(added, self._session.last_ordinal + 1):
+            metadata: Json = message.metadata | {"imported": True}
+            if metadata.pop("withdrawn", False):
+                withdrawn.add(ordinal)
+            if unseen := metadata.pop("unseen", 0):
+                metadata["reply_to"] = max(ordinal - 1 - max(unseen, 0), 0)
+            if id := metadata.pop("id", ""):
+                id = stored_id(self._session.id, id)
+                id = "" if id in ids or self._session.find_message(id) else id
+                ids.add(id)
+            self._session.append([attrs.evolve(message, metadata=metadata, id=id)])
+        self._session.withdraw(withdrawn)
         self._run.answered = self._session.answered()
         self._run.outcome, self._run.text, self._run.finish_reason = None, "", ""
 
@@ -121,6 +177,34 @@ class Steps:
         self._session.end_run("failed", {"error_code": code[:2000], "error_message": message[:2000], "error": error})
         return attrs.evolve(outcome, finish_reason=finish_reason)
 
+    def _prepared_again(self, call: Pending) -> Json | None:
+        seen = [each for each in self._session.history()["messages"] if each["ordinal"] <= self._run.reply_to]
+        decision = self._policies.ask_session(self._session, "prepare", messages=seen)
+        return decision if decision.get("purpose") == call.purpose and type(decision.get("request")) is dict else None
+
+    def _note_settings(self) -> None:
+        if self._run.settings_hash != self._settings_hash:
+            self._run.settings_hash = self._settings_hash
+            settings = {"script_hash": self._policies.script_hash, **self._settings}
+            self._session.record([{"type": "run.reconfigured", **settings}])
+
+    def _call(self, decision: Json) -> ProviderCall:
+        purpose, request = decision["purpose"], decision["request"]
+        request |= {} if purpose == "reply" else {"purpose": purpose}  # For a provider, which sees no more.
+        self._run.model = str(request.get("model", self._settings["model"]))
+        self._run.withdrawals = self._session.withdrawals
+        return ProviderCall("blocked", self._session.run_id, "provider.call", purpose, request)
+
+    def _send_again(self, message: Message, stored: Json) -> AnyOutcome | Past:
+        if json.loads(stored["content_json"]) != message.content:
+            raise Rejection("message_id_conflict", "a message with this id is stored already, with other content")
+        with self._session.reading(snapshot=True) as db:
+            own = transcript.own_outcome(db, self._session.id, stored["ordinal"], bool(self._session.pending))
+        standing = self._run.outcome
+        if isinstance(standing, Stop) and standing.kind in ("completed", "cancelled") and not own:
+            return standing
+        return Past(own) if own else self.go_on()
+
     def _make_ready(self) -> None:
         if not self._session.run_id:
             self._begin()
@@ -128,8 +212,7 @@ class Steps:
             self._session.append(self._missing_results())
 
     def _begin(self) -> None:
-        run = self._run
-        self._session.progress = Progress(run.run_number, memory=run.memory, answered=run.answered)
+        self._session.progress = self._run.for_a_new_run()
         match self._policies.ask_loop(self._session, "start"):
             case {"kind": "rejected", "code": str(code), "message": str(message)}:
                 raise Rejection(code, message)
@@ -151,9 +234,7 @@ class Steps:
         session, run = self._session, self._run
         if run.is_overtaken:
             run.turn, run.is_overtaken = 0, False
-        if run.settings_hash != self._settings_hash:
-            run.settings_hash = self._settings_hash
-            session.record([{"type": "run.reconfigured", "script_hash": self._policies.script_hash, **self._settings}])
+        self._note_settings()
         start = self._policies.ask_loop(session, "start")
         if (start.get("kind"), start.get("capability")) != ("blocked", "provider.call"):
             session.record(start.get("events", []))
@@ -162,11 +243,10 @@ class Steps:
             match decision := self._ask_session("prepare"):
                 case {"kind": "continue"}:
                     pass
-                case {"kind": "blocked", "purpose": str(purpose), "request": dict(request)}:
+                case {"kind": "blocked", "purpose": str(purpose), "request": dict()}:
                     run.reply_to = session.last_ordinal
                     session.record(start["events"] if purpose == "reply" else [])
-                    request |= {} if purpose == "reply" else {"purpose": purpose}  # For a provider, which sees no more.
-                    return ProviderCall("blocked", session.run_id, "provider.call", purpose, request)  # type: ignore[arg-type]
+                    return self._call(decision)
                 case {"kind": "turn.ended"} as ended:
                     run.text = str(ended.get("text", run.text))
                     return Stop("turn.ended", session.run_id, **self._last_reply())
@@ -188,15 +268,16 @@ class Steps:
     def _with_results(self, results: list[Message]) -> AnyOutcome:
         self._session.append(results)
         answered = {result.tool_call_id for result in results}
-        self._run.started_call = "" if self._run.started_call in answered else self._run.started_call
         self._run.open_calls = [call for call in self._run.open_calls if call["tool_call_id"] not in answered]
         return self._run.dispatch(self._session.run_id) if self._run.open_calls else self._advance()
 
     def _take_reply(self, call: ProviderCall, given: object) -> AnyOutcome:
-        result, reply = intake.provider_result(given)
+        session = self._session
+        result, reply = intake.provider_result(given, session.has_call, f"{session.id} {session.last_ordinal}")
         self._telemetry.provider_call(call.purpose, result)
         if reply and "usage" in result["response"]:
-            self._session.count(**result["response"]["usage"])
+            session.count(**result["response"]["usage"])
+            self._run.add_usage(result["response"]["usage"])
         decision = self._ask_session("provider_result", provider=result)
         refused = self._policies.messages(decision, "results")
         match decision:
@@ -231,7 +312,9 @@ class Steps:
                 return Wait("wait", self._session.run_id, delay_ms=delay_ms)
             case {"kind": "blocked", "capability": "tool.dispatch", "turn": int()} if reply:
                 if calls := result["response"]["tool_calls"]:
-                    self._run.open_calls = calls
+                    self._run.open_calls = [
+                        replies.given(call, "started") if "started" in call else call for call in calls
+                    ]
                     return self._with_results(refused)
             case {"kind": "next.turn", "turn": int()}:
                 return self._advance()
@@ -239,7 +322,8 @@ class Steps:
 
     def _keep(self, reply: Message, result: Json) -> None:
         run = self._run
-        self._session.append([attrs.evolve(reply, metadata=reply.metadata | {"reply_to": run.reply_to})])
+        facts = replies.given({"reply_to": run.reply_to, "model": run.model, "usage": result["response"].get("usage")})
+        self._session.append([attrs.evolve(reply, metadata=reply.metadata | facts)])
         self._session.count(turn_count=1)
         run.answered, run.text, run.finish_reason = run.reply_to, result["response"]["text"], reply.finish_reason
 
@@ -276,7 +360,9 @@ class Steps:
         return {"text": self._run.text, "finish_reason": self._run.finish_reason}
 
     def _ask_session(self, command: str, **more: object) -> Json:
-        decision = self._policies.ask_session(self._session, command, **more)
+        return self._follow(self._policies.ask_session(self._session, command, **more))
+
+    def _follow(self, decision: Json) -> Json:
         self._run.state = decision.get("state", self._run.state)
         self._run.memory = decision.get("memory", self._run.memory)
         self._session.record(decision.get("events", []))

@@ -102,7 +102,11 @@ def _optional(fields: Json) -> Json:
 
 def _read_reply(reply: Json) -> Json:
     usage = replies.given(reply.get("usage") or {})
+    cache = {
+        "cached_tokens": usage.get("cache_read_input_tokens"),
+        "cache_write_tokens": usage.get("cache_creation_input_tokens"),
+    }
     # Its `input_tokens` leaves out what was read from the cache or written to it.
-    counts = [usage.get(f"{kind}input_tokens", 0) for kind in ("", "cache_read_", "cache_creation_")]
+    read = usage.get("input_tokens", 0) + sum(replies.given(cache).values()) if usage else None
     parts, ending = [*map(_part, reply["content"])], reply.get("stop_reason")
-    return replies.success(parts, ending, sum(counts) if usage else None, usage.get("output_tokens"))
+    return replies.success(parts, ending, input_tokens=read, output_tokens=usage.get("output_tokens"), **cache)

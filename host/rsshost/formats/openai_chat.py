@@ -129,4 +129,7 @@ def _read_reply(reply: Json) -> Json:
         return replies.failure(choice, status=200)
     message = choice["message"] | {"role": "assistant"}
     ending = "refusal" if message.get("refusal") else choice.get("finish_reason")
-    return replies.success(_parts(message), ending, usage.get("prompt_tokens"), usage.get("completion_tokens"))
+    counts = {"input_tokens": usage.get("prompt_tokens"), "output_tokens": usage.get("completion_tokens")}
+    return replies.success(
+        _parts(message), ending, **counts, **replies.cache_counts(usage.get("prompt_tokens_details"))
+    )

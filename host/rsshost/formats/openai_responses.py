@@ -132,4 +132,5 @@ def _read_reply(reply: Json) -> Json:
     is_refused = is_filtered or any(block["type"] == "refusal" for block in blocks)
     ending = "refusal" if is_refused else "length" if status == "incomplete" else "stop"
     parts = [part for item in reply["output"] for part in _parts(item)]
-    return replies.success(parts, ending, usage.get("input_tokens"), usage.get("output_tokens"))
+    counts = {name: usage.get(name) for name in ("input_tokens", "output_tokens")}
+    return replies.success(parts, ending, **counts, **replies.cache_counts(usage.get("input_tokens_details")))

@@ -27,6 +27,7 @@ class ToolCall(TypedDict):
     tool_call_id: str
     name: str
     arguments_json: str
+    started: NotRequired[bool]  # Only on a call that is open.
 
 
 class ToolResult(TypedDict):
@@ -44,6 +45,15 @@ class Message(TypedDict):
     content: list[Part]
 
 
+class PastMessage(Message):
+    id: NotRequired[str]
+    withdrawn: NotRequired[bool]
+    unseen: NotRequired[int]
+    interjected: NotRequired[bool]
+    paused: NotRequired[bool]
+    files_touched: NotRequired[list[str]]
+
+
 class ProviderRequest(TypedDict):
     model: str
     system: str
@@ -59,6 +69,13 @@ class ToolRequest(TypedDict):
 class Usage(TypedDict):
     input_tokens: int
     output_tokens: int
+
+
+class ModelUsage(Usage):
+    """The two more counts are parts of `input_tokens`."""
+
+    cached_tokens: NotRequired[int]
+    cache_write_tokens: NotRequired[int]
 
 
 KNOWN_PARTS = {"text": Text, "image": Image, "tool_call": ToolCall, "tool_result": ToolResult}

@@ -55,7 +55,7 @@ def to_result(reply: object, read: Callable[[Json], Json]) -> Json:
         return failure({"code": "malformed_payload", "message": f"this is not a reply of that format: {body!r:.200}"})
 
 
-def success(parts: list[Json], stop_reason: str | None, input_tokens: int | None, output_tokens: int | None) -> Json:
+def success(parts: list[Json], stop_reason: str | None, **usage: int | None) -> Json:
     """A reply is finished only if the provider has given a `stop_reason`."""
     if stop_reason is None:
         return failure(CLOSED_EARLY)
@@ -66,9 +66,13 @@ def success(parts: list[Json], stop_reason: str | None, input_tokens: int | None
     if ending in ("stop", "paused") and any(part["type"] == "tool_call" for part in parts):
         ending = "tool_calls"
     response: Json = {"parts": parts} | ({"paused": True} if ending == "paused" else {"finish_reason": ending})
-    if input_tokens is not None:
-        response["usage"] = {"input_tokens": input_tokens, "output_tokens": output_tokens or 0}
+    if usage["input_tokens"] is not None:
+        response["usage"] = {"output_tokens": 0} | given(usage)
     return {"ok": True, "response": response}
+
+
+def cache_counts(details: Json | None) -> Json:
+    return {name: (details or {}).get(name) for name in ("cached_tokens", "cache_write_tokens")}
 
 
 def failure(body: Any, **more: Any) -> Json:

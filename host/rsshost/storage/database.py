@@ -64,8 +64,12 @@ class Transaction(ABC):
     def lock(self, sql: str, *values: Any) -> Any:
         """As `value`. No other transaction changes or locks the row until this one ends."""
 
+    @abstractmethod
+    def is_held(self, session_id: str) -> bool:
+        """Whether a live runner has the session."""
+
     def allow_pauses(self) -> None:
-        """Keeps a server from taking a long pause between statements for a frozen client."""
+        """Keeps a long pause, between statements or in one, from being taken for a frozen client or server."""
         return
 
     @abstractmethod
@@ -107,6 +111,10 @@ class Database(ABC):
 
         It first calls `if_alone`, if it can be sure that no runner is open on any session.
         """
+
+    def tidy_up(self) -> None:
+        """Lets go of what an interrupted transaction of this thread has left behind."""
+        return
 
     def erase(self, client: Client) -> None:
         """Removes deleted text from the files, where a client can."""

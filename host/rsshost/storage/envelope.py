@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
+from rsshost.runtime.terminal import PASSWORD
+
 Row = dict[str, Any]
 Answer = dict[str, Any]  # The keys of an envelope that a command sets.
 
@@ -31,8 +33,12 @@ class Refusal(Exception):
         self.answer: Answer = {"ok": False, "code": code, "message": message, **more}
 
 
-def unavailable(message: str) -> Refusal:
-    return Refusal("storage_unavailable", message)
+class NoDatabase(Refusal):
+    """It does not exist, and may not be created."""
+
+
+def unavailable(message: str, kind: type[Refusal] = Refusal) -> Refusal:
+    return kind("storage_unavailable", message)
 
 
 def envelope(op: object, request_id: object, answer: Answer) -> Envelope:
@@ -74,4 +80,6 @@ def records(result: Envelope) -> list[Row]:
 
 def quoted(text: str) -> str:
     """Someone's id or key, made safe and short enough for a message."""
+    if PASSWORD.search(text[:2000]):
+        return "that looks like a database's URL"
     return repr(text[:80]) + "..." * (len(text) > 80)

@@ -69,7 +69,7 @@ class Reader(Generic[T]):
         for name, kind, rule, default in self._fields:
             value: Any = data.get(name)
             if type(value) is not kind:
-                value = _plain(name, kind, default if value is None else value)
+                value = default if value is None and default is not attrs.NOTHING else _plain(name, kind, value)
             if kind is int:
                 if not MIN_INT <= value <= MAX_INT:
                     raise invalid(f"`{name}` must fit in 64 bits")
@@ -83,7 +83,7 @@ class Reader(Generic[T]):
 
 def _plain(name: str, kind: type, value: object) -> str | int:
     """The plain value of a subclass, such as an enum's member."""
-    if value is attrs.NOTHING:
+    if value is None:
         raise invalid(f"`{name}` is missing")
     if kind is str and isinstance(value, str):
         return str.__str__(value)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
+from rsshost.runtime.terminal import NO_SCHEME, PASSWORD
 from rsshost.storage.database import Access, Client, Database
 from rsshost.storage.envelope import Refusal, unavailable
 from rsshost.storage.sqlite import database as sqlite
@@ -13,12 +14,12 @@ from rsshost.storage.sqlite import database as sqlite
 Location = str | os.PathLike[str]
 
 # Also what was meant as a URL: one that has been through `Path` has a single slash, and libpq has a form with keywords.
-_NO_PATH = re.compile(r"\A\W*[a-z][\w+:]+://|postgres[\w+]*:[/\\]|(\A|\s)(password|dbname)\s*=", re.IGNORECASE)
+_NO_PATH = re.compile(r"\A\W*[a-z][\w+:]+://|postgres[\w+]*:[/\\]|(\A|\s)dbname\s*=", re.IGNORECASE)
 _POSTGRES = re.compile(r"postgres(?:ql)?(?:\+\w+)?://(.*)", re.IGNORECASE | re.DOTALL)
 
 
 def is_url(location: Location) -> bool:
-    return bool(_NO_PATH.search(os.fsdecode(location)))
+    return any(pattern.search(os.fsdecode(location)) for pattern in (_NO_PATH, PASSWORD, NO_SCHEME))
 
 
 def find_database(location: Location | None) -> Database:

@@ -149,7 +149,17 @@ CREATE TABLE chores (name TEXT NOT NULL UNIQUE) STRICT;
 INSERT INTO chores SELECT 'vacuum' WHERE EXISTS (SELECT 1 FROM sessions);
 """
 
-MIGRATIONS = [("tables", _TABLES), ("runner progress", _RUNNER_PROGRESS)]
+# It too only adds. PostgreSQL cannot index a long text, so these indexes hold the start of one.
+_CALLS_AND_FORKS = """
+ALTER TABLE sessions ADD COLUMN withdrawals INTEGER NOT NULL DEFAULT 0;
+-- For a message with an embedder's id, what the runner knew just before it.
+ALTER TABLE messages ADD COLUMN before_json TEXT NOT NULL DEFAULT '';
+
+CREATE INDEX answered_calls ON messages (session_id, substr(tool_call_id, 1, 24)) WHERE tool_call_id != '';
+CREATE INDEX user_sessions ON sessions (substr(user_id, 1, 200));
+"""
+
+MIGRATIONS = [("tables", _TABLES), ("runner progress", _RUNNER_PROGRESS), ("calls and forks", _CALLS_AND_FORKS)]
 
 LISTED_BY_ROWID = ("sessions", "runs")
 

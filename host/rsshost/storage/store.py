@@ -12,7 +12,8 @@ from rsshost.runtime.values import MAX_INT
 from rsshost.storage import schema
 from rsshost.storage.copying import copy_rows
 from rsshost.storage.database import MODES, Contention, Transaction
-from rsshost.storage.envelope import Answer, Envelope, Refusal, envelope, unavailable
+from rsshost.storage.envelope import Answer, Envelope, NoDatabase, Refusal, envelope, unavailable
+from rsshost.storage.interrupts import T, guarded
 from rsshost.storage.location import Location, find_database, is_url
 from rsshost.storage.plan import Guard, PlanOutcome, carry_out
 from rsshost.storage.request import Command, Settings, read_command, read_settings
@@ -68,15 +69,10 @@ class Storage:
         if not isinstance(path, (str, os.PathLike)):
             raise TypeError(f"path must be a path or a URL, not {type(path).__name__}")
         try:
-            with (
-                self.transaction(writes=False) as db,
-                nullcontext(path) if is_url(path) else new_file(Path(path)) as to,
-            ):
-                if isinstance(db, SqliteTransaction) and not is_url(path):
-                    copy_pages(db, Path(to))
-                else:
-                    with Storage(to, busy_timeout_ms=self.busy_timeout_ms) as copy, copy._alone() as target:
-                        copy_rows(db, target)
+            self.check_open()
+            # Reading alone creates nothing, so a mistyped path is not copied as an empty database.
+            with Storage(self._location, mode="read_only") if self._location else nullcontext(self) as source:
+                self.guarded(partial(source._copy_to, path, self.busy_timeout_ms))
         except Refusal as refusal:
             raise OSError(refusal.message) from None
 
@@ -115,13 +111,17 @@ class Storage:
                     yield db
                     return
             if read_only:
-                raise unavailable("the database is empty: `migrate` it while writable")
+                raise unavailable("the database is empty: `migrate` it while writable", NoDatabase)
             with self._database.transaction(self, "exclusive") as db:
                 schema.apply_next(db, now_ms)
 
     def hold(self, session_id: str, holder: object, if_alone: Callable[[], object]) -> Callable[[], object]:
         """For the runner: see `Database.hold`."""
         return self._database.hold(self, session_id, holder, if_alone)
+
+    def guarded(self, action: Callable[[], T]) -> T:
+        """For this package and the runner: however `action` is interrupted, it leaves no transaction open."""
+        return guarded(action, self._database.tidy_up)
 
     def __enter__(self) -> Self:
         return self
@@ -135,6 +135,14 @@ class Storage:
             raise TypeError("a Storage in memory cannot be pickled: give it a path")
         return partial(type(self), mode=self.mode, busy_timeout_ms=self.busy_timeout_ms), (self._location,)
 
+    def _copy_to(self, path: Location, timeout_ms: int) -> None:
+        with self.transaction(writes=False) as db, nullcontext(path) if is_url(path) else new_file(Path(path)) as to:
+            if isinstance(db, SqliteTransaction) and not is_url(path):
+                copy_pages(db, Path(to))
+            else:
+                with Storage(to, busy_timeout_ms=timeout_ms) as copy, copy._alone() as target:
+                    copy_rows(db, target)
+
     def _alone(self) -> AbstractContextManager[Transaction]:
         """A transaction on the current schema, with no other writer."""
         with self.transaction(writes=False):
@@ -144,9 +152,9 @@ class Storage:
     def _send(self, op: object, payload: object, given: dict[Any, Any], guard: Guard | None = None) -> Envelope:
         try:
             command = read_command(op, payload)
-            answer = self._run(command, read_settings(given), guard)
+            answer = self.guarded(partial(self._run, command, read_settings(given), guard))
             if command.erases:
-                self._erase()
+                self.guarded(self._erase)
         except Refusal as refusal:
             answer = refusal.answer
         return envelope(op, given.get("request_id"), answer)

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from rsshost.runtime.errors import PolicyError
 from rsshost.runtime.limits import MAX_VALUE_NESTING
 from rsshost.runtime.strict_json import NotFiniteError, RepeatedKeyError, TooDeepError, decode_shallow, decoder
-from rsshost.runtime.terminal import printable
+from rsshost.runtime.terminal import NO_SCHEME, PASSWORD, printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -47,8 +47,12 @@ def describe_failure(error: Exception) -> tuple[int, str]:
 
 def without_urls(text: str) -> str:
     """A database's URL may hold a password, and may be typed in any argument's place."""
-    scheme, found, _ = text.partition("://")
-    return f"{scheme}://..." if found and not os.path.exists(text) else text
+    if os.path.exists(text):
+        return text
+    words = text.partition("://")[0].split(" ")
+    if hidden := [at for at, word in enumerate(words) if NO_SCHEME.match(word) or PASSWORD.search(word)]:
+        return " ".join([*words[: hidden[0]], "..."])
+    return f"{' '.join(words)}://..." if "://" in text else text
 
 
 def lacks_a_function(error: Exception) -> bool:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from rsshost.runtime.terminal import printable
 from rsshost.runtime.values import MAX_INT
 from rsshost.storage import Envelope, Storage, records
-from rsshost.storage.envelope import Row
+from rsshost.storage.envelope import Refusal, Row
 from rsshost.tools.inputs import UsageError
 
 _EVERYTHING = MAX_INT
@@ -48,12 +48,16 @@ def session(store: Storage, row: Row) -> Iterator[str]:
 
 def exported(store: Storage, row: Row) -> Iterator[str]:
     """A session with its messages, runs and summaries, as JSON. Its `messages` are what `Runner.extend` takes."""
-    from rsshost.agent import messages
+    from rsshost.agent.transcript import history
 
     runs = list(_pages(store, "run.list", "after_cursor", session_id=row["id"]))
-    stored = _pages(store, "message.list", "after_ordinal", session_id=row["id"])
+    try:
+        with store.transaction(writes=False) as db:
+            messages = history(db, row["id"])
+    except Refusal as refusal:
+        raise UsageError(printable(refusal.message)) from None
     compactions = read(store, "compaction.latest", session_id=row["id"])[::-1]
-    document = {"session": row, "messages": [*map(messages.exported, stored)], "runs": runs, "compactions": compactions}
+    document = {"session": row, "messages": messages, "runs": runs, "compactions": compactions}
     yield json.dumps(document, indent=2)
 
 

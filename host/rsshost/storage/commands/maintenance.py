@@ -1,5 +1,7 @@
 """What a program does to a database when it starts."""
 
+from itertools import islice
+
 from attrs import define
 
 from rsshost.storage.commands import events, runs
@@ -30,7 +32,8 @@ class Migrate(Command):
 @define
 class RecoverActive(Command):
     """Fails up to `max_rows` active runs that are not suspended (64 if not positive, at most 512), and every pending
-    compaction. With `session_id`, it takes only that session's. `results` counts each, and `recovered` the runs."""
+    compaction, in the sessions that no live runner holds. With `session_id`, it takes only that session's. `results`
+    counts each, and `recovered` the runs."""
 
     reason: str
     details_json: Json
@@ -43,19 +46,20 @@ class RecoverActive(Command):
     def run(self, db: Transaction, settings: Settings) -> Answer:
         batch = min(self.max_rows, MAX_BATCH) if self.max_rows > 0 else DEFAULT_BATCH
         within, session = ("AND session_id = ?", [self.session_id]) if self.session_id else ("", [])
-        active = db.rows(
-            f"""SELECT id, session_id FROM runs INDEXED BY active_runs
-            WHERE {_ACTIVE} {within} ORDER BY updated_at_ms, id LIMIT ?""",
-            *session,
-            batch,
-        )
+        query = f"""SELECT id, session_id FROM runs INDEXED BY active_runs
+            WHERE {_ACTIVE} {within} ORDER BY updated_at_ms, id"""
+        with db.stream(query, *session) as found:
+            active = list(islice((row for row in found if not self.spares(db, row[1])), batch))
         pending = db.rows(f"SELECT id, session_id FROM compactions WHERE state = 'pending' {within}", *session)
         for session_id in sorted({session_id for _, session_id in active + pending}):
             SESSIONS.lock(db, session_id)
         # Each row is checked again, now that nothing else can change it.
-        failed_runs = sum(self._fail_run(db, run_id) for run_id, _ in active)
-        failed_compactions = sum(self._fail_compaction(db, id) for id, _ in pending)
+        failed_runs = sum(self._fail_run(db, id) for id, owner in active if not self.spares(db, owner))
+        failed_compactions = sum(self._fail_compaction(db, id) for id, owner in pending if not self.spares(db, owner))
         return results(failed_runs, failed_compactions) | {"recovered": failed_runs}
+
+    def spares(self, db: Transaction, session_id: str) -> bool:
+        return db.is_held(session_id)
 
     def _fail_compaction(self, db: Transaction, id: str) -> int:
         update = """UPDATE compactions SET state = 'failed', error_message = ?, completed_at_ms = ?
@@ -78,3 +82,10 @@ class RecoverActive(Command):
         events.add_own(db, run_id, f"recovery-event:{run_id}:{self.now_ms}", "run.failed", FAILED_EVENT, self.now_ms)
         events.trim(db, run_id, self.max_events)
         return True
+
+
+class RecoverOwn(RecoverActive):
+    """The runner's own, for the session that it has just taken."""
+
+    def spares(self, db: Transaction, session_id: str) -> bool:
+        return False

@@ -1,6 +1,6 @@
 """Messages: only ever appended, with ordinals 1, 2, 3 in each session."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 from attrs import define
 
@@ -14,16 +14,14 @@ is_role = one_of(("system", "user", "assistant", "tool"))
 
 _NEXT_ORDINAL = """UPDATE sessions SET last_message_seq = last_message_seq + 1, updated_at_ms = ?
     WHERE id = ? RETURNING last_message_seq"""
-_INSERT = f"""INSERT INTO messages ({", ".join(MESSAGES.columns)}, checked)
-    VALUES ({"?, " * len(MESSAGES.columns)}?) ON CONFLICT (id) DO NOTHING"""
+_INSERT = f"""INSERT INTO messages ({", ".join(MESSAGES.columns)}, checked, before_json)
+    VALUES ({"?, " * len(MESSAGES.columns)}?, ?) ON CONFLICT (id) DO NOTHING"""
 
 
 @command("message.append", writes=True)
 @define
 class Append(Command):
     """Adds a message at the session's next ordinal and answers it. An exact repeat adds nothing."""
-
-    checked: ClassVar[int] = 0
 
     id: NewId
     session_id: str
@@ -48,17 +46,24 @@ class Append(Command):
         db.locked.add((SESSIONS.name, self.session_id))
         row = self.content()
         row.update(ordinal=ordinal, compacted=0, created_at_ms=self.now_ms)
-        if db.execute(_INSERT, *MESSAGES.values(row), self.checked):
+        if db.execute(_INSERT, *MESSAGES.values(row), *self._runners_own()):
             return row, True
         MESSAGES.check_repeat(row := MESSAGES.get(db, id=self.id), self.content(), "message_id_conflict")
         SESSIONS.update(db, self.session_id, last_message_seq=ordinal - 1)
         return row, False
 
+    def _runners_own(self) -> tuple[int, str]:
+        return 0, ""
 
+
+@define
 class CheckedAppend(Append):
     """The runner's own append. It has checked the parts, so no reader need do that again. No script can send it."""
 
-    checked = 1
+    before_json: str = ""
+
+    def _runners_own(self) -> tuple[int, str]:
+        return 1, self.before_json
 
 
 @command("message.get")
@@ -81,6 +86,8 @@ class Withdraw(Command):
     ordinal: int
 
     def run(self, db: Transaction, settings: Settings) -> Answer:
+        # An open runner reads this count before each step.
+        db.execute("UPDATE sessions SET withdrawals = withdrawals + 1 WHERE id = ?", self.session_id)
         update = "UPDATE messages SET withdrawn = 1 WHERE session_id = ? AND ordinal = ?"
         return count(db.execute(update, self.session_id, self.ordinal))
 
@@ -109,6 +116,12 @@ class Live(List):
 
     def run(self, db: Transaction, settings: Settings) -> Answer:
         return self.page(db, settings, "INDEXED BY live_messages WHERE compacted = 0 AND")
+
+
+def is_answered(db: Transaction, session_id: str, call_id: str) -> bool:
+    query = """SELECT 1 FROM messages INDEXED BY answered_calls WHERE session_id = ?1 AND tool_call_id != ''
+        AND substr(tool_call_id, 1, 24) = substr(?2, 1, 24) AND tool_call_id = ?2 LIMIT 1"""
+    return bool(db.rows(query, session_id, call_id))
 
 
 def sendable(db: Transaction, session_id: str, after_ordinal: int, pinned: list[int]) -> list[Any]:

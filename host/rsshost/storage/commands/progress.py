@@ -68,11 +68,13 @@ class Standing(NamedTuple):
     revision: int
     run_status: str
     suspended: int
+    withdrawals: int
 
 
 def standing(db: Transaction, session_id: str) -> Standing:
     found = db.rows(
-        """SELECT generation, last_message_seq, coalesce(revision, 0), coalesce(runs.status, ''), coalesce(suspended, 0)
+        """SELECT generation, last_message_seq, coalesce(revision, 0), coalesce(runs.status, ''),
+        coalesce(suspended, 0), withdrawals
         FROM sessions LEFT JOIN progress ON progress.session_id = sessions.id LEFT JOIN runs ON runs.id = run_id
         WHERE sessions.id = ?""",
         session_id,

@@ -11,6 +11,7 @@ from rsshost.storage.request import Command, Settings, command
 from rsshost.storage.tables import SESSIONS
 
 IDENTITY = ("profile", "platform", "account_id", "chat_id", "thread_id")
+_ANYONE = "no user was given"  # Known by its identity, so that no text that is sent can stand for it.
 
 
 @command("session.create", writes=True)
@@ -83,6 +84,7 @@ class Delete(Command):
     def run(self, db: Transaction, settings: Settings) -> Answer:
         if not SESSIONS.lock(db, self.session_id):
             return count(0)
+        db.allow_pauses()
         for table in ("run_events", "recovery_records"):
             db.execute(
                 f"DELETE FROM {table} WHERE run_id IN (SELECT id FROM runs WHERE session_id = ?)", self.session_id
@@ -119,9 +121,14 @@ class Get(Command):
 @command("session.list")
 @define
 class List(Command):
-    """A page of the sessions, in the order in which they were added."""
+    """A page of the sessions, in the order in which they were added. With `user_id`, even an empty one, only that
+    user's."""
 
     after_cursor: int = 0
+    user_id: str = _ANYONE
 
     def run(self, db: Transaction, settings: Settings) -> Answer:
-        return SESSIONS.page(db, settings, "WHERE rowid > ? ORDER BY rowid", self.after_cursor, cursor="rowid")
+        if self.user_id is _ANYONE:
+            return SESSIONS.page(db, settings, "WHERE rowid > ? ORDER BY rowid", self.after_cursor, cursor="rowid")
+        clauses = "WHERE substr(user_id, 1, 200) = substr(?1, 1, 200) AND user_id = ?1 AND rowid > ?2 ORDER BY rowid"
+        return SESSIONS.page(db, settings, clauses, self.user_id, self.after_cursor, cursor="rowid")

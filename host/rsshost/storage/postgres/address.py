@@ -35,6 +35,11 @@ def read_address(after_scheme: str) -> Address:
             schema = option.removeprefix("schema=")
         else:
             query.append(option)
+    # Any other `@` may end a password, whose middle would then pass for the host.
+    if any(
+        "@" in option and (":" in parts["user"] or not option.startswith(("password=", "user="))) for option in query
+    ):
+        raise unavailable(_MALFORMED)
     # Without a slash, libpq would look for the end of a password in the query too.
     place = parts["place"] + "/" * ("/" not in parts["place"])
     options = None

@@ -1,6 +1,7 @@
 """Opening a connection: durable, bounded in how long it can keep others waiting, and never shared with a child."""
 
 import os
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -9,6 +10,8 @@ from typing import Any
 from weakref import WeakSet
 
 import psycopg
+from psycopg import generators, waiting
+from psycopg.abc import RV, PQGen
 from psycopg.adapt import PyFormat, Transformer
 from psycopg.pq import ExecStatus
 from psycopg.pq.abc import PGresult
@@ -41,11 +44,17 @@ SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('sync
 """
 
 
+class Silence(psycopg.OperationalError):
+    pass
+
+
 class Connection(psycopg.Connection[Values]):
     """Statements go through `psycopg.pq`. A cursor would take longer over each than the server does."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
+        self.epoch = 0  # The pool's.
+        self.is_patient = False  # Whether a statement may take any time.
         self._lock_timeout_ms = 0
         self._statements: dict[bytes, bytes] = {}  # The name of each that is prepared.
 
@@ -55,17 +64,21 @@ class Connection(psycopg.Connection[Values]):
 
     def run(self, script: str) -> PGresult:
         """Gives the result of its last statement."""
-        return _checked(self.pgconn.exec_(script.encode()))
+        self.pgconn.send_query(script.encode())
+        return self._result()
 
     def call(self, statement: bytes, *values: Any) -> PGresult:
         dumped: Any = self._adapter.dump_sequence(values, [PyFormat.TEXT] * len(values))
-        return _checked(self.pgconn.exec_prepared(self.prepared(statement, self._adapter.types), dumped))
+        self.pgconn.send_query_prepared(self.prepared(statement, self._adapter.types), dumped)
+        return self._result()
 
     def prepared(self, statement: bytes, types: Sequence[int] | None = None) -> bytes:
         if not (name := self._statements.get(statement)):
             # By its text, so that a pooler which mixes up connections can never run another in its place.
             name = f"rsshost_{sha256(statement).hexdigest()[:32]}".encode()
-            _checked(self.pgconn.prepare(name, statement, types))
+            self.pgconn.send_prepare(name, statement, types)
+            with suppress(psycopg.errors.DuplicatePreparedStatement):  # An interrupt came before it was noted.
+                self._result()
             self._statements[statement] = name
         return name
 
@@ -88,11 +101,35 @@ class Connection(psycopg.Connection[Values]):
             self.pgconn.consume_input()
         return self.closed
 
+    def wait(self, gen: PQGen[RV], *_: Any, **__: Any) -> RV:
+        """Every wait for the server comes here, psycopg's own too. One that is not finished ends the connection."""
+        try:
+            return waiting.wait(self._unless_silent(gen), self.pgconn.socket, interval=0.1)
+        except BaseException as error:
+            if not isinstance(error, psycopg.Error) or isinstance(error, Silence):
+                self.close()
+            raise
 
-def _checked(result: PGresult) -> PGresult:
-    if result.status == ExecStatus.FATAL_ERROR:
-        raise psycopg.errors.error_from_result(result)
-    return result
+    def _unless_silent(self, gen: PQGen[RV]) -> PQGen[RV]:
+        """TCP does not notice a proxy that has stalled. A wait for a lock is no such silence."""
+        allowed, last = max(SILENCE_MS, self._lock_timeout_ms + SILENCE_MS // 5) / 1000, time.monotonic()
+        try:
+            awaited = next(gen)
+            while True:
+                if ready := (yield awaited):
+                    last = time.monotonic()
+                elif time.monotonic() - last > allowed and not self.is_patient:
+                    raise Silence(f"the server has not answered for {allowed:g} s")
+                awaited = gen.send(ready)
+        except StopIteration as end:
+            return end.value  # type: ignore[no-any-return]
+
+    def _result(self) -> PGresult:
+        results: list[PGresult] = self.wait(generators.execute(self.pgconn))
+        for result in results:
+            if result.status == ExecStatus.FATAL_ERROR:
+                raise psycopg.errors.error_from_result(result)
+        return results[-1]
 
 
 _opened: WeakSet[Connection] = WeakSet()
@@ -100,6 +137,8 @@ _opened: WeakSet[Connection] = WeakSet()
 
 def connect(address: Address) -> Connection:
     options: dict[str, Any] = _DEFAULTS | dict(address.options) | {"client_encoding": "UTF8"}
+    if "," in options.get("host", ""):  # After a failover, the first that answers may be a standby.
+        options.setdefault("target_session_attrs", "read-write")
     connection = Connection.connect(autocommit=True, prepare_threshold=None, context=ADAPTERS, **options)
     try:
         _opened.add(connection)

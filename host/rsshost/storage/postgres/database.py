@@ -10,7 +10,6 @@ from functools import partial
 
 import psycopg
 from psycopg import errors
-from psycopg_pool import PoolTimeout
 
 from rsshost.storage import schema
 from rsshost.storage.database import (
@@ -23,9 +22,9 @@ from rsshost.storage.database import (
     lock_timed_out,
     session_in_use,
 )
-from rsshost.storage.envelope import Refusal, unavailable
+from rsshost.storage.envelope import NoDatabase, Refusal, unavailable
 from rsshost.storage.postgres.address import Address, read_address
-from rsshost.storage.postgres.connection import Connection, connect
+from rsshost.storage.postgres.connection import Connection, Silence, connect
 from rsshost.storage.postgres.holds import Hold, Worker
 from rsshost.storage.postgres.pool import Pool
 from rsshost.storage.postgres.transaction import PostgresTransaction
@@ -47,7 +46,7 @@ class PostgresDatabase(Database):
         self._thread = _Thread()
         self._clients: weakref.WeakSet[Client] = weakref.WeakSet()
         self._holds: weakref.WeakKeyDictionary[Client, Hold] = weakref.WeakKeyDictionary()
-        self._pool: Pool | None = None
+        self._pool = Pool(self._connect)
         self._worker: Worker | None = None
         self._version = 0  # Of the schema, as last seen.
 
@@ -62,18 +61,30 @@ class PostgresDatabase(Database):
                         hold.check(db)
                     yield db
                 return
-            pool = self._open_pool(client)
-            db = PostgresTransaction(pool.take(client.busy_timeout_ms), self._address.schema)
+            self.join(client)  # A fork may have forgotten it.
             try:
-                self._thread.transaction = db
+                if not (connection := self._pool.take(client.busy_timeout_ms)):
+                    raise unavailable(
+                        f"cannot use {self._address.name}: no connection could be had in {client.busy_timeout_ms} ms"
+                    )
+                db = self._thread.transaction = PostgresTransaction(connection, self._address.schema)
                 self._begin(db, client, access, hold)
                 yield db
                 db.commit()
             finally:
                 self._thread.transaction = None
-                _give_back(pool, db)
+                if db:
+                    db.end()
+                self._pool.give_back()
         except (psycopg.Error, UnicodeError) as error:
+            # The others lead to the same server, which has stalled or is no longer the primary.
+            if isinstance(error, Silence | errors.ReadOnlySqlTransaction) and not self._thread.transaction:
+                self._pool.drain()
             raise self._refusal(error, client) from None
+
+    def tidy_up(self) -> None:
+        if not self._thread.transaction:
+            self._pool.give_back(is_sound=False)
 
     def hold(
         self, client: Client, session_id: str, holder: object, if_alone: Callable[[], object]
@@ -81,19 +92,19 @@ class PostgresDatabase(Database):
         """It is never sure to be alone: after a restart of the server, other workers may be about to come back."""
         with self._mutex:
             worker = self._worker = self._worker or Worker(partial(connect, self._address))
+        hold = worker.new_hold(session_id)
         try:
-            hold = worker.reserve(session_id)
-        except psycopg.Error as error:
-            raise self._refusal(error, client) from None
-        try:
+            hold.reserve()
             if not any(self._take(client, hold, pause) for pause in _PAUSES):
                 raise session_in_use(session_id)
-        except BaseException:
+            self._holds[client] = hold
+            if_dropped = weakref.finalize(holder, self._drop, weakref.ref(client), hold)
+            if_dropped.atexit = False
+        except BaseException as error:
             hold.forget()
+            if isinstance(error, psycopg.Error):
+                raise self._refusal(error, client) from None
             raise
-        self._holds[client] = hold
-        if_dropped = weakref.finalize(holder, self._drop, weakref.ref(client), hold)
-        if_dropped.atexit = False
         return partial(self._release, client, hold, if_dropped.detach)
 
     def join(self, client: Client) -> None:
@@ -104,11 +115,10 @@ class PostgresDatabase(Database):
             self._clients.discard(client)
             if self._clients:
                 return
-            pool, worker, self._pool, self._worker = self._pool, self._worker, None, None
+            worker, self._worker = self._worker, None
         if worker:
             worker.stop()
-        if pool:
-            pool.close()
+        self._pool.drain()
 
     def _take(self, client: Client, hold: Hold, pause: float) -> bool:
         if pause:
@@ -117,8 +127,8 @@ class PostgresDatabase(Database):
             return hold.take(db)
 
     def _release(self, client: Client, hold: Hold, keep_fence: Callable[[], object]) -> None:
-        keep_fence()
         try:
+            keep_fence()
             # The heartbeat does it later if this cannot.
             with suppress(Refusal), self.transaction(client, "single") as db:
                 hold.release(db)
@@ -139,21 +149,11 @@ class PostgresDatabase(Database):
         db.begin("write" if access == "single" else access, hold.row if hold else None)
         self._version = db.version
         if not db.version and client.mode != "read_write_create":
-            raise unavailable(f"{self._address.name} has no rsshost tables in the schema {self._address.schema}")
+            raise unavailable(
+                f"{self._address.name} has no rsshost tables in the schema {self._address.schema}", NoDatabase
+            )
         if hold and db.version:
             hold.check(db)
-
-    def _open_pool(self, client: Client) -> Pool:
-        if not self._mutex.acquire(timeout=client.busy_timeout_ms / 1000):
-            raise PoolTimeout
-        try:
-            client.check_open()
-            self.join(client)  # A fork may have forgotten it.
-            if not self._pool or self._pool.closed:
-                self._pool = Pool(self._connect)
-            return self._pool
-        finally:
-            self._mutex.release()
 
     def _connect(self) -> Connection:
         connection = connect(self._address)
@@ -171,20 +171,11 @@ class PostgresDatabase(Database):
                 )
             case errors.LockNotAvailable():
                 cause = lock_timed_out(client.busy_timeout_ms)
-            case PoolTimeout():
-                cause = f"no connection could be had in {client.busy_timeout_ms} ms"
             case psycopg.Error() if error.diag.message_primary:  # The rest of the message may quote a row.
                 cause = error.diag.message_primary
             case _:
                 cause = " ".join(str(error).split())
         return unavailable(f"cannot use {self._address.name}: {cause}")
-
-
-def _give_back(pool: Pool, db: PostgresTransaction) -> None:
-    try:
-        db.end()
-    finally:
-        pool.putconn(db.connection)
 
 
 _databases: dict[Address, PostgresDatabase] = {}

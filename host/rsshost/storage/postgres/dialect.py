@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from hashlib import sha256
 from itertools import count
 
 from psycopg import postgres
@@ -49,6 +50,28 @@ ALTER TABLE recovery_records ALTER id SET DEFAULT next_rowid('recovery_records',
     f"ALTER TABLE {table} ADD rowid BIGINT NOT NULL UNIQUE DEFAULT next_rowid('{table}', 'rowid');"
     for table in LISTED_BY_ROWID
 )
+
+# A published table refuses changes unless something names its rows: its first unique key, or else all of its columns.
+REPLICA_IDENTITIES = """
+DO $$
+DECLARE
+    rows regclass;
+    key TEXT;
+BEGIN
+    FOR rows IN SELECT oid FROM pg_class
+        WHERE relnamespace = to_regnamespace(quote_ident(current_schema)) AND relkind = 'r' AND relreplident = 'd'
+        AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = pg_class.oid AND indisprimary)
+    LOOP
+        SELECT indexrelid::regclass INTO key FROM pg_index WHERE indrelid = rows AND indisunique ORDER BY indexrelid;
+        EXECUTE format('ALTER TABLE %s REPLICA IDENTITY %s', rows, coalesce('USING INDEX ' || key, 'FULL'));
+    END LOOP;
+END $$
+"""
+
+
+def hold_key(session_id: str) -> str:
+    """A digest, since the row may outlast a session that was deleted."""
+    return sha256(session_id.encode()).hexdigest()
 
 
 def migration(script: str) -> str:

@@ -13,13 +13,13 @@ import secrets
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from hashlib import sha256
+from itertools import count
 
 import psycopg
 
 from rsshost.storage.database import Transaction, session_in_use
 from rsshost.storage.envelope import Refusal, quoted
-from rsshost.storage.postgres import connection
+from rsshost.storage.postgres import connection, dialect
 from rsshost.storage.postgres.connection import Connection
 from rsshost.storage.postgres.transaction import PostgresTransaction
 
@@ -41,27 +41,32 @@ class Worker:
     def __init__(self, connect: Callable[[], Connection]) -> None:
         self.id = secrets.randbits(63)
         self.held: dict[str, int] = {}  # The number of the hold on each session.
-        self._last_number = 0
+        self._numbers = count(1)
         self._connect = connect
         self._connection: Connection | None = None
         self._mutex = threading.Lock()
         self._stopped = threading.Event()
         threading.Thread(target=self._keep_beating, name="rsshost-heartbeat", daemon=True).start()
 
-    def reserve(self, session_id: str) -> "Hold":
+    def new_hold(self, session_id: str) -> "Hold":
+        return Hold(self, session_id, next(self._numbers))
+
+    def reserve(self, session_id: str, number: int) -> None:
         """Keeps the process's other runners off the session."""
         with self._mutex:
-            if session_id in self.held:
+            if self.held.setdefault(session_id, number) != number:
                 raise session_in_use(session_id)
             self._show_life()
-            self.held[session_id] = self._last_number = self._last_number + 1
-            return Hold(self, session_id, self._last_number)
 
     def beat(self) -> None:
         """Also clears the rows of runners that are gone, such as one that was closed while the server was down."""
         with self._mutex, suppress(psycopg.Error, Refusal):  # If the server cannot be reached, the next step says so.
             if not self._stopped.is_set():
-                self._show_life().call(_SWEEP, self.id, list(self.held.values()))
+                alive = self._show_life()
+                try:
+                    alive.call(_SWEEP, self.id, list(self.held.values()))
+                except psycopg.errors.ReadOnlySqlTransaction:  # Another server has taken over.
+                    alive.close()
 
     def stop(self) -> None:
         self._stopped.set()
@@ -81,11 +86,12 @@ class Worker:
                 return self._connection
             except psycopg.Error:
                 self._connection.close()
-        self._connection = self._connect()
-        self._connection.run(f"SET idle_session_timeout = {connection.SILENCE_MS}")
-        self._connection.limit_waits(1000)
-        self._connection.call(_LOCK, self.id)
-        return self._connection
+        new = self._connect()
+        new.run(f"SET idle_session_timeout = {connection.SILENCE_MS}")
+        new.limit_waits(1000)
+        new.call(_LOCK, self.id)
+        self._connection = new
+        return new
 
 
 class Hold:
@@ -93,8 +99,10 @@ class Hold:
         self._worker = worker
         self._session_id = session_id
         self._number = number
-        key = sha256(session_id.encode()).hexdigest()  # The row may outlast a session that was deleted.
-        self.row = key, worker.id, number
+        self.row = dialect.hold_key(session_id), worker.id, number
+
+    def reserve(self) -> None:
+        self._worker.reserve(self._session_id, self._number)
 
     def take(self, db: Transaction) -> bool:
         return bool(db.execute(_TAKE, *self.row))

@@ -25,6 +25,7 @@ class PostgresTransaction(Transaction):
     def __init__(self, connection: Connection, schema: str) -> None:
         self.connection = connection
         self._schema = schema
+        connection.is_patient = False
         self.locked = set()
         self._fence: HoldRow | None = None
 
@@ -89,13 +90,20 @@ class PostgresTransaction(Transaction):
     def lock(self, sql: str, *values: Any) -> Any:
         return self.value(f"{sql} FOR NO KEY UPDATE", *values)
 
+    def is_held(self, session_id: str) -> bool:
+        query = "SELECT 1 FROM holds WHERE session = decode(?, 'hex') AND NOT pg_try_advisory_xact_lock_shared(worker)"
+        return bool(self.rows(query, dialect.hold_key(session_id)))
+
     def allow_pauses(self) -> None:
+        self.connection.is_patient = True
         self.connection.run("SET LOCAL idle_in_transaction_session_timeout = 0")
 
     def migrate(self, script: str, version: int) -> None:
         if version == 1:
             self._claim_schema()
+        self.allow_pauses()
         self.connection.run(dialect.migration(script) + dialect.FOUNDATION * (version == 1))
+        self.connection.run(dialect.REPLICA_IDENTITIES)
         self.execute("UPDATE rsshost_version SET version = ?", version)
 
     def columns(self, table: str) -> list[str]:

@@ -14,7 +14,7 @@ from weakref import WeakSet, WeakValueDictionary
 import apsw
 
 from rsshost.storage.database import WRITING, Access, Client, Database, Transaction, lock_timed_out
-from rsshost.storage.envelope import Refusal, unavailable
+from rsshost.storage.envelope import NoDatabase, Refusal, unavailable
 from rsshost.storage.sqlite import lock_guard, session_locks
 from rsshost.storage.sqlite.file_locks import keep_trying
 from rsshost.storage.sqlite.opening import connect, connect_unlocked, version
@@ -30,6 +30,7 @@ class SqliteDatabase(Database):
         self.connection: apsw.Connection | None = None
         self.clients: WeakSet[object] = WeakSet()  # It stays open until each has left, or is gone.
         self.mutex = threading.RLock()
+        self.holds = session_locks.Holds(path)
         self._guard: lock_guard.LockGuard | None = None
         self._writable = self._unlocked = self._in_transaction = False
         self._files: list[object] = []  # What `_look` saw when the connection was opened.
@@ -44,7 +45,7 @@ class SqliteDatabase(Database):
                     if not (self.connection and self.connection.in_transaction):
                         raise unavailable("an earlier fault has ended the transaction")
                     with self.connection:
-                        yield SqliteTransaction(self.connection, version(self.connection))
+                        yield SqliteTransaction(self.connection, version(self.connection), self.holds)
                     return
                 db = self._connected(client.mode, client.busy_timeout_ms)
                 try:
@@ -52,7 +53,7 @@ class SqliteDatabase(Database):
                     if writes:
                         self._start_writing(client.busy_timeout_ms)
                     db.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
-                    yield SqliteTransaction(db, version(db))
+                    yield SqliteTransaction(db, version(db), self.holds)
                     db.execute("COMMIT")
                 finally:
                     self._in_transaction = False
@@ -68,7 +69,14 @@ class SqliteDatabase(Database):
     def hold(
         self, client: Client, session_id: str, holder: object, if_alone: Callable[[], object]
     ) -> Callable[[], object]:
-        return session_locks.hold(self.path, session_id, holder, if_alone) if self.path else lambda: None
+        return self.holds.hold(session_id, holder, if_alone)
+
+    def tidy_up(self) -> None:
+        with self.mutex:
+            if self.connection and not self._in_transaction:
+                if self.connection.in_transaction:
+                    self.connection.execute("ROLLBACK")
+                self._stop_writing()
 
     def erase(self, client: Client) -> None:
         """Empties the log, which still holds deleted text. In the file itself, `secure_delete` has overwritten it."""
@@ -103,7 +111,10 @@ class SqliteDatabase(Database):
         cause = getattr(error, "strerror", None) or str(error)
         if isinstance(error, apsw.BusyError):
             cause = lock_timed_out(client.busy_timeout_ms)
-        return unavailable(f"cannot use {self.path or 'the database'}: {cause}")
+        return unavailable(
+            f"cannot use {self.path or 'the database'}: {cause}",
+            NoDatabase if isinstance(error, FileNotFoundError) else Refusal,
+        )
 
     def _start_writing(self, timeout_ms: int) -> None:
         if (guard := self._guard) and not (guard.start_writing() or keep_trying(guard.start_writing, timeout_ms)):
@@ -184,6 +195,7 @@ def _after_fork() -> None:
 
 def _in_child() -> None:
     for database in _paused:
+        database.holds.leave_to_parent()
         database.clients.clear()  # They are the parent's, and would keep the child's connection open for good.
     _after_fork()
 

@@ -2,7 +2,7 @@
 
 A POSIX lock, which is what SQLite takes, belongs to the process. It does not keep out other code in that process, and
 it is dropped when the process closes any descriptor of the file. Linux also has locks that belong to one open file,
-and so does Windows.
+and so does Windows. These are those, and no other system may use them.
 """
 
 import errno
@@ -11,6 +11,8 @@ import struct
 import sys
 import time
 from collections.abc import Callable
+
+AVAILABLE = sys.platform in ("linux", "win32")
 
 if sys.platform == "win32":
     import msvcrt
@@ -26,20 +28,12 @@ if sys.platform == "win32":
 else:
     import fcntl
 
+    READ, WRITE, UNLOCK = fcntl.F_RDLCK, fcntl.F_WRLCK, fcntl.F_UNLCK
     LONGEST_RANGE = 2**62
+    _flock = struct.Struct("hhqqi4x").pack
 
-    if sys.platform == "linux":
-        READ, WRITE, UNLOCK = fcntl.F_RDLCK, fcntl.F_WRLCK, fcntl.F_UNLCK
-        _flock = struct.Struct("hhqqi4x").pack
-
-        def _set(descriptor: int, kind: int, start: int, length: int) -> None:
-            fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, _flock(kind, os.SEEK_SET, start, length, 0))
-
-    else:
-        READ, WRITE, UNLOCK = fcntl.LOCK_SH | fcntl.LOCK_NB, fcntl.LOCK_EX | fcntl.LOCK_NB, fcntl.LOCK_UN
-
-        def _set(descriptor: int, kind: int, start: int, length: int) -> None:
-            fcntl.lockf(descriptor, kind, length, start)
+    def _set(descriptor: int, kind: int, start: int, length: int) -> None:
+        fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, _flock(kind, os.SEEK_SET, start, length, 0))
 
 
 def set_lock(descriptor: int, kind: int, start: int, length: int = 1) -> bool:

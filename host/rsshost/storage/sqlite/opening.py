@@ -1,5 +1,6 @@
 """Opening a database: private if new, durable, and never someone else's."""
 
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,7 +40,9 @@ def connect(path: Path | None, mode: str, busy_timeout_ms: int) -> apsw.Connecti
 def connect_unlocked(path: Path) -> apsw.Connection:
     """Reads without the `-shm` file, which cannot be made in a read-only folder. It is right until someone writes."""
     # The first way reads a log that was left behind, but would make one if there is none.
-    options = "vfs=unix-none" if Path(f"{path}-wal").exists() else "immutable=1"
+    options = (
+        f"vfs={'win32' if sys.platform == 'win32' else 'unix'}-none" if Path(f"{path}-wal").exists() else "immutable=1"
+    )
     db = apsw.Connection(f"{path.as_uri()}?{options}", apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI)
     db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
     db.execute(f"PRAGMA locking_mode = EXCLUSIVE; {PRAGMAS}").fetchall()

@@ -7,13 +7,15 @@ from typing import Any
 import apsw
 
 from rsshost.storage.database import Transaction, Values
+from rsshost.storage.sqlite.session_locks import Holds
 
 
 class SqliteTransaction(Transaction):
     is_alone = True
 
-    def __init__(self, connection: apsw.Connection, version: int) -> None:
+    def __init__(self, connection: apsw.Connection, version: int, holds: Holds) -> None:
         self.connection = connection
+        self._holds = holds
         self.version = version
         self.locked = set()
 
@@ -29,6 +31,9 @@ class SqliteTransaction(Transaction):
 
     def lock(self, sql: str, *values: Any) -> Any:
         return self.connection.execute(sql, values).get
+
+    def is_held(self, session_id: str) -> bool:
+        return self._holds.is_held(session_id)
 
     def migrate(self, script: str, version: int) -> None:
         self.rows(script)

@@ -9,7 +9,9 @@
     {"message": "...", "id": "..."}              sends a text or a list of parts; the id is optional
     {"finish": true}, {"cancel": true}           completes or cancels the run
     {"suspend": true}                            leaves the run for a later process, and stops
-    {"pending": true}, {"history": true}, {"usage": true}, {"extend": [...]}
+    {"start": "ID"}                              marks a tool call; run it only if the answer has "started": true
+    {"fork": "SESSION", "before": "ID"}          copies the session; `before` is optional
+    {"pending": true}, {"history": true}, {"usage": true}, {"usage_by_model": true}, {"extend": [...]}
 
 Without --message or --no-resume, it first goes on from what is stored. It stops when the input ends, and exits with 1
 if the last line of output was `failed` or `rejected`.
@@ -71,6 +73,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--config", metavar="FILE", help="a JSON object that both policies get as `config`")
     group.add_argument("--loop-policy", metavar="FILE", help="used in place of main.rss")
     group.add_argument("--session-policy", metavar="FILE", help="used in place of session.rss")
+    group.add_argument("--read-only", action="store_true", help="only read, even if another runner has the session")
     group.add_argument("--decision-log", metavar="FILE", help="append every policy call to this file")
 
 
@@ -90,7 +93,7 @@ def main(args: argparse.Namespace) -> int:
                 at_end.callback(runner.suspend)
             if args.message is not None:
                 shown = _show(runner.send(args.message, id=args.id), api)
-            elif not args.no_resume:
+            elif not args.no_resume and "read_only" not in settings:
                 shown = _show(runner.pending or runner.resume(), api)
             for line in _input():
                 if line == {"suspend": True}:
@@ -144,6 +147,13 @@ def _answer(runner: Runner, line: Any, api: ModuleType | None) -> Outcome | Json
             case {"extend": messages}:
                 runner.extend(messages)
                 return {"kind": "extended", "messages": len(messages)}
+            case {"start": call_id}:
+                _check_keys(line, "start")
+                return {"kind": "start", "started": runner.start(call_id)}
+            case {"fork": session_id}:
+                _check_keys(line, "fork", "before")
+                runner.fork(session_id, line.get("before"))
+                return {"kind": "forked", "session_id": session_id}
     except Rejection as rejection:
         return Stop("rejected", code=rejection.code, message=rejection.message)
     except ValueError as error:
@@ -161,6 +171,8 @@ def _answer(runner: Runner, line: Any, api: ModuleType | None) -> Outcome | Json
             return {"kind": "history", "messages": runner.history()}
         case {"usage": True}:
             return {"kind": "usage", **runner.usage}
+        case {"usage_by_model": True}:
+            return {"kind": "usage_by_model", "models": runner.usage_by_model}
     return runner.resume(line)
 
 

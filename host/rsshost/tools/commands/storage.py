@@ -22,7 +22,7 @@ from rsshost.storage import Envelope, Storage
 from rsshost.storage.envelope import Row
 from rsshost.storage.location import is_url
 from rsshost.tools import transcript
-from rsshost.tools.inputs import Document, UsageError, read_documents
+from rsshost.tools.inputs import Document, UsageError, read_documents, without_urls
 
 _ALL = object()
 
@@ -125,5 +125,5 @@ def _back_up(database: str, path: str) -> int:
 
 
 def _no_session(session_id: str) -> int:
-    print(f"error: there is no session {session_id!r}; --show alone lists them", file=sys.stderr)
+    print(f"error: there is no session {without_urls(session_id)!r}; --show alone lists them", file=sys.stderr)
     return 1

@@ -1,0 +1,64 @@
+"""A session's stored messages as a whole: handing them out, and finding what came of one."""
+
+import json
+
+from rsshost.agent import messages
+from rsshost.agent.outcome import Stop
+from rsshost.formats.parts import Json
+from rsshost.storage.database import Transaction
+from rsshost.storage.tables import RUNS
+
+
+def history(db: Transaction, session_id: str) -> list[Json]:
+    """With the marks that `extend` needs to make a faithful copy."""
+    withdrawn = "withdrawn" if db.version > 1 else 0
+    query = f"""SELECT id, ordinal, role, tool_call_id, content_json, metadata_json, {withdrawn}
+        FROM messages WHERE session_id = ? ORDER BY ordinal"""
+    found = []
+    for id, ordinal, role, call_id, content_json, metadata_json, withdrawn in db.rows(query, session_id):
+        content, metadata = messages.unchecked(role, call_id, content_json, metadata_json)
+        marks: Json = {
+            "withdrawn": bool(withdrawn),
+            "unseen": ordinal - 1 - _last_seen(metadata, ordinal),
+        }
+        marks |= {"id": messages.given_id(session_id, id)}
+        marks |= {name: metadata.get(name) for name, kind in messages.MARKS.items() if type(metadata.get(name)) is kind}
+        found.append({"role": role, "content": content} | {name: mark for name, mark in marks.items() if mark})
+    return found
+
+
+def own_outcome(db: Transaction, session_id: str, ordinal: int, is_awaited: bool) -> Stop | None:
+    """How the turn of a user's message ended. None if it is still the latest turn, and has had no last reply."""
+    query = """SELECT ordinal, role, run_id, finish_reason, withdrawn, metadata_json, content_json FROM messages
+        WHERE session_id = ? AND ordinal >= ? ORDER BY ordinal"""
+    last_run, is_followed, is_over = "", False, False
+    with db.stream(query, session_id, ordinal) as rows:
+        for at, role, run_id, finish_reason, withdrawn, metadata_json, content_json in rows:
+            parts, metadata = messages.unchecked(role, "", content_json, metadata_json)
+            is_followed |= at > ordinal and role == "user" and not (withdrawn or metadata.get("interjected"))
+            last_run = last_run if is_followed else run_id
+            if is_over := (withdrawn and at == ordinal) or (is_followed and role == "assistant"):
+                break
+            is_last = not (metadata.get("paused") or any(part["type"] == "tool_call" for part in parts))
+            if role == "assistant" and finish_reason == "refusal":
+                is_over = True
+                break
+            if role == "assistant" and is_last and _last_seen(metadata, at) >= ordinal:
+                return Stop("turn.ended", run_id, text=messages.answer(parts), finish_reason=finish_reason)
+    return _ending(db, last_run) if is_over or (is_followed and is_awaited) else None
+
+
+def _last_seen(metadata: Json, ordinal: int) -> int:
+    seen = metadata.get("reply_to")
+    return seen if type(seen) is int and 0 <= seen < ordinal else ordinal - 1
+
+
+def _ending(db: Transaction, run_id: str) -> Stop:
+    run = RUNS.find(db, id=run_id) or {"status": "cancelled"}
+    if run["status"] == "failed":
+        query = "SELECT payload_json FROM run_events WHERE run_id = ? ORDER BY seq DESC LIMIT 1"
+        error = json.loads(db.value(query, run_id) or "{}").get("error", {})
+        return Stop("failed", run_id, code=run["error_code"], message=run["error_message"], error=error)
+    return (
+        Stop("completed", run_id, max_turns_reached=True) if run["status"] == "completed" else Stop("cancelled", run_id)
+    )
