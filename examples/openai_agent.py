@@ -8,13 +8,18 @@ import openai
 import rsshost
 from rsshost.formats import openai_chat
 
-CLOCK = {"name": "clock", "description": "The local date and time.", "parameters": {"type": "object", "properties": {}}}
+
+def clock() -> str:
+    """The local date and time."""
+    return time.ctime()
+
+
 client = openai.OpenAI(max_retries=0)  # Retries are the policy's to decide.
 provider = openai_chat.provider(client.chat.completions.create)
 
 database, model, question = sys.argv[1:]
-with rsshost.Runner(database, model=model, system_prompt="Be brief.", tools=[CLOCK], context_window=128_000) as runner:
-    outcome = runner.chat(question, provider, tools={"clock": time.ctime})
+with rsshost.Runner(database, model=model, system_prompt="Be brief.", tools=[clock], context_window=128_000) as runner:
+    outcome = runner.chat(question, provider)
 if outcome.code:
     sys.exit(f"{outcome.code}: {outcome.message}")
 print("Stopped at the limit of turns." if outcome.max_turns_reached else outcome.text)

@@ -14,9 +14,11 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/embedding.md", "docs/safety.md", "docs/runner.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/embedding.md", "docs/safety.md", "docs/runner.md", "docs/tools.md"]
+)
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
-    if page == "docs/runner.md":
+    if page in ("docs/runner.md", "docs/tools.md"):
         monkeypatch.chdir(tmp_path)
     without_a_server = [block for block in blocks(page, "python") if "openai" not in block]  # tests/formats has those.
     assert without_a_server

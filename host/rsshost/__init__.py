@@ -19,6 +19,7 @@ _MODULES = {
     "Outcome": "agent",
     "Runner": "agent",
     "RunnerError": "agent",
+    "ToolError": "agent",
 }
 __all__ = [
     "CompileError",
@@ -31,13 +32,14 @@ __all__ = [
     "RunnerError",
     "ScriptError",
     "Storage",
+    "ToolError",
     "bundled",
     "check",
     "load",
 ]
 
 if TYPE_CHECKING:
-    from rsshost.agent import Outcome, Runner, RunnerError
+    from rsshost.agent import Outcome, Runner, RunnerError, ToolError
     from rsshost.checker.analyse import check
     from rsshost.embed.loading import bundled, load
     from rsshost.embed.policy import Policy

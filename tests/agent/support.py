@@ -21,8 +21,8 @@ def open_runner(database=None, session_id="default", **settings):
 
 def kill(runner):
     """Lets go of the files and writes nothing more, as a dying process does."""
-    runner._closed = True
-    runner._resources.close()
+    runner._stepper.is_closed = True
+    runner._stepper.resources.close()
 
 
 def says(text, **more):

@@ -10,12 +10,15 @@ import threading
 from pathlib import Path
 
 import pytest
-from opentelemetry import trace
+from opentelemetry import metrics, trace
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import rsshost
+from rsshost.formats import anthropic
 from tests.agent.support import call, calls, error, kill, open_runner, policy, result, says, texts, usage
 
 
@@ -52,12 +55,11 @@ def test_it_waits_runs_tools_and_tells_the_model_what_went_wrong(chat):
     provider = scripted(error(503), calls(*asked), says("Done."))
     assert chat("go", provider, tools=tools).text == "Done."
     results = [each["content"][0] for each in provider.requests[2]["messages"][2:]]
-    assert [each["content"] for each in results if not each["is_error"]] == ["a.txt", '[{"type": "file"}]', picture]
+    worked = [each["content"] for each in results if not each["is_error"]]
+    assert worked == ["a.txt", '[{"type": "file"}]', picture, "\ufffd"]
     failures = [each["content"] for each in results if each["is_error"]]
-    assert all(
-        word in why
-        for word, why in zip(["'file'", "ZeroDivision", "refused", "StopIteration", "'zap'"], failures, strict=True)
-    )
+    words = ["'path'", "ZeroDivision", "The tool failed", "no such tool"]
+    assert all(word in why for word, why in zip(words, failures, strict=True))
 
 
 def test_what_is_not_supplied_comes_back_blocked(chat, runner):
@@ -149,18 +151,47 @@ def test_achat_awaits_what_is_async_and_keeps_the_rest_off_the_loop(runner, monk
     assert texts(answers.requests[1])[-1] == "woke" and threads and threading.current_thread() not in threads
 
 
-def test_logs_and_spans_tell_the_steps_and_none_of_the_text(runner, caplog, monkeypatch):
+@pytest.fixture
+def spans(monkeypatch):
     exporter, tracers = InMemorySpanExporter(), TracerProvider()
     tracers.add_span_processor(SimpleSpanProcessor(exporter))
     monkeypatch.setattr(trace, "get_tracer", tracers.get_tracer)
+    return exporter.get_finished_spans
+
+
+def test_logs_and_spans_tell_the_steps_and_none_of_the_text(runner, caplog, spans):
     asked = calls(call(arguments='{"path": "SECRET"}'), usage=usage(7), finish_reason="tool_calls")
     provider = scripted(asked, error(413, message="SECRET"), says("SECRET"), says("SECRET"))
     with caplog.at_level(logging.DEBUG, "rsshost"):
         assert runner.chat("SECRET", provider, {"read": lambda path: path}).kind == "turn.ended"
-    spans = exporter.get_finished_spans()
-    assert [span.name for span in spans] == ["chat m", "execute_tool read", "chat m", "chat m", "compaction", "chat m"]
-    assert (spans[0].attributes["gen_ai.usage.input_tokens"], spans[2].attributes["error.type"]) == (7, "413")
-    assert "turn.ended" in caplog.text and "SECRET" not in caplog.text + "".join(span.to_json() for span in spans)
+    *steps, turn = spans()
+    assert [span.name for span in steps] == ["chat m", "execute_tool read", "chat m", "chat m", "compaction", "chat m"]
+    assert (steps[0].attributes["gen_ai.usage.input_tokens"], steps[2].attributes["error.type"]) == (7, "413")
+    assert turn.name == "invoke_agent" and {span.parent.span_id for span in steps} == {turn.context.span_id}
+    assert "turn.ended" in caplog.text and "SECRET" not in caplog.text + "".join(span.to_json() for span in spans())
+
+
+def test_a_turn_is_one_trace_across_runners_and_its_tokens_are_a_metric(tmp_path, spans, monkeypatch):
+    def read(path):
+        trace.get_tracer("tool").start_span("the tool's own").end()
+
+    reader = InMemoryMetricReader()
+    monkeypatch.setattr(metrics, "get_meter", MeterProvider([reader]).get_meter)
+    provider = anthropic.provider(
+        lambda **_: {"content": [{"type": "text", "text": "hi"}], "stop_reason": "end_turn", "usage": usage(7)}
+    )
+    runner = open_runner(tmp_path / "a.db", model="m")
+    runner.chat("one", scripted(calls("a")))
+    runner.suspend()
+    with open_runner(tmp_path / "a.db") as runner:
+        runner.chat(None, provider, {"read": read})
+        first = spans()
+        runner.chat("two", provider)
+    assert (len(first), *(len({span.context.trace_id for span in some}) for some in (first, spans()))) == (5, 1, 2)
+    assert first[-1].attributes["gen_ai.provider.name"] == "anthropic"
+    (metric,) = reader.get_metrics_data().resource_metrics[0].scope_metrics[0].metrics
+    sums = {point.attributes["gen_ai.token.type"]: point.sum for point in metric.data.data_points}
+    assert (metric.name, sums) == ("gen_ai.client.token.usage", {"input": 14, "output": 2})
 
 
 def test_mypy_narrows_outcomes_requests_and_parts(tmp_path):

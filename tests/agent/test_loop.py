@@ -168,7 +168,6 @@ def test_parallel_and_task_configuration_is_rejected(flag):
         ({"response": {"text": "hi"}}, "invalid_result"),
         ({"ok": True, "response": {"tool_calls": [{"id": "a"}]}}, "invalid_result"),
         ({"ok": True, "response": object()}, "invalid_payload"),
-        (says("\ud800"), "invalid_payload"),
         (calls(call(signature=2**64)), "invalid_payload"),
         (says("x" * TOO_LARGE), "payload_too_large"),
     ],

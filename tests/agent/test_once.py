@@ -97,6 +97,18 @@ def test_a_repeated_id_gets_its_own_outcome_and_disturbs_nothing(location):
         assert runner.send("B", id="b") is runner.pending is waiting
 
 
+@pytest.mark.parametrize(("end", "kind"), [(rsshost.Runner.cancel, "cancelled"), (kill, "failed")])
+def test_a_turn_that_ended_in_a_tool_call_keeps_that_outcome(tmp_path, end, kind):
+    runner = open_runner(tmp_path / "a.db")
+    runner.chat("A", lambda _: calls("a"), id="a")
+    end(runner)
+    runner.close()
+    with open_runner(tmp_path / "a.db") as runner:
+        runner.chat("B", echo if end is kill else lambda _: error(401))
+        own = runner.send("A", id="a")
+        assert (own.kind, own.run_id) == (kind, "default/run-1")
+
+
 def test_a_repeated_id_whose_run_failed_is_tried_again():
     with open_runner() as runner:
         assert runner.chat("A", lambda _: error(401), id="a").kind == "failed"

@@ -212,7 +212,7 @@ def untidy_history(runner, chance):
             asked = [call(mark(), type="tool_call", extra=mark()) for _ in range(chance.choice([0, 0, 1, 2]))]
             outcome = runner.resume(says(None, parts=[THINKING | {"signature": mark()}, text(words()), *asked]))
     if runner.pending:
-        runner.cancel() if chance.random() < 0.5 else runner._step(runner._steps.fail, "gone", {})
+        runner.cancel() if chance.random() < 0.5 else runner._stepper.step(runner._steps.fail, "gone", {})
     return marks
 
 

@@ -55,6 +55,12 @@ def test_a_stream_that_ends_before_its_last_event_is_retried(serve, runner, name
     assert (runner.chat("How much?", streaming(name)).text, len(runner.history())) == ("Take 10 ml.", 2)
 
 
+def test_a_last_chunk_of_usage_ends_a_stream_that_gives_no_reason():
+    said, counted = {"choices": [{"delta": {"content": "Hi."}}]}, {"choices": [], "usage": {"prompt_tokens": 1}}
+    call = formats.openai_chat.provider(lambda model, **_: iter([said, counted][: len(model)]), stream=True)
+    assert [call({"model": model, "messages": []})["ok"] for model in ("a", "ab")] == [False, True]
+
+
 HELPERS = {
     "anthropic": (lambda: anthropic.Anthropic(max_retries=0).messages.stream, "get_final_message"),
     "openai_chat": (lambda: openai.OpenAI(max_retries=0).chat.completions.stream, "get_final_completion"),

@@ -48,15 +48,16 @@ def service(database):
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/sessions/s1"
         process = subprocess.Popen([*command, "service:app"], env=environment, pass_fds=[listener.fileno()])
 
-    def ask(method, body=None):
+    def ask(method, body=None, accept="*/*"):
+        request = Request(url, json.dumps(body).encode(), {"Accept": accept}, method=method)
         try:
-            response = build_opener(ProxyHandler({})).open(
-                Request(url, json.dumps(body).encode(), method=method), timeout=60
-            )
+            response = build_opener(ProxyHandler({})).open(request, timeout=60)
         except HTTPError as error:
             response = error
         with response:
-            return json.load(response)
+            return (
+                json.load(response) if accept == "*/*" else [json.loads(line[5:]) for line in response if line.strip()]
+            )
 
     with process:
         try:
@@ -88,9 +89,40 @@ def test_the_services_tool_is_answered_after_a_restart(serve, tmp_path):
         assert ask("DELETE") == {"code": "ok"} and ask("GET") == {"code": "session_not_found"}
 
 
+@pytest.mark.skipif(os.name != "posix", reason="hands a socket to the server")
+def test_the_service_streams_text_and_tool_events(serve, tmp_path):
+    serve(Reply(calls=[("call_0", "order_status", {"order": 7})]), Reply("It came."))
+    with service(tmp_path / "agent.db") as ask:
+        call, result, *pieces, outcome = ask("POST", {"message": "Where is it?"}, accept="text/event-stream")
+    assert (call["name"], result["content"]) == ("order_status", '{"order": 7, "status": "delivered"}')
+    assert ([each["text"] for each in pieces], outcome["kind"]) == (["It c", "ame."], "turn.ended")
+
+
+MCP_SERVER = """from mcp.server import MCPServer
+server = MCPServer("sums")
+@server.tool()
+def add(a: int, b: int) -> int:
+    return a + b
+@server.tool()
+def fail() -> str:
+    raise ValueError
+server.run()"""
+
+
+def test_an_agent_uses_the_tools_of_an_mcp_server(serve, tmp_path):
+    requests = serve(
+        Reply(calls=[("a", "add", {"a": 2, "b": 40}), ("b", "add", {"a": "2"}), ("c", "fail", {})]), Reply("42.")
+    )
+    example = ROOT / "examples/mcp_agent.py"
+    command = [sys.executable, example, tmp_path / "agent.db", "m", "Add.", sys.executable, "-c", MCP_SERVER]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == "42.\n"
+    added, misfit, failed = (message["content"] for message in requests[1]["messages"][-3:])
+    assert added == "42" and "not run" in misfit and "rror" in failed and len(example.read_text().splitlines()) <= 25
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/runner.md"])
 def test_the_agent_that_the_manual_starts_with_works(serve, tmp_path, monkeypatch, capsys, page):
-    serve(Reply(calls=[("call_0", "clock", {})]), Reply("It is noon."))
+    requests = serve(Reply(calls=[("call_0", "refund", {"order": "A7", "amount": 20})]), Reply("Done."))
     monkeypatch.chdir(tmp_path)
     exec(blocks(page, "python")[0], {})
-    assert capsys.readouterr().out == "It is noon.\n"
+    assert capsys.readouterr().out == "Done.\n" and "Refunded 20 for A7." in json.dumps(requests[1])

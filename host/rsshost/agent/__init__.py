@@ -2,5 +2,6 @@
 
 from rsshost.agent.outcome import AnyOutcome, Outcome, RunnerError
 from rsshost.agent.runner import Runner
+from rsshost.agent.tools import ToolError
 
-__all__ = ["AnyOutcome", "Outcome", "Runner", "RunnerError"]
+__all__ = ["AnyOutcome", "Outcome", "Runner", "RunnerError", "ToolError"]

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import attrs
 
-from rsshost.agent import messages
+from rsshost.agent import messages, returned
 from rsshost.agent.json_text import copied
 from rsshost.agent.messages import Message
 from rsshost.agent.outcome import Rejection
@@ -53,7 +53,7 @@ def provider_result(given: object, is_used: Callable[[str], bool], seed: str) ->
     """
     if not isinstance(given, dict) or not isinstance(given.get("ok"), bool):
         raise _invalid("provider.call awaits {ok: true, response} or {ok: false, error}")
-    result = _given(copied(given, "the provider's result"))
+    result = _given(copied(given, "the provider's result", mend=True))
     _check_keys(result, ("ok", "response" if result["ok"] else "error"), "the result")
     if not result["ok"]:
         _check_types(result, error=dict)
@@ -76,6 +76,17 @@ def provider_result(given: object, is_used: Callable[[str], bool], seed: str) ->
     response["broken_arguments"] = messages.broken_arguments(parts)
     reply = messages.message("assistant", parts, "the reply", **({"paused": True} if response.get("paused") else {}))
     return {"ok": True, "response": response}, attrs.evolve(reply, finish_reason=response.get("finish_reason", ""))
+
+
+def fit_calls(response: Json, fitted: Callable[[Json], Json]) -> None:
+    """Gives each call its arguments as all are to see them, or notes why they are wrong. The reply stays as it is."""
+    broken, calls = response["broken_arguments"], response["tool_calls"]
+    for index, call in enumerate(calls):
+        calls[index] = call = {name: value for name, value in call.items() if name != "started"}
+        try:
+            calls[index] = call if call["tool_call_id"] in broken else fitted(call)
+        except ValueError as error:
+            broken[call["tool_call_id"]] = str(error)[:500].encode(errors="replace").decode()
 
 
 def _error(error: Json) -> Json:
@@ -141,8 +152,10 @@ def _tool_result(fields: Json, what: str) -> Message:
     files = fields.get("files_touched", [])
     if not isinstance(files, (list, tuple)) or not all(isinstance(file, str) for file in files):
         raise _invalid(f"the `files_touched` of {what} must be a list of strings")
-    part = {"type": "tool_result", "tool_call_id": fields["tool_call_id"], "content": fields.get("content")}
-    parts, files = copied([[part | {"is_error": fields.get("is_error", False)}], files], what)
+    if isinstance(content := fields.get("content"), list):
+        content = returned.as_parts(content) or content
+    part = {"type": "tool_result", "tool_call_id": fields["tool_call_id"], "content": content}
+    parts, files = copied([[part | {"is_error": fields.get("is_error", False)}], files], what, mend=True)
     if fault := messages.fault_in(parts, "tool"):
         raise _invalid(f"{what} {fault}")
     return messages.message("tool", parts, what, **({"files_touched": files} if files else {}))

@@ -21,10 +21,12 @@ _decode = decoder(parse_int=_int, allow_repeated_keys=True)
 _decode_arguments = decoder(allow_repeated_keys=True)
 
 
-def encode(value: object, what: str) -> str:
+def encode(value: object, what: str, mend: bool = False) -> str:
+    """With `mend`, half a surrogate pair is replaced, and not refused."""
     try:
         text = _encode(value)
         if not text.isascii():
+            text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace") if mend else text
             text.encode()  # Finds a lone surrogate.
     except (TypeError, ValueError, RecursionError) as error:
         raise _not_json(what, error) from None
@@ -39,10 +41,10 @@ def decode(text: str, parse: Decode = _decode) -> Any:
     return value
 
 
-def copied(value: object, what: str) -> Any:
+def copied(value: object, what: str, mend: bool = False) -> Any:
     """A plain copy, which the embedder's later changes do not reach."""
     try:
-        return decode(encode(value, what))
+        return decode(encode(value, what, mend))
     except ValueError as error:
         raise _not_json(what, error) from None
 

@@ -86,6 +86,15 @@ class Interrupted:
 
 
 @attrs.frozen
+class Note:
+    """What `chat` hands in for a call that gave no result. notes.rss words it."""
+
+    call_id: str
+    cause: str
+    detail: str = ""
+
+
+@attrs.frozen
 class Past:
     """The outcome of an earlier message, which says nothing of how the session now stands."""
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import attrs
 
-from rsshost.agent import intake
+from rsshost.agent import intake, settings
 from rsshost.agent.json_text import copied, encode
 from rsshost.agent.log import DecisionLog
 from rsshost.agent.messages import Message
-from rsshost.agent.outcome import Rejection
+from rsshost.agent.outcome import Note, Rejection
 from rsshost.agent.session import Session, now_ms
 from rsshost.embed.policy import Policy
 from rsshost.formats.parts import Json
@@ -38,8 +38,8 @@ class Policies:
 
     def settings(self) -> Json:
         """What a run records. Tool definitions are long and seldom change, so their hash stands for them."""
-        settings = self.loop_settings | self.session_settings
-        return settings | {"tools": sha256(json.dumps(settings["tools"]).encode()).hexdigest()}
+        given = self.loop_settings | self.session_settings
+        return given | {"tools": sha256(json.dumps(given["tools"]).encode()).hexdigest()}
 
     def ask_loop(self, session: Session, phase: str, **more: object) -> Json:
         context = {"phase": phase, "turn": session.progress.turn, "retry_count": session.progress.retry_count}
@@ -55,6 +55,12 @@ class Policies:
         context |= {"state": session.progress.state, "memory": session.progress.memory, "answered": session.answered()}
         context |= self.session_settings | session.history() | more
         return self._ask(self.session, f"{session.id}/{command}", context)
+
+    def note(self, session: Session, note: Note) -> list[Json]:
+        """The result that stands in for a tool's own."""
+        context = {"cause": note.cause, "detail": note.detail}
+        worded = self._ask(settings.policy("", None, "agent/notes.rss"), f"{session.id}/{note.cause}", context)
+        return [{"tool_call_id": note.call_id, **worded}]
 
     def messages(self, decision: Json, key: str) -> list[Message]:
         try:

@@ -32,6 +32,7 @@ class Progress:
     open_calls: list[Json] = attrs.Factory(list)
     model: str = ""  # The one that was asked last.
     withdrawals: int = 0  # The session's count of them when it was asked.
+    trace: list[int] = attrs.Factory(list)  # OpenTelemetry's, of the turn under way.
     usage_by_model: dict[str, Json] = attrs.Factory(dict)
     reply_to: int = 0  # The last message in the request that is out.
     answered: int = 0  # The last message that a reply has seen.

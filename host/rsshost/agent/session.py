@@ -74,7 +74,7 @@ class Session:
         self.suspended = False
         self.found_suspended = ""  # The run that was suspended when this runner came.
         self.last_ordinal = self.withdrawals = 0
-        self._storage = storage
+        self.storage = storage
         self._revision = -1  # That of `progress`.
         self._generation = 0
         self._history: Json = {}
@@ -141,7 +141,7 @@ class Session:
         """Finds out whether the step that raised was stored, and if so goes on from there."""
         if (step := self._unconfirmed) and step.revision != self._revision:
             # Writing waits for a commit that is still on its way.
-            with as_runner_errors(), self._storage.transaction(writes=True) as db:
+            with as_runner_errors(), self.storage.transaction(writes=True) as db:
                 is_stored = standing(db, self.id).revision == step.revision
             if is_stored:
                 self._revision, (self.progress, self.run_id, self.suspended) = step.revision, step.state
@@ -158,7 +158,7 @@ class Session:
                 saved = PROGRESS.find(db, session_id=self.id) if is_new else None
             if (is_new and self._revision >= 0) or (self.run_id and now.run_status not in MOVES):
                 # Someone else has been here. If it was a runner, this raises `session_lost`.
-                with self._storage.transaction(writes=True):
+                with self.storage.transaction(writes=True):
                     pass
         if is_new:
             if not (now.suspended and now.run_status in MOVES):
@@ -176,7 +176,7 @@ class Session:
 
     def look(self) -> Json:
         """For one who does not hold the session: reads how it stands, and recovers nothing. Gives its row."""
-        with as_runner_errors(), suppress(NoDatabase), self._storage.transaction(writes=False) as db:
+        with as_runner_errors(), suppress(NoDatabase), self.storage.transaction(writes=False) as db:
             if not (row := SESSIONS.find(db, id=self.id)):
                 raise SESSIONS.not_found(self.id)
             saved = PROGRESS.find(db, session_id=self.id) if db.version > 1 else None
@@ -194,7 +194,7 @@ class Session:
     def history(self) -> Json:
         """The generation, the checkpoint in force and the messages to send. Only what has changed is read again."""
         if not self._history:
-            with self._storage.transaction(writes=False) as db:
+            with self.storage.transaction(writes=False) as db:
                 compactions = _compactions(db, self.id)
                 rows = sendable(db, self.id, 0, pinned := _pinned(compactions.get("checkpoint")))
             found = self._decoded(rows)
@@ -266,7 +266,7 @@ class Session:
         """A plan's effect can only be read back, so this starts the step's transaction early."""
         self._move("running", "compacting")
         self.flush()
-        outcome = self._storage.compact(plan)
+        outcome = self.storage.compact(plan)
         if outcome.code == "storage_unavailable":
             raise RunnerError(outcome.code, outcome.message)
         self._move("compacting", "running")
@@ -293,7 +293,7 @@ class Session:
 
     def _recover(self) -> None:
         command = RecoverOwn("gateway_restart", "{}", now_ms(), MAX_INT, 0, MAX_INT, self.id)
-        with as_runner_errors(), self._storage.transaction(writes=True) as db:
+        with as_runner_errors(), self.storage.transaction(writes=True) as db:
             command.run(db, _SETTINGS)
 
     def _load(self, saved: Json | None) -> None:
@@ -319,7 +319,7 @@ class Session:
         self._writes.append(command(**blanks | fields | ({"now_ms": now_ms()} if "now_ms" in blanks else {})))
 
     def flush(self) -> Transaction:
-        self._db = self._db or self._transaction.enter_context(self._storage.transaction(writes=True))
+        self._db = self._db or self._transaction.enter_context(self.storage.transaction(writes=True))
         ordinal = self.last_ordinal
         # Appends go first, since they lock the session on their way, and so spare the others a trip to a server.
         for command in sorted(self._writes, key=lambda each: not isinstance(each, CheckedAppend)):
@@ -335,10 +335,11 @@ class Session:
         return self._db
 
     def reading(self, snapshot: bool = False) -> AbstractContextManager[Transaction]:
-        return self._storage.transaction(writes=False, snapshot=snapshot)
+        return self.storage.transaction(writes=False, snapshot=snapshot)
 
     @contextmanager
     def _atomically(self) -> Iterator[None]:
+        self._writes, self._db, self._transaction = [], None, ExitStack()  # An interrupt may have left the last step's.
         try:
             with as_runner_errors(), self._transaction:
                 yield

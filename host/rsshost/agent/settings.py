@@ -9,7 +9,6 @@ from rsshost.agent.json_text import copied
 from rsshost.agent.outcome import RunnerError
 from rsshost.embed.loading import bundled, load
 from rsshost.embed.policy import Policy
-from rsshost.formats.parts import Json
 from rsshost.runtime.limits import Limits
 from rsshost.runtime.terminal import PASSWORD
 from rsshost.runtime.values import MAX_INT, MIN_INT
@@ -23,7 +22,7 @@ _AMPLE = Limits(steps=10**12, size=10**10)
 
 def limit(name: str, value: object) -> int:
     if not isinstance(value, int) or isinstance(value, bool) or not MIN_INT <= value <= MAX_INT:
-        raise _wrong(name, "an int within 64 bits", value)
+        raise wrong(name, "an int within 64 bits", value)
     return value
 
 
@@ -31,42 +30,42 @@ def optional_limit(name: str, value: object) -> int | None:
     return None if value is None else limit(name, value)
 
 
+def optional_duration(name: str, value: object) -> int | None:
+    if value is not None and not 0 < limit(name, value) < 2**31:
+        raise wrong(name, "a positive number of milliseconds, below 2**31", value)
+    return optional_limit(name, value)
+
+
 def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool):
-        raise _wrong(name, "True or False", value)
+        raise wrong(name, "True or False", value)
     return value
 
 
 def text(name: str, value: object) -> str:
     if not isinstance(value, str):
-        raise _wrong(name, "a string", value)
+        raise wrong(name, "a string", value)
     return str(copied(value, name))
 
 
 def session_id(value: object) -> str:
     if value == "":
-        raise _wrong("session_id", "a string that is not empty", value)
+        raise wrong("session_id", "a string that is not empty", value)
     if PASSWORD.search(text("session_id", value)):  # It would be shown in each outcome and log line.
         raise RunnerError("invalid_setting", "session_id looks like a database's URL, with a password")
     return text("session_id", value)
 
 
-def tools(value: object) -> list[Json]:
-    if not isinstance(value, (list, tuple)):
-        raise _wrong("tools", "a list of dicts", value)
-    return [mapping("each tool", tool) for tool in value]
-
-
 def mapping(name: str, value: object) -> Any:
     if not isinstance(value, Mapping):
-        raise _wrong(name, "a dict", value)
+        raise wrong(name, "a dict", value)
     return copied(dict(value), name)
 
 
 def path(name: str, value: object) -> Path:
     # `open` would take an int or a bool for a file descriptor.
     if not isinstance(value, (str, os.PathLike)) or "\0" in str(value):
-        raise _wrong(name, "a path", value)
+        raise wrong(name, "a path", value)
     return value
 
 
@@ -97,5 +96,5 @@ def _bundled(name: str) -> Policy:
     return load(bundled(name), limits=_AMPLE)
 
 
-def _wrong(name: str, expected: str, value: object) -> RunnerError:
+def wrong(name: str, expected: str, value: object) -> RunnerError:
     return RunnerError("invalid_setting", f"{name} must be {expected}, not {value!r:.80}")

@@ -16,6 +16,7 @@ from rsshost.agent.messages import Message, stored_id
 from rsshost.agent.outcome import (
     AnyOutcome,
     Interrupted,
+    Note,
     Past,
     Pending,
     ProviderCall,
@@ -28,6 +29,7 @@ from rsshost.agent.policies import BadDecision, Policies
 from rsshost.agent.progress import Progress
 from rsshost.agent.session import Session
 from rsshost.agent.telemetry import Telemetry
+from rsshost.agent.tools import Toolbox
 from rsshost.embed.policy import Policy
 from rsshost.formats import replies
 from rsshost.formats.parts import Json
@@ -36,9 +38,10 @@ MAX_PREPARATIONS = 1000  # For one call. It stops a policy that would say "conti
 
 
 class Steps:
-    def __init__(self, session: Session, policies: Policies, telemetry: Telemetry) -> None:
+    def __init__(self, session: Session, policies: Policies, toolbox: Toolbox, telemetry: Telemetry) -> None:
         self._session = session
         self._policies = policies
+        self._toolbox = toolbox
         self._telemetry = telemetry
         self._settings = policies.settings()
         self._settings_hash = sha256(f"{policies.script_hash} {json.dumps(self._settings)}".encode()).hexdigest()
@@ -120,7 +123,7 @@ class Steps:
         self._session.withdraw(unanswered)
         outcome = Stop("cancelled", self._session.run_id)
         if self._session.run_id:
-            self._session.end_run("cancelled", {})
+            self._session.end_run("cancelled", {"by_user": True})
         return outcome
 
     def start(self, call_id: str) -> bool:
@@ -201,7 +204,7 @@ class Steps:
         with self._session.reading(snapshot=True) as db:
             own = transcript.own_outcome(db, self._session.id, stored["ordinal"], bool(self._session.pending))
         standing = self._run.outcome
-        if isinstance(standing, Stop) and standing.kind in ("completed", "cancelled") and not own:
+        if isinstance(standing, Stop) and standing.kind == "cancelled" and not own:
             return standing
         return Past(own) if own else self.go_on()
 
@@ -258,11 +261,13 @@ class Steps:
         raise BadDecision(self._policies.session, decision)
 
     def _take_results(self, given: object) -> AnyOutcome:
+        if isinstance(given, Note):
+            given = self._policies.note(self._session, given)
         if not isinstance(given, Interrupted):
             results = intake.tool_results(given, self._run.open_calls)
         elif not (results := [each for each in self._missing_results() if each.tool_call_id == given.call_id]):
             raise BadDecision(self._policies.session, f"no result for the interrupted call {given.call_id}")
-        self._telemetry.tools(self._run.open_calls, results)
+        self._telemetry.tools(self._run.open_calls, results, were_run=True)
         return self._with_results(results)
 
     def _with_results(self, results: list[Message]) -> AnyOutcome:
@@ -274,7 +279,9 @@ class Steps:
     def _take_reply(self, call: ProviderCall, given: object) -> AnyOutcome:
         session = self._session
         result, reply = intake.provider_result(given, session.has_call, f"{session.id} {session.last_ordinal}")
-        self._telemetry.provider_call(call.purpose, result)
+        self._telemetry.provider_call(call.purpose, self._run.model, result)
+        if reply:
+            intake.fit_calls(result["response"], self._toolbox.fitted)
         if reply and "usage" in result["response"]:
             session.count(**result["response"]["usage"])
             self._run.add_usage(result["response"]["usage"])
@@ -312,9 +319,8 @@ class Steps:
                 return Wait("wait", self._session.run_id, delay_ms=delay_ms)
             case {"kind": "blocked", "capability": "tool.dispatch", "turn": int()} if reply:
                 if calls := result["response"]["tool_calls"]:
-                    self._run.open_calls = [
-                        replies.given(call, "started") if "started" in call else call for call in calls
-                    ]
+                    self._run.open_calls = calls
+                    self._telemetry.tools(calls, refused, were_run=False)
                     return self._with_results(refused)
             case {"kind": "next.turn", "turn": int()}:
                 return self._advance()
@@ -325,6 +331,7 @@ class Steps:
         facts = replies.given({"reply_to": run.reply_to, "model": run.model, "usage": result["response"].get("usage")})
         self._session.append([attrs.evolve(reply, metadata=reply.metadata | facts)])
         self._session.count(turn_count=1)
+        self._telemetry.reply_kept(result["response"]["text"], result["response"]["tool_calls"])
         run.answered, run.text, run.finish_reason = run.reply_to, result["response"]["text"], reply.finish_reason
 
     def _compact(self, plan: Json) -> Stop | None:

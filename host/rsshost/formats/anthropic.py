@@ -41,7 +41,7 @@ def messages(native: Iterable[Any]) -> list[Json]:
 
 def provider(create: Callable[..., Any], **more: Any) -> providers.Provider:
     """A provider for `chat` or `achat`. Each call of `create` also gets `more`."""
-    return providers.to_provider(create, more, request, result, streams.anthropic)
+    return providers.to_provider(create, more, request, result, streams.anthropic, "anthropic")
 
 
 def _tool(tool: Json) -> Json:

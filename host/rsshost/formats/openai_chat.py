@@ -48,7 +48,7 @@ def provider(create: Callable[..., Any], **more: Any) -> providers.Provider:
     """A provider for `chat` or `achat`. Each call of `create` also gets `more`."""
     if more.get("stream"):  # A stream reports its usage only if asked.
         more = {"stream_options": {"include_usage": True}} | more
-    return providers.to_provider(create, more, request, result, streams.openai_chat)
+    return providers.to_provider(create, more, request, result, streams.openai_chat, "openai")
 
 
 def _said(role: str, parts: list[Json]) -> Json:

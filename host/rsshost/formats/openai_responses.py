@@ -48,7 +48,7 @@ def messages(native: Iterable[Any]) -> list[Json]:
 
 def provider(create: Callable[..., Any], **more: Any) -> providers.Provider:
     """A provider for `chat` or `achat`. Each call of `create` also gets `more`."""
-    return providers.to_provider(create, more, request, result, streams.openai_responses)
+    return providers.to_provider(create, more, request, result, streams.openai_responses, "openai")
 
 
 def _said(role: str, parts: list[Json]) -> Json:

@@ -7,7 +7,7 @@ from typing import Any
 
 from rsshost.formats.parts import Json
 from rsshost.formats.replies import CLOSED_EARLY, plain
-from rsshost.formats.streams import Fold
+from rsshost.formats.streams import ON_TEXT, Fold
 
 Provider = Callable[[Mapping[str, Any]], Any]
 
@@ -21,7 +21,12 @@ _HOLDING_OPTIONS = ("extra_body", "output_config")
 
 
 def to_provider(
-    create: Callable[..., Any], more: Json, request: Callable[[Any], Json], result: Callable[[object], Json], fold: Fold
+    create: Callable[..., Any],
+    more: Json,
+    request: Callable[[Any], Json],
+    result: Callable[[object], Json],
+    fold: Fold,
+    name: str,
 ) -> Provider:
     if not callable(create):
         raise TypeError(f"create must be the SDK's function, such as client.messages.create, not {create!r:.80}")
@@ -47,7 +52,9 @@ def to_provider(
         return await answer if inspect.isawaitable(answer) else answer
 
     # The SDKs wrap their async functions in plain ones.
-    return acall if inspect.iscoroutinefunction(inspect.unwrap(create)) else call
+    provider = acall if inspect.iscoroutinefunction(inspect.unwrap(create)) else call
+    provider.provider_name = name  # type: ignore[union-attr]
+    return provider
 
 
 def _unshaped(options: Mapping[str, Any]) -> Json:
@@ -61,7 +68,7 @@ def _read(events: Any, fold: Fold) -> Json:
         if hasattr(events, "__exit__"):
             stack.push(events)
         for event in events:
-            fold(reply, plain(event))
+            ON_TEXT.get()(fold(reply, plain(event)))
     return reply or {"error": CLOSED_EARLY}
 
 
@@ -71,5 +78,5 @@ async def _aread(events: Any, fold: Fold) -> Json:
         if hasattr(events, "__aexit__"):
             stack.push_async_exit(events)
         async for event in events:
-            fold(reply, plain(event))
+            ON_TEXT.get()(fold(reply, plain(event)))
     return reply or {"error": CLOSED_EARLY}

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any
 
 from rsshost.formats.parts import Json
@@ -10,6 +11,9 @@ from rsshost.formats.replies import given
 
 # Adds an event to the reply so far, and gives the text that it holds.
 Fold = Callable[[Json, Json], str]
+
+# `chat` sets it for each call, to hear a reply's text as it comes.
+ON_TEXT: ContextVar[Callable[[str], object]] = ContextVar("ON_TEXT", default=len)
 
 _SAID_ONCE = ("role", "id", "type", "name", "format", "channel")  # Some servers repeat these in every chunk.
 
@@ -45,6 +49,8 @@ def openai_chat(reply: Json, chunk: Json) -> str:
     choice: Json = next((each for each in chunk.get("choices") or () if not each.get("index")), {})
     delta = given(choice.get("delta") or {})
     whole |= {key: choice[key] for key in ("finish_reason", "error") if choice.get(key)}
+    if not whole.get("finish_reason"):  # Some servers give none. Their last chunk then has the usage, and no choice.
+        whole["finish_reason"] = "" if chunk.get("usage") and not choice and whole["message"] else None
     _extend(whole["message"], delta)
     return "".join(part.get("text", "") for part in _as_list(delta.get("content")) + _as_list(delta.get("refusal")))
 

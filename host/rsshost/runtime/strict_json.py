@@ -30,12 +30,18 @@ class TooDeepError(ValueError):
         super().__init__(f"nested more than {limit} levels deep")
 
 
-def decoder(*, parse_int: Decode = int, allow_repeated_keys: bool = False, allow_overflow: bool = False) -> Decode:
+def decoder(
+    *,
+    parse_int: Decode = int,
+    parse_float: Decode | None = None,
+    allow_repeated_keys: bool = False,
+    allow_overflow: bool = False,
+) -> Decode:
     """`NaN` and `Infinity` are always refused. `allow_overflow` lets a number such as 1e999 become an infinity."""
     return json.JSONDecoder(
         object_pairs_hook=None if allow_repeated_keys else _with_unique_keys,
         parse_constant=finite_float,
-        parse_float=float if allow_overflow else finite_float,
+        parse_float=parse_float or (float if allow_overflow else finite_float),
         parse_int=parse_int,
     ).decode
 

@@ -11,9 +11,9 @@ import rsshost.storage.commands  # noqa: F401 (declares the commands)
 from rsshost.runtime.values import MAX_INT
 from rsshost.storage import schema
 from rsshost.storage.copying import copy_rows
-from rsshost.storage.database import MODES, Contention, Transaction
+from rsshost.storage.database import MODES, Access, Contention, Transaction
 from rsshost.storage.envelope import Answer, Envelope, NoDatabase, Refusal, envelope, unavailable
-from rsshost.storage.interrupts import T, guarded
+from rsshost.storage.interrupts import T, guarded, watched
 from rsshost.storage.location import Location, find_database, is_url
 from rsshost.storage.plan import Guard, PlanOutcome, carry_out
 from rsshost.storage.request import Command, Settings, read_command, read_settings
@@ -105,14 +105,14 @@ class Storage:
                 raise unavailable("this Storage was in use before a fork: open one in each process")
             self._process = process
         while True:
-            with self._database.transaction(self, "write" if writes else "read" if snapshot else "single") as db:
+            with self._begin("write" if writes else "read" if snapshot else "single") as db:
                 # Asked every time, since a later release may migrate the database while it is open here.
                 if schema.is_usable(db, read_only):
                     yield db
                     return
             if read_only:
                 raise unavailable("the database is empty: `migrate` it while writable", NoDatabase)
-            with self._database.transaction(self, "exclusive") as db:
+            with self._begin("exclusive") as db:
                 schema.apply_next(db, now_ms)
 
     def hold(self, session_id: str, holder: object, if_alone: Callable[[], object]) -> Callable[[], object]:
@@ -135,6 +135,9 @@ class Storage:
             raise TypeError("a Storage in memory cannot be pickled: give it a path")
         return partial(type(self), mode=self.mode, busy_timeout_ms=self.busy_timeout_ms), (self._location,)
 
+    def _begin(self, access: Access) -> AbstractContextManager[Transaction]:
+        return watched(self._database.transaction(self, access))
+
     def _copy_to(self, path: Location, timeout_ms: int) -> None:
         with self.transaction(writes=False) as db, nullcontext(path) if is_url(path) else new_file(Path(path)) as to:
             if isinstance(db, SqliteTransaction) and not is_url(path):
@@ -147,7 +150,7 @@ class Storage:
         """A transaction on the current schema, with no other writer."""
         with self.transaction(writes=False):
             pass
-        return self._database.transaction(self, "exclusive")
+        return self._begin("exclusive")
 
     def _send(self, op: object, payload: object, given: dict[Any, Any], guard: Guard | None = None) -> Envelope:
         try:
