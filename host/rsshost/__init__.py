@@ -15,6 +15,7 @@ _MODULES = {
     "bundled": "embed.loading",
     "load": "embed.loading",
     "Policy": "embed.policy",
+    "Hooks": "embed.hooks",
     "Storage": "storage",
     "Outcome": "agent",
     "Runner": "agent",
@@ -24,6 +25,7 @@ _MODULES = {
 __all__ = [
     "CompileError",
     "Diagnostic",
+    "Hooks",
     "LimitError",
     "Limits",
     "Outcome",
@@ -41,6 +43,7 @@ __all__ = [
 if TYPE_CHECKING:
     from rsshost.agent import Outcome, Runner, RunnerError, ToolError
     from rsshost.checker.analyse import check
+    from rsshost.embed.hooks import Hooks
     from rsshost.embed.loading import bundled, load
     from rsshost.embed.policy import Policy
     from rsshost.runtime.errors import LimitError, ScriptError

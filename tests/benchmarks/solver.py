@@ -30,7 +30,7 @@ def explore(project):
     agent = project / "agent"
     runs = [(agent / "main.rss", 5), (agent / "compact.rss", 30)]
     runs += [(BENCH / f"{name}.rss", 30) for name in ("router", "unanswered", "usage")]
-    runs += [(agent / "budget.rss", 60), (EXAMPLES / "permissions.rss", 60), (EXAMPLES / "routing.rss", 60)]
+    runs += [(agent / "budget.rss", 60), (project / "hooks/permissions.rss", 60), (EXAMPLES / "routing.rss", 60)]
     for policy, seconds, *cases in [*runs, (agent / "session.rss", 120, project / "cases")]:
         found = project / f"explored-{policy.stem}.json"
         output, time = rss("explore", policy, *cases, "--seconds", seconds, "--write", found)
@@ -54,16 +54,10 @@ def mutate(project):
 
 def prove(project):
     edited = project / "permissions.rss"
-    source = (EXAMPLES / edited.name).read_text("utf-8")
-    edited.write_text(
-        "use std::strings;\n"
-        + source.replace("paths::is_inside(workspace, path)", "strings::starts_with(path, workspace)")
-    )
-    pairs = [(project / "agent" / rules.name, rules) for rules in sorted(project.glob("rules/*.rss"))]
-    for policy, rules in [
-        *pairs,
-        *((each, EXAMPLES / "permissions_rules.rss") for each in (EXAMPLES / edited.name, edited)),
-    ]:
+    source = (project / "hooks" / edited.name).read_text("utf-8")
+    edited.write_text(source.replace("paths::is_inside(workspace, path)", "starts_with(path, workspace)"))
+    pairs = [(next(project.glob(f"[ah]*/{rules.name}")), rules) for rules in sorted(project.glob("rules/*.rss"))]
+    for policy, rules in [*pairs, (edited, project / "rules/permissions.rss")]:
         output, time = rss("prove", policy, rules)
         row(policy.name + ", edited" * (policy == edited), time, re.sub(r"\s+", " ", output))
 

@@ -124,5 +124,6 @@ def test_an_agent_uses_the_tools_of_an_mcp_server(serve, tmp_path):
 def test_the_agent_that_the_manual_starts_with_works(serve, tmp_path, monkeypatch, capsys, page):
     requests = serve(Reply(calls=[("call_0", "refund", {"order": "A7", "amount": 20})]), Reply("Done."))
     monkeypatch.chdir(tmp_path)
+    Path("refunds.rss").write_text(blocks("README.md", "rust")[0])
     exec(blocks(page, "python")[0], {})
     assert capsys.readouterr().out == "Done.\n" and "Refunded 20 for A7." in json.dumps(requests[1])

@@ -4,6 +4,7 @@
 A model returns the answer, or `OneOf` where the function may refuse to be sure.
 """
 
+import datetime
 import fnmatch
 import ipaddress
 import json
@@ -441,3 +442,47 @@ def _decoded(text):
 model("safe_json::is_valid", JSON)(lambda text: _decoded(text) is not math.nan)
 model("safe_json::parse_map", JSON)(lambda text: value if type(value := _decoded(text)) is dict else None)
 model("safe_json::parse_array", JSON)(lambda text: value if type(value := _decoded(text)) is list else None)
+
+
+# time
+
+EPOCH = datetime.datetime.fromtimestamp(0, datetime.UTC)
+MILLISECOND = datetime.timedelta(milliseconds=1)
+OFFSET = either(one_of(0), lambda random: random.randint(-1439, 1439))
+MOMENT = either(
+    lambda random: random.randint(-62_000 * 10**9, 253_000 * 10**9),
+    lambda random: 1000 * random.randint(-(10**9), 10**9),
+    lambda random: (
+        (datetime.datetime(random.randrange(400, 9000, 100), 3, 1, tzinfo=datetime.UTC) - EPOCH) // MILLISECOND
+        - random.randrange(2)
+    ),
+)
+
+
+def _local(ms, offset):
+    return (EPOCH + ms * MILLISECOND).astimezone(datetime.timezone(datetime.timedelta(minutes=offset)))
+
+
+@model("time::text", MOMENT, OFFSET)
+def _text(ms, offset):
+    return _local(ms, offset).isoformat(timespec="milliseconds" if ms % 1000 else "seconds").replace("+00:00", "Z")
+
+
+@model("time::parse", damaged(lambda random: _text(abs(MOMENT(random)), OFFSET(random)), *"0369-+:.Tz x"))
+def _parse(text):
+    date, clock, zone = r"\d{4}-\d\d-\d\d", r"([01]\d|2[0-3]):\d\d:\d\d(\.\d+)?", r"(Z|[+-]\d\d:[0-5]\d)"
+    text = text[:17] + "59" + text[19:] if text[17:19] == "60" else text
+    try:
+        return (
+            (datetime.datetime.fromisoformat(text.upper()) - EPOCH) // MILLISECOND
+            if re.fullmatch(f"{date}[T ]{clock}{zone}", text.upper())
+            else None
+        )
+    except ValueError:
+        return None
+
+
+for _name in "year", "month", "day", "hour":
+    model(f"time::{_name}", MOMENT, OFFSET)(lambda ms, offset, name=_name: getattr(_local(ms, offset), name))
+model("time::weekday", MOMENT, OFFSET)(lambda ms, offset: _local(ms, offset).isoweekday())
+model("time::days", MOMENT, OFFSET)(lambda ms, offset: (_local(ms, offset).date() - EPOCH.date()).days)

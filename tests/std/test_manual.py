@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import rsshost
 from tests.std import manual
 from tests.std.models import MODELS, path_of
@@ -11,6 +13,9 @@ def test_the_page_is_what_the_comments_say():
 def test_every_function_is_described_and_compared_with_python():
     compared = " ".join([*(f"{name}(" for name in MODELS), path_of("generic").read_text().replace("::<", "(")])
     compared += "shell::commands( shell::doubt("  # Python has nothing like them. See `test_guards.py`.
+    compared += "".join(
+        path.read_text() for path in Path(__file__).parents[2].glob("*/hooks/*.rss")
+    )  # With their cases.
     for module, source in manual.SOURCES.items():
         assert f"[{module}](#{module})" in manual.page()
         for signature, text, _ in manual.functions(source):

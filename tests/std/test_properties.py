@@ -6,7 +6,7 @@ import pytest
 from tests.std.models import MODELS, OneOf, call
 
 # The functions that guard tools get more tries.
-GUARDS = ("paths", "urls", "shell", "safe_json", "numbers")
+GUARDS = ("paths", "urls", "shell", "safe_json", "numbers", "time")
 
 
 @pytest.mark.parametrize("name", MODELS)

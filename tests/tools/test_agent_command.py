@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+import rsshost
 from rsshost.tools.cli import main
 from tests.agent.support import calls, error, result, says, texts, usage
 
@@ -110,6 +111,16 @@ def test_calls_are_started_and_sessions_forked_and_read(agent):
     _, (pending, used), _ = agent("--read-only", lines=[{"pending": True}, {"usage_by_model": True}])
     assert pending["request"]["calls"][0]["started"] and used["models"] == {"m": usage(9)}
     assert "session_not_found" in agent("--read-only", "--session", "other")[2]
+
+
+def test_hooks_are_in_force_and_remembered(agent, tmp_path):
+    (tmp_path / "c.json").write_text('{"safe": {"workspace": "/srv"}}')
+    hook = "--hook", f"safe={rsshost.bundled('hooks/permissions.rss')}", "--config", "c.json"
+    _, (_, asked, granted, started), _ = agent(
+        "--message", "go", *hook, lines=[calls("a"), {"grant": "a"}, {"start": "a"}]
+    )
+    assert (asked["hook"], "hook" in granted, started["started"]) == ("safe", False, True)
+    assert [agent("--message", "go", *more)[1][0]["kind"] for more in ([], ["--no-hooks"])] == ["rejected", "blocked"]
 
 
 def test_suspend_also_keeps_the_run_when_a_line_is_broken(agent):

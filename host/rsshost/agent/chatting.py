@@ -89,7 +89,7 @@ class Chat:
         if isinstance(outcome, ProviderCall) and self.provider is not None:
             return self._ask_provider(outcome)
         # One at a time, so that each result is stored before the next tool runs.
-        if isinstance(outcome, ToolDispatch):
+        if isinstance(outcome, ToolDispatch) and not outcome.hook:
             call = outcome.request["calls"][0]
             return None if self.toolbox.is_left_to_the_embedder(call["name"]) else self._answer_call(outcome, call)
         return None

@@ -3,8 +3,6 @@
 import json
 from uuid import uuid4
 
-import attrs
-
 from rsshost.agent.messages import stored_id
 from rsshost.agent.outcome import Rejection
 from rsshost.agent.progress import Progress
@@ -41,7 +39,8 @@ def fork(source: Session, target: str, before: str | None) -> None:
     times = {"created_at_ms": now, "updated_at_ms": now}
     copy = session | times | {"id": target, "chat_id": target, "generation": generation, "last_message_seq": last}
     SESSIONS.insert(db, copy | {"profile": "default", "platform": "runner", "account_id": "", "thread_id": ""})
-    progress = attrs.evolve(Progress(run_number=1), **known)
+    known["hook_names"] = source.progress.hook_names  # Or going back would take the hooks off.
+    progress = Progress(run_number=1, **known)
     run_id = _add_run(db, copy, progress)
     PROGRESS.insert(db, {"session_id": target, "revision": 1, "run_id": "", "progress_json": progress.encoded(None)})
     for row in summaries:

@@ -23,7 +23,12 @@ def _fields(part: Any) -> list[tuple[str, Any, bool]]:
 
 
 _FIELDS = {kind: _fields(part) for kind, part in KNOWN_PARTS.items()}
-MARKS = {"interjected": bool, "paused": bool, "files_touched": list}  # Metadata that a copy of a message keeps.
+MARKS = {
+    "interjected": bool,
+    "paused": bool,
+    "denied": bool,
+    "files_touched": list,
+}  # Metadata that a copy of a message keeps.
 _BARRED = {"assistant": ("tool_result",), "content": ("tool_call", "tool_result")}
 
 
@@ -35,6 +40,7 @@ class Message:
     metadata: Json = attrs.Factory(dict)
     finish_reason: str = ""
     id: str = ""
+    before_json: str = ""
 
     @property
     def tool_call_id(self) -> str:
@@ -67,6 +73,17 @@ def given_id(session_id: str, stored: str) -> str:
 def answer(parts: list[Json]) -> str:
     texts = [part for part in parts if part["type"] == "text"]
     return "".join(part["text"] for part in [each for each in texts if not each.get("commentary")] or texts)
+
+
+def text_in(content: str | list[Json]) -> str:
+    return (
+        content if isinstance(content, str) else "\n".join(part["text"] for part in content if part["type"] == "text")
+    )
+
+
+def with_text(parts: list[Json], text: str) -> list[Json]:
+    """One text in place of all that there are."""
+    return [{"type": "text", "text": text}, *(part for part in parts if part["type"] != "text")]
 
 
 def fault_in(parts: object, place: str) -> str:

@@ -7,13 +7,13 @@ import attrs
 from rsshost.formats.parts import FinishReason, Json, ProviderRequest, ToolRequest
 
 _FIELDS = {
-    "blocked": ("capability", "purpose", "request"),
+    "blocked": ("capability", "purpose", "request", "hook", "reason"),
     "wait": ("delay_ms",),
     "turn.ended": ("text", "finish_reason"),
     "completed": ("text", "finish_reason", "max_turns_reached"),
     "cancelled": (),
     "failed": ("code", "message", "error", "finish_reason"),
-    "rejected": ("code", "message"),
+    "rejected": ("code", "message", "hook"),
 }
 
 
@@ -33,11 +33,15 @@ class Outcome:
     message: str = ""
     error: Json = attrs.Factory(dict)
     finish_reason: FinishReason | Literal[""] = ""
+    hook: str = ""
+    reason: str = ""
 
     def to_json(self) -> Json:
-        """The fields of its kind. `finish_reason` is there only if the provider gave one."""
+        """The fields of its kind. `finish_reason`, `hook` and `reason` are there only if they have a value."""
         fields = {name: getattr(self, name) for name in ("kind", "run_id", *_FIELDS[self.kind])}
-        return {name: value for name, value in fields.items() if value or name != "finish_reason"}
+        return {
+            name: value for name, value in fields.items() if value or name not in ("finish_reason", "hook", "reason")
+        }
 
 
 class ProviderCall(Outcome):

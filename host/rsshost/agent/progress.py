@@ -13,6 +13,7 @@ from rsshost.formats.parts import Json
 
 T = TypeVar("T")
 Stored = Callable[[], list[Json]]  # Gives the messages that a policy is shown.
+_LASTING = ("memory", "answered", "usage_by_model", "model", "hook_names", "hook_states", "hooks_at_ms")
 _LOOK_AHEAD = 64  # A request holds the stored messages in much the same order.
 
 
@@ -30,6 +31,10 @@ class Progress:
     outcome: AnyOutcome | None = None
     outcome_at_ns: int = 0
     open_calls: list[Json] = attrs.Factory(list)
+    verdict: Json = attrs.Factory(dict)  # The hooks', on the first of those.
+    hook_names: list[str] = attrs.Factory(list)
+    hook_states: dict[str, Json] = attrs.Factory(dict)
+    hooks_at_ms: int = 0  # When they were last asked.
     model: str = ""  # The one that was asked last.
     withdrawals: int = 0  # The session's count of them when it was asked.
     trace: list[int] = attrs.Factory(list)  # OpenTelemetry's, of the turn under way.
@@ -51,7 +56,7 @@ class Progress:
         return outcome
 
     def lasting(self) -> Json:
-        return {name: getattr(self, name) for name in ("memory", "answered", "usage_by_model", "model")}
+        return {name: getattr(self, name) for name in _LASTING}
 
     def for_a_new_run(self) -> Self:
         return type(self)(self.run_number, **self.lasting())
@@ -91,8 +96,13 @@ class Progress:
         added = {name: totals.get(name, 0) + count for name, count in usage.items()}
         self.usage_by_model = self.usage_by_model | {self.model: totals | added}
 
+    @property
+    def dispatched(self) -> list[Json]:
+        return self.open_calls[:1] if self.verdict else self.open_calls
+
     def dispatch(self, run_id: str) -> ToolDispatch:
-        return ToolDispatch("blocked", run_id, "tool.dispatch", "tools", {"calls": _copy(self.open_calls)})
+        asking = {name: self.verdict.get(name, "") for name in ("hook", "reason")}
+        return ToolDispatch("blocked", run_id, "tool.dispatch", "tools", {"calls": _copy(self.dispatched)}, **asking)
 
 
 def _shortened(request: Any, stored: list[Json]) -> tuple[Json, list[tuple[int, int]]]:

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any, Self, cast
 
-from rsshost.agent import driving, forking, settings, transcript
+from rsshost.agent import driving, forking, gate, settings, transcript
 from rsshost.agent.chatting import Chat
 from rsshost.agent.driving import Listener
 from rsshost.agent.json_text import encode
@@ -47,6 +47,7 @@ class Runner:
         metadata: Mapping[str, Any] | None = None,
         loop_policy: Policy | Path | None = None,
         session_policy: Policy | Path | None = None,
+        hooks: Mapping[str, Policy | Path] | None = None,
         decision_log: Path | None = None,
         read_only: bool = False,
     ) -> None:
@@ -69,6 +70,7 @@ class Runner:
         }
         loop = settings.policy("loop_policy", loop_policy, "agent/main.rss")
         session = settings.policy("session_policy", session_policy, "agent/session.rss")
+        hooks = gate.loaded(hooks, shared["config"])
         self._read_only = settings.flag("read_only", read_only)
 
         with ExitStack() as resources, as_runner_errors():
@@ -84,7 +86,10 @@ class Runner:
             shared["model"], window["system_prompt"] = row["model"], row["system_prompt"]
             self._telemetry = Telemetry(session_id, self._session.progress.trace)
             policies = Policies(loop, session, shared | turns, shared | window, log)
-            self._steps = Steps(self._session, policies, toolbox, self._telemetry)
+            own = gate.Gate(self._session, row, hooks, shared["config"], log)
+            if not read_only:
+                self.storage.guarded(own.remember_names)
+            self._steps = Steps(self._session, policies, own, toolbox, self._telemetry)
             self._stepper = Stepper(self._session, self._steps, self._telemetry, resources.pop_all())
         self._new_chat = partial(Chat, self._stepper, toolbox, tool_timeout_ms)
 
@@ -131,6 +136,10 @@ class Runner:
         if not isinstance(tool_call_id, str):
             raise Rejection("invalid_argument", f"tool_call_id must be a string, not {tool_call_id!r:.80}")
         return self._stepper.start(tool_call_id)
+
+    def grant(self, tool_call_id: str) -> AnyOutcome:
+        """Lets the call that a hook has asked about be run, by the next `chat` or by you."""
+        return self._stepper.step(self._steps.grant, tool_call_id)
 
     def finish(self) -> AnyOutcome:
         """Completes the run, once its turn has ended."""

@@ -31,6 +31,7 @@ from rsshost.storage.envelope import NoDatabase, Refusal
 from rsshost.storage.request import COMMANDS, Command, Settings
 from rsshost.storage.tables import COMPACTIONS, MESSAGES, PROGRESS, RUNS, SESSIONS
 
+_STORED_AS_THEY_ARE = "role", "content_json", "tool_call_id", "finish_reason", "before_json"
 _SETTINGS = Settings()
 
 T = TypeVar("T")
@@ -191,6 +192,10 @@ class Session:
         """What a copy of the session needs beyond its messages and summaries."""
         return self.progress.lasting() | {"generation": self._generation}
 
+    def named(self, message: Message, id: str) -> Message:
+        """A fork can start before a message with an id, so the message keeps what is known now."""
+        return attrs.evolve(message, id=id, before_json=encode(self.known(), "the run's progress")) if id else message
+
     def history(self) -> Json:
         """The generation, the checkpoint in force and the messages to send. Only what has changed is read again."""
         if not self._history:
@@ -231,11 +236,8 @@ class Session:
     def append(self, added: Iterable[Message]) -> None:
         live = self.history()["messages"]
         for message in added:
-            fields = {
-                name: getattr(message, name) for name in ("role", "content_json", "tool_call_id", "finish_reason")
-            }
+            fields = {name: getattr(message, name) for name in _STORED_AS_THEY_ARE}
             fields |= {"id": message.id or uuid4().hex, "metadata_json": encode(message.metadata, "the metadata")}
-            fields["before_json"] = encode(self.known(), "the run's progress") if message.id else ""
             self._write("message.append", CheckedAppend, session_id=self.id, run_id=self.run_id, **fields)
             self._history_through = self.last_ordinal = self.last_ordinal + 1
             shown = message.role, self.run_id, message.tool_call_id, message.content, message.metadata

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any, TypeVar
 
+from rsshost.agent.gate import Stopped
 from rsshost.agent.outcome import (
     AnyOutcome,
     Interrupted,
@@ -50,6 +51,7 @@ class Stepper:
 
         def write() -> T:
             self._store_results()
+            self.steps.gate.check_present()
             return self.session.step(partial(action, *arguments), (action, *arguments))
 
         return self._holding(write)
@@ -64,11 +66,12 @@ class Stepper:
         return self._holding(step)
 
     def pending(self) -> Pending | None:
-        if self.steps.is_stale and not self.is_closed:
+        if self.steps.is_stale and not self.is_closed and self.session.storage.mode != "read_only":
             self.step(self.steps.renew)
         return self.session.progress.as_of_now(self.session.pending)
 
     def start(self, call_id: str) -> bool:
+        self.pending()  # Puts a call to hooks that were not there when it was dispatched.
         return self.write(self.steps.start, call_id)
 
     def begin_chat(self, content: object, id: object) -> AnyOutcome:
@@ -165,7 +168,10 @@ class Stepper:
 
     def _attempt(self, action: Action, arguments: tuple[object, ...]) -> AnyOutcome | Past | None:
         try:
+            self.steps.gate.check_present()
             return action(*arguments)
+        except Stopped as stop:
+            return self.steps.fail(stop.code, stop.error)
         except (ScriptError, CompileError, BadDecision) as error:  # CompileError: it has no `run`.
             if not self.session.run_id:
                 raise Rejection("policy_error", str(error)) from None

@@ -5,17 +5,17 @@ module carries out their decisions, and keeps track of what is awaited and what 
 """
 
 import json
-import time
 from hashlib import sha256
 from typing import Any
 
 import attrs
 
 from rsshost.agent import intake, transcript
+from rsshost.agent.calls import Calls
+from rsshost.agent.gate import Gate, digest, enforced
 from rsshost.agent.messages import Message, stored_id
 from rsshost.agent.outcome import (
     AnyOutcome,
-    Interrupted,
     Note,
     Past,
     Pending,
@@ -38,12 +38,15 @@ MAX_PREPARATIONS = 1000  # For one call. It stops a policy that would say "conti
 
 
 class Steps:
-    def __init__(self, session: Session, policies: Policies, toolbox: Toolbox, telemetry: Telemetry) -> None:
+    def __init__(
+        self, session: Session, policies: Policies, gate: Gate, toolbox: Toolbox, telemetry: Telemetry
+    ) -> None:
         self._session = session
         self._policies = policies
         self._toolbox = toolbox
         self._telemetry = telemetry
-        self._settings = policies.settings()
+        self.gate, self.calls = gate, Calls(session, policies, gate, telemetry)
+        self._settings: Json = policies.settings() | ({"hooks": gate.digests} if gate.digests else {})
         self._settings_hash = sha256(f"{policies.script_hash} {json.dumps(self._settings)}".encode()).hexdigest()
 
     @property
@@ -55,12 +58,20 @@ class Steps:
         if id is not None:
             if not isinstance(id, str) or not id:
                 raise Rejection("invalid_message", f"id must be a string that is not empty, not {id!r:.80}")
-            message = attrs.evolve(message, id=stored_id(self._session.id, id))
+            message = self._session.named(message, stored_id(self._session.id, id))
             if stored := self._session.find_message(message.id):
                 return self._send_again(message, stored)
+        message, decision = self.gate.on_message(message)
+        unrecorded = [] if self._session.run_id else decision["events"]
+        if decision["kind"] == "deny":
+            return self._denied(decision, unrecorded)
         if not (awaited := self._session.pending):
             self._make_ready()
-        self._session.append([attrs.evolve(message, metadata={"interjected": True}) if awaited else message])
+        self._session.record(unrecorded)
+        enforced(decision)
+        self._session.append(
+            [attrs.evolve(message, metadata=message.metadata | ({"interjected": True} if awaited else {}))]
+        )
         if awaited and awaited.purpose == "reply":
             self._run.is_overtaken = True
         else:
@@ -75,7 +86,10 @@ class Steps:
         elif result is not None or (self._session.run_id and not self._session.suspended):
             if not self._session.run_id:  # The run that made the call was killed.
                 self._start_run()
-            return self._take_results(result) if isinstance(call, ToolDispatch) else self._take_reply(call, result)
+            if isinstance(call, ProviderCall):
+                return self._take_reply(call, result)
+            self.calls.take(result)
+            return self.calls.dispatch() or self._advance()
         elif self._session.run_id:
             return self.go_on()
         self._make_ready()
@@ -84,11 +98,13 @@ class Steps:
     def go_on(self) -> AnyOutcome:
         """What is awaited or, if nothing is, the next step."""
         awaited = self.renew()
-        return self._advance() if self.is_stale else awaited or self.resume(None)
+        return self._advance() if self.is_stale and awaited is self._session.pending else awaited or self.resume(None)
 
-    def renew(self) -> Pending | None:
+    def renew(self) -> AnyOutcome | None:
         """What is awaited. A stale call is made anew, if it stays of its kind: the old one's result may yet come."""
         call = self._session.pending
+        if isinstance(call, ToolDispatch) and self.is_stale:
+            return self.calls.dispatch() or self._advance()
         if call and self.is_stale and (decision := self._prepared_again(call)):
             self._note_settings()
             self._follow(decision)
@@ -98,9 +114,11 @@ class Steps:
     @property
     def is_stale(self) -> bool:
         """Whether the call that is out was made under other settings, or holds a message that is now withdrawn."""
+        if isinstance(self._session.pending, ToolDispatch):
+            return self.calls.is_unjudged
         made_under = self._run.settings_hash, self._run.withdrawals
         is_current = made_under == (self._settings_hash, self._session.withdrawals)
-        return isinstance(self._session.pending, ProviderCall) and not is_current
+        return isinstance(self._session.pending, ProviderCall) and not is_current and not self.gate.is_missing
 
     def as_asked(self, call: ProviderCall) -> Pending:
         """Only a suspended run stores its request, so one who watches a live run must have it made again."""
@@ -127,15 +145,10 @@ class Steps:
         return outcome
 
     def start(self, call_id: str) -> bool:
-        """Notes that a tool is about to run, so that no crash can make it run twice."""
-        run = self._run
-        if not isinstance(run.outcome, ToolDispatch):
-            return False
-        is_new = any(call["tool_call_id"] == call_id and not call.get("started") for call in run.open_calls)
-        if is_new:
-            run.mark_started(call_id)
-            run.outcome, run.outcome_at_ns = run.dispatch(run.outcome.run_id), time.time_ns()
-        return is_new
+        return self.calls.start(call_id)
+
+    def grant(self, call_id: object) -> ToolDispatch:
+        return self.calls.grant(call_id)
 
     def suspend(self) -> None:
         self._session.suspended = True
@@ -169,7 +182,7 @@ class Steps:
                 id = stored_id(self._session.id, id)
                 id = "" if id in ids or self._session.find_message(id) else id
                 ids.add(id)
-            self._session.append([attrs.evolve(message, metadata=metadata, id=id)])
+            self._session.append([self._session.named(attrs.evolve(message, metadata=metadata), id)])
         self._session.withdraw(withdrawn)
         self._run.answered = self._session.answered()
         self._run.outcome, self._run.text, self._run.finish_reason = None, "", ""
@@ -179,6 +192,16 @@ class Steps:
         outcome = Stop("failed", self._session.run_id, code=code, message=message, error=error)
         self._session.end_run("failed", {"error_code": code[:2000], "error_message": message[:2000], "error": error})
         return attrs.evolve(outcome, finish_reason=finish_reason)
+
+    def _denied(self, decision: Json, unrecorded: list[Json]) -> Past:
+        """Events need a run. If there is none, one is made for them that does nothing else."""
+        code, reason, session = "denied_by_hook", decision["reason"], self._session
+        outcome = Stop("rejected", session.run_id, code=code, message=reason, hook=decision["hook"], reason=reason)
+        if unrecorded:
+            self._start_run()
+            session.record(unrecorded)
+            self.fail(code, {"message": reason, "hook": decision["hook"]})
+        return Past(outcome)
 
     def _prepared_again(self, call: Pending) -> Json | None:
         seen = [each for each in self._session.history()["messages"] if each["ordinal"] <= self._run.reply_to]
@@ -194,12 +217,18 @@ class Steps:
     def _call(self, decision: Json) -> ProviderCall:
         purpose, request = decision["purpose"], decision["request"]
         request |= {} if purpose == "reply" else {"purpose": purpose}  # For a provider, which sees no more.
-        self._run.model = str(request.get("model", self._settings["model"]))
+        model = str(request.get("model", self._settings["model"]))
+        if chosen := enforced(self.gate.ask("before_model", purpose=purpose, model=model)).get("model"):
+            request["model"] = model = chosen
+        self._run.model = model
         self._run.withdrawals = self._session.withdrawals
         return ProviderCall("blocked", self._session.run_id, "provider.call", purpose, request)
 
     def _send_again(self, message: Message, stored: Json) -> AnyOutcome | Past:
-        if json.loads(stored["content_json"]) != message.content:
+        if (
+            json.loads(stored["content_json"]) != message.content
+            and digest(message.content) not in stored["metadata_json"]
+        ):
             raise Rejection("message_id_conflict", "a message with this id is stored already, with other content")
         with self._session.reading(snapshot=True) as db:
             own = transcript.own_outcome(db, self._session.id, stored["ordinal"], bool(self._session.pending))
@@ -212,22 +241,17 @@ class Steps:
         if not self._session.run_id:
             self._begin()
         elif not self._run.outcome:  # `extend` has added messages since the last step.
-            self._session.append(self._missing_results())
+            self._session.append(self.calls.missing_results())
 
     def _begin(self) -> None:
+        judged = self._run.dispatched if self._run.verdict else []
         self._session.progress = self._run.for_a_new_run()
         match self._policies.ask_loop(self._session, "start"):
             case {"kind": "rejected", "code": str(code), "message": str(message)}:
                 raise Rejection(code, message)
-        missing = self._missing_results()
+        missing = self.calls.missing_results()
         self._start_run()
-        self._session.append(missing)
-
-    def _missing_results(self) -> list[Message]:
-        decision = self._policies.ask_session(self._session, "recover")
-        if decision.get("kind") != "append":
-            raise BadDecision(self._policies.session, decision)
-        return self._policies.messages(decision, "messages")
+        self.calls.close_interrupted(missing, judged)
 
     def _start_run(self) -> None:
         self._session.start_run(self._settings["model"], self._policies.script_hash, json.dumps(self._settings))
@@ -260,22 +284,6 @@ class Steps:
                     return self._end(self._policies.session, decision)
         raise BadDecision(self._policies.session, decision)
 
-    def _take_results(self, given: object) -> AnyOutcome:
-        if isinstance(given, Note):
-            given = self._policies.note(self._session, given)
-        if not isinstance(given, Interrupted):
-            results = intake.tool_results(given, self._run.open_calls)
-        elif not (results := [each for each in self._missing_results() if each.tool_call_id == given.call_id]):
-            raise BadDecision(self._policies.session, f"no result for the interrupted call {given.call_id}")
-        self._telemetry.tools(self._run.open_calls, results, were_run=True)
-        return self._with_results(results)
-
-    def _with_results(self, results: list[Message]) -> AnyOutcome:
-        self._session.append(results)
-        answered = {result.tool_call_id for result in results}
-        self._run.open_calls = [call for call in self._run.open_calls if call["tool_call_id"] not in answered]
-        return self._run.dispatch(self._session.run_id) if self._run.open_calls else self._advance()
-
     def _take_reply(self, call: ProviderCall, given: object) -> AnyOutcome:
         session = self._session
         result, reply = intake.provider_result(given, session.has_call, f"{session.id} {session.last_ordinal}")
@@ -285,11 +293,26 @@ class Steps:
         if reply and "usage" in result["response"]:
             session.count(**result["response"]["usage"])
             self._run.add_usage(result["response"]["usage"])
+        heard = enforced(self._tell_hooks(call, result, reply))
+        if heard["kind"] == "retry":
+            return self._ask_again()
         decision = self._ask_session("provider_result", provider=result)
         refused = self._policies.messages(decision, "results")
         match decision:
             case {"kind": "pass", "error": error}:
+                if (
+                    result["ok"]
+                    and enforced(self._tell_hooks(call, {"ok": False, "error": error}, None))["kind"] == "retry"
+                ):
+                    return self._ask_again()
                 return self._follow_loop({"ok": False, "error": error}, None, [], retryable=decision.get("retryable"))
+            case {"kind": "pass"} if heard["kind"] == "deny" and reply:
+                self._keep(attrs.evolve(reply, metadata={"denied": True}), result)
+                (note,) = self._policies.note(session, Note("", "reply_denied", heard["reason"]))
+                session.append(
+                    [attrs.evolve(intake.user_message(note["content"]), metadata={"interjected": True, "denied": True})]
+                )
+                return self._ask_again()
             case {"kind": "pass"}:
                 return self._follow_loop(result, reply, refused, overtaken=self._run.is_overtaken)
             case {"kind": "continue"}:
@@ -302,6 +325,21 @@ class Steps:
                 self._session.append(refused)
                 return self._end(self._policies.session, decision, reply.finish_reason)
         return self._end(self._policies.session, decision)
+
+    def _tell_hooks(self, call: ProviderCall, result: Json, reply: Message | None) -> Json:
+        asked = {"purpose": call.purpose, "model": self._run.model}
+        if not result["ok"]:
+            return self.gate.ask("model_error", error=result["error"], **asked)
+        if not (reply and self.gate.names):  # The loop policy will fail a response that has no shape.
+            return {"kind": "allow"}
+        response, text = result["response"], "".join(part["text"] for part in reply.content if part["type"] == "text")
+        facts = {"tool_calls": len(response["tool_calls"]), "finish_reason": reply.finish_reason}
+        return self.gate.ask("after_model", text=text, usage=response.get("usage", {}), **facts, **asked)
+
+    def _ask_again(self) -> AnyOutcome:
+        """At a hook's word. It uses a turn, so that no hook can make a run endless."""
+        self._run.turn, self._run.retry_count = self._run.turn + 1, 0
+        return self._advance()
 
     def _follow_loop(self, result: Json, reply: Message | None, refused: list[Message], **more: object) -> AnyOutcome:
         decision = self._policies.ask_loop(self._session, "provider_result", provider=result, **more)
@@ -319,9 +357,8 @@ class Steps:
                 return Wait("wait", self._session.run_id, delay_ms=delay_ms)
             case {"kind": "blocked", "capability": "tool.dispatch", "turn": int()} if reply:
                 if calls := result["response"]["tool_calls"]:
-                    self._run.open_calls = calls
-                    self._telemetry.tools(calls, refused, were_run=False)
-                    return self._with_results(refused)
+                    self.calls.open(calls, refused)
+                    return self.calls.dispatch() or self._advance()
             case {"kind": "next.turn", "turn": int()}:
                 return self._advance()
         return self._end(self._policies.loop, decision)
@@ -331,8 +368,10 @@ class Steps:
         facts = replies.given({"reply_to": run.reply_to, "model": run.model, "usage": result["response"].get("usage")})
         self._session.append([attrs.evolve(reply, metadata=reply.metadata | facts)])
         self._session.count(turn_count=1)
-        self._telemetry.reply_kept(result["response"]["text"], result["response"]["tool_calls"])
-        run.answered, run.text, run.finish_reason = run.reply_to, result["response"]["text"], reply.finish_reason
+        run.answered, run.text, run.finish_reason = run.reply_to, "", ""
+        if not reply.metadata.get("denied"):
+            run.text, run.finish_reason = result["response"]["text"], reply.finish_reason
+            self._telemetry.reply_kept(run.text, result["response"]["tool_calls"])
 
     def _compact(self, plan: Json) -> Stop | None:
         """Gives an outcome only if the compaction fails the run."""

@@ -43,7 +43,9 @@ def own_outcome(db: Transaction, session_id: str, ordinal: int, is_awaited: bool
                 last_run = run_id
             if is_over := role == "assistant" and (is_followed or finish_reason == "refusal"):
                 break
-            is_last = not (metadata.get("paused") or any(part["type"] == "tool_call" for part in parts))
+            is_last = not (
+                metadata.get("paused") or metadata.get("denied") or any(part["type"] == "tool_call" for part in parts)
+            )
             if role == "assistant" and is_last and _last_seen(metadata, at) >= ordinal:
                 return Stop("turn.ended", run_id, text=messages.answer(parts), finish_reason=finish_reason)
     return _ending(db, last_run, is_over or (is_followed and is_awaited))

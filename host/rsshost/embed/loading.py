@@ -125,6 +125,8 @@ def bundled(name: str) -> "Path":
 
     folder = Path(*import_module("rsshost.rss").__path__)
     if not (folder / name).exists():
-        names = ", ".join(sorted(f"agent/{path.name}" for path in folder.glob("agent/*.rss")))
+        names = ", ".join(
+            sorted(f"{kind}/{path.name}" for kind in ("agent", "hooks") for path in folder.glob(f"{kind}/*.rss"))
+        )
         raise FileNotFoundError(f"no bundled file is named {name!r}; the policies are {names}")
     return folder / name

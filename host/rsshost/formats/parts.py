@@ -51,6 +51,7 @@ class PastMessage(Message):
     unseen: NotRequired[int]
     interjected: NotRequired[bool]
     paused: NotRequired[bool]
+    denied: NotRequired[bool]
     files_touched: NotRequired[list[str]]
 
 

@@ -55,6 +55,19 @@ def without_urls(text: str) -> str:
     return f"{' '.join(words)}://..." if "://" in text else text
 
 
+def named_hooks(written: list[str]) -> dict[str, str]:
+    """Each is `NAME=FILE`, or a file that gives it its name."""
+    hooks = {}
+    for each in written:
+        name, is_named, path = each.partition("=")
+        if not is_named or os.path.exists(each):
+            name, path = os.path.basename(each).removesuffix(".rss"), each
+        if name in hooks:
+            raise UsageError(f"two hooks are named {name!r}: give one another name, as NAME=FILE")
+        hooks[name] = path
+    return hooks
+
+
 def lacks_a_function(error: Exception) -> bool:
     from rsshost.syntax.errors import CompileError
 

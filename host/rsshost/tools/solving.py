@@ -14,6 +14,7 @@ from rsshost.solve.budget import PLANNED, Budget
 from rsshost.tools import declared
 from rsshost.tools.cases.case import Case
 from rsshost.tools.cases.reading import read_cases
+from rsshost.tools.cases.running import Policies
 from rsshost.tools.cases.selection import Selection
 from rsshost.tools.inputs import UsageError
 from rsshost.tools.style import brief, paint
@@ -99,7 +100,8 @@ def cases_for(policy: str, paths: list[str]) -> list[Case]:
     cases = [*filter(selection.takes, read_cases(paths))]
     if paths and not cases:
         raise UsageError(f"there are no cases for {os.path.basename(policy)} in {', '.join(paths)}")
-    return cases
+    policies = Policies(on_print=len)
+    return [policies.placed(policy, case) for case in cases]
 
 
 def input_of(case: Case) -> "Input":

@@ -19,7 +19,7 @@ def read(store: Storage, op: str, **payload: object) -> list[Row]:
 
 
 def sessions(store: Storage) -> Iterator[str]:
-    for row in _pages(store, "session.list", "after_cursor"):
+    for row in pages(store, "session.list", "after_cursor"):
         yield _heading(row["id"], *_summary(row))
 
 
@@ -29,12 +29,12 @@ def session(store: Storage, row: Row) -> Iterator[str]:
         yield "\nsystem prompt"
         yield from _body(row["system_prompt"])
     yield "\nmessages"
-    for message in _pages(store, "message.list", "after_ordinal", session_id=row["id"]):
+    for message in pages(store, "message.list", "after_ordinal", session_id=row["id"]):
         facts = message["role"], message["name"], message["tool_call_id"], _time(message["created_at_ms"])
         yield _heading(f"  #{message['ordinal']}", *facts, "[compacted]" * message["compacted"])
         yield from _body(_content(message["content_json"]))
     yield "\nruns"
-    for run in _pages(store, "run.list", "after_cursor", session_id=row["id"]):
+    for run in pages(store, "run.list", "after_cursor", session_id=row["id"]):
         facts = run["status"], run["model"], _time(run["created_at_ms"]), run["error_code"]
         yield _heading(f"  {run['id']}", *facts)
         yield from _body(run["error_message"])
@@ -50,7 +50,7 @@ def exported(store: Storage, row: Row) -> Iterator[str]:
     """A session with its messages, runs and summaries, as JSON. Its `messages` are what `Runner.extend` takes."""
     from rsshost.agent.transcript import history
 
-    runs = list(_pages(store, "run.list", "after_cursor", session_id=row["id"]))
+    runs = list(pages(store, "run.list", "after_cursor", session_id=row["id"]))
     try:
         with store.transaction(writes=False) as db:
             messages = history(db, row["id"])
@@ -61,7 +61,7 @@ def exported(store: Storage, row: Row) -> Iterator[str]:
     yield json.dumps(document, indent=2)
 
 
-def _pages(store: Storage, op: str, cursor: str, **payload: object) -> Iterator[Row]:
+def pages(store: Storage, op: str, cursor: str, **payload: object) -> Iterator[Row]:
     after = 0
     while True:
         page = checked(store.execute(op, payload | {cursor: after}))

@@ -5,9 +5,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define, evolve, frozen
 
 import rsshost
+from rsshost.embed.hooks import BLANK
 from rsshost.embed.recording import Results
 from rsshost.runtime.limits import Limits
 from rsshost.tools.cases.recognising import closest_key, is_header
@@ -38,6 +39,15 @@ class Header:
         return os.path.join(os.path.dirname(self.file), path.replace("\\", "/"))
 
 
+@define(eq=False, repr=False)
+class Session:
+    """Cases whose `state` follows from the decisions before them, as a hook's does."""
+
+    name: str
+    steps: list["Case"] = Factory(list)
+    states: dict[str, list[Any]] = Factory(dict)  # For each policy, the state before each step that it has come to.
+
+
 @define
 class Case:
     written: dict[str, Any]  # The case as it stands in its file.
@@ -48,6 +58,8 @@ class Case:
     arguments: list[Any]
     functions: Results
     limits: Limits | None
+    session: "Session | None" = None
+    step: int = 0  # Its index there.
 
     @classmethod
     def of(cls, written: Any, header: Header, line: int = 1, column: int = 0) -> "Case":
@@ -66,6 +78,10 @@ class Case:
         functions = header.functions | written["functions"] if "functions" in written else header.functions
         return cls(written, header, line, column, written.get("call", "run"), arguments, functions, limits)
 
+    def with_state(self, state: Any) -> "Case":
+        """A step's own `state`, if it has one, takes the place of what the steps before it left."""
+        return evolve(self, arguments=[BLANK | {"state": state} | self.context])
+
     @property
     def context(self) -> Any:
         """Its one argument, or else the list of them."""
@@ -73,6 +89,8 @@ class Case:
 
     @property
     def name(self) -> str:
+        if self.session:
+            return f"{self.session.name}, {self.written.get('name', f'step {self.step + 1}')}"
         return str(self.written.get("name", f"line {self.line}"))
 
     @property
@@ -80,7 +98,7 @@ class Case:
         return f"{self.header.file}:{self.line}"
 
     def title(self) -> str:
-        if "name" not in self.written:
+        if "name" not in self.written and not self.session:
             return paint(self.where, "bold")
         return f"{paint(cut(self.name, 200), 'bold')} {paint(f'({self.where})', 'dim')}"
 
@@ -103,6 +121,11 @@ class Case:
         with suppress(FileNotFoundError):
             return str(rsshost.bundled(name)) if in_package else path
         return path
+
+
+def state_after(step: Case, outcome: Any) -> Any:
+    """`step` has its state."""
+    return outcome.get("state", step.context["state"]) if type(outcome) is dict else step.context["state"]
 
 
 def _mistake(written: Any, header: Header) -> str | None:
@@ -134,6 +157,8 @@ def _mistake(written: Any, header: Header) -> str | None:
 
 def _mistake_in_a_key(key: str, written: dict[str, Any], header: Header, expects: bool) -> str | None:
     """Left alone, a typo would test something else, or `--update` would record whatever the policy gives."""
+    if key == "session":
+        return 'a step of a session cannot hold a "session"'
     if key == "cases":
         return 'a case cannot hold "cases"; give them a table of their own'
     known, kind = closest_key(key, _INPUTS if expects else _INPUTS + _EXPECTATIONS), type(written[key])

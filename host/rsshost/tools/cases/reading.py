@@ -4,16 +4,25 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from attrs import evolve
 
 from rsshost.tools.cases import logs
-from rsshost.tools.cases.case import CASE_KEYS, Case, Header, mistake_in_functions
+from rsshost.tools.cases.case import CASE_KEYS, Case, Header, Session, mistake_in_functions
 from rsshost.tools.cases.layout import members, skip_gap
 from rsshost.tools.cases.recognising import HEADER_KEYS, holds_cases, is_header
 from rsshost.tools.files import find_files
-from rsshost.tools.inputs import JSON_SUFFIXES, Document, UsageError, documents_in, name_of, read_lines, read_object
+from rsshost.tools.inputs import (
+    JSON_SUFFIXES,
+    Document,
+    UsageError,
+    documents_in,
+    merged,
+    name_of,
+    read_lines,
+    read_object,
+)
 from rsshost.tools.style import brief, paint
 
 Documents = Iterator[tuple[Header, Document]]
@@ -93,14 +102,47 @@ def cases_in(header: Header, document: Document, *, bare_contexts: bool = False)
         if not value:
             raise UsageError(f"{document.where}: the table has no cases")
     if type(value) is not list:
-        yield _case(value, header, line, start, bare_contexts)
+        yield from _cases(value, header, _Place(text, start, line, start), bare_contexts)
         return
-    counted_to = line_start = 0
-    for item, member in zip(value, members(text, start), strict=True):
+    for item, place in zip(value, _places(_Place(text, start, line, start), start), strict=True):
+        yield from _cases(item, header, place, bare_contexts)
+
+
+class _Place(NamedTuple):
+    text: str
+    offset: int
+    line: int
+    column: int
+
+
+def _places(known: _Place, opening: int) -> Iterator[_Place]:
+    """Of the items of an array that opens at or after a known place."""
+    text, counted_to, line, column = known
+    line_start = counted_to - column
+    for member in members(text, opening):
         line += text.count("\n", counted_to, member.start)
         line_start = text.rfind("\n", counted_to, member.start) + 1 or line_start
         counted_to = member.start
-        yield _case(item, header, line, member.start - line_start, bare_contexts)
+        yield _Place(text, member.start, line, member.start - line_start)
+
+
+def _cases(written: Any, header: Header, place: _Place, bare_contexts: bool) -> list[Case]:
+    """One case, or the steps of a session."""
+    if type(written) is not dict or type(written.get("session")) is not list or "context" in written:
+        return [_case(written, header, place.line, place.column, bare_contexts)]
+    where, steps = f"{header.file}:{place.line}", written["session"]
+    if not steps:
+        raise UsageError(f"{where}: the session has no steps")
+    own = _extended(header, {key: value for key, value in written.items() if key != "session"}, where)
+    header = evolve(own, base=merged(header.base or {}, own.base or {}) if own.base is not None else None)
+    session = Session(str(written.get("name", f"line {place.line}")))
+    opening = next(member.start for member in members(place.text, place.offset) if member.key == "session")
+    for index, (step, at) in enumerate(zip(steps, _places(place, opening), strict=True)):
+        case = evolve(_case(step, header, at.line, at.column, bare_contexts), session=session, step=index)
+        if case.function != "run" or type(case.context) is not dict:
+            raise UsageError(f'{case.where}: a step of a session needs a "context" that is an object')
+        session.steps.append(case)
+    return session.steps
 
 
 def _case(written: Any, header: Header, line: int, column: int, bare_contexts: bool) -> Case:

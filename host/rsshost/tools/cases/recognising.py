@@ -41,7 +41,12 @@ def holds_cases(first_document: Any, second_document: Any = None) -> bool:
 
 def _is_case_or_table(value: dict[str, Any]) -> bool:
     is_call = "call" in value and not value.keys().isdisjoint(("policy", "includes", "args"))
-    if is_call or any(key in value for key in _DISTINCTIVE_KEYS) or _has_a_whole_case(value):
+    if (
+        is_call
+        or (type(value.get("session")) is list and "policy" in value)
+        or any(key in value for key in _DISTINCTIVE_KEYS)
+        or _has_a_whole_case(value)
+    ):
         return True
     if any(_has_a_whole_case(row) for member in value.values() for row in _rows(member)):
         return True

@@ -14,7 +14,7 @@ from rsshost.embed.recording import RAISES, Results
 from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.source import read_file
 from rsshost.syntax.errors import CompileError
-from rsshost.tools.cases.case import Case
+from rsshost.tools.cases.case import Case, state_after
 from rsshost.tools.cases.reading import read_cases
 from rsshost.tools.inputs import UsageError, lacks_a_function
 
@@ -42,7 +42,21 @@ class Policies:
         self._remaining: dict[str, Iterator[Any]] = {}
 
     def decide(self, path: str, case: Case) -> Any:
-        return decide(self.ready(path, case), case)
+        if not case.session:
+            return decide(self.ready(path, case), case)
+        step = self.placed(path, case)
+        outcome = decide(self.ready(path, step), step)
+        case.session.states[path][case.step + 1 : case.step + 2] = [state_after(step, outcome)]
+        return outcome
+
+    def placed(self, path: str, case: Case) -> Case:
+        """The case with its whole context. For a step of a session, that may take running the steps before it."""
+        if not case.session:
+            return case
+        states = case.session.states.setdefault(path, [{}])
+        while len(states) <= case.step:
+            self.decide(path, case.session.steps[len(states) - 1])
+        return case.with_state(states[case.step])
 
     def ready(self, path: str, case: Case) -> Policy:
         """The policy, for one call."""

@@ -10,6 +10,7 @@
     {"finish": true}, {"cancel": true}           completes or cancels the run
     {"suspend": true}                            leaves the run for a later process, and stops
     {"start": "ID"}                              marks a tool call; run it only if the answer has "started": true
+    {"grant": "ID"}                              lets a call that a hook has asked about be started
     {"fork": "SESSION", "before": "ID"}          copies the session; `before` is optional
     {"pending": true}, {"history": true}, {"usage": true}, {"usage_by_model": true}, {"extend": [...]}
 
@@ -33,7 +34,7 @@ from rsshost.embed.loading import load
 from rsshost.formats.parts import Json
 from rsshost.formats.replies import http_failure
 from rsshost.tools import grants
-from rsshost.tools.inputs import UsageError, read_documents
+from rsshost.tools.inputs import UsageError, named_hooks, read_documents
 
 _NOT_SETTINGS = (
     "command",
@@ -70,9 +71,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--max-context-messages", metavar="N", type=int, help="messages in a request (4096)")
     group.add_argument("--max-turns", metavar="N", type=int, help="replies to one message (100)")
     group.add_argument("--max-retries", metavar="N", type=int, help="retries of a call (3)")
-    group.add_argument("--config", metavar="FILE", help="a JSON object that both policies get as `config`")
+    group.add_argument(
+        "--config",
+        metavar="FILE",
+        help="a JSON object that both policies get as `config`, with each hook's under its name",
+    )
     group.add_argument("--loop-policy", metavar="FILE", help="used in place of main.rss")
     group.add_argument("--session-policy", metavar="FILE", help="used in place of session.rss")
+    group.add_argument(
+        "--hook",
+        metavar="[NAME=]FILE",
+        action="append",
+        dest="hooks",
+        help="a hook, named after its file by default; repeat it for more",
+    )
+    group.add_argument("--no-hooks", action="store_const", const=[], dest="hooks", help="remove the session's hooks")
     group.add_argument("--read-only", action="store_true", help="only read, even if another runner has the session")
     group.add_argument("--decision-log", metavar="FILE", help="append every policy call to this file")
 
@@ -108,6 +121,8 @@ def main(args: argparse.Namespace) -> int:
 
 def _open(args: argparse.Namespace, settings: Json, granted: Json) -> Runner:
     own: Json = {name: load(settings[name], **granted) for name in settings.keys() & {"loop_policy", "session_policy"}}
+    if "hooks" in settings:
+        own["hooks"] = {name: load(path, **granted) for name, path in named_hooks(settings["hooks"]).items()}
     return Runner(args.database, args.session, **settings | own)
 
 
@@ -150,6 +165,9 @@ def _answer(runner: Runner, line: Any, api: ModuleType | None) -> Outcome | Json
             case {"start": call_id}:
                 _check_keys(line, "start")
                 return {"kind": "start", "started": runner.start(call_id)}
+            case {"grant": call_id}:
+                _check_keys(line, "grant")
+                return runner.grant(call_id)
             case {"fork": session_id}:
                 _check_keys(line, "fork", "before")
                 runner.fork(session_id, line.get("before"))

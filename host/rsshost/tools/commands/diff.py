@@ -2,11 +2,14 @@
 
 CASES are case files, folders of them, a runner's decision log, or JSON Lines of bare contexts; "-" is stdin.
 Recorded decisions are ignored. With no cases, it looks for contexts on which the two differ, or proves
-that there are none. The exit status is 1 if any decision changed.
+that there are none. Given a database, it puts each stored session to the two as hooks,
+or to NEW alone, and shows what would have been judged otherwise. It only reads the database.
+The exit status is 1 if any decision changed.
 
   rss diff old/agent/main.rss agent/main.rss
   rss diff old/agent/main.rss agent/main.rss cases
   zcat decisions.jsonl.gz | rss diff old.rss new.rss - --for main.rss
+  rss diff refunds.rss agent.db --config refunds.json
 """
 
 import argparse
@@ -15,12 +18,13 @@ import sys
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
 
+from rsshost.embed.loading import load
 from rsshost.tools import grants, solving
 from rsshost.tools.cases import selection
 from rsshost.tools.cases.reading import find_case_files, read_case_documents
 from rsshost.tools.cases.running import Policies
 from rsshost.tools.changes import detail_of, title_of
-from rsshost.tools.inputs import UsageError, policy_path
+from rsshost.tools.inputs import UsageError, policy_path, read_object
 from rsshost.tools.replay import Changes, Replay, usable_cores
 from rsshost.tools.style import counted, paint, say
 
@@ -29,6 +33,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("old", metavar="OLD", type=policy_path, help="the policy as it was")
     parser.add_argument("new", metavar="NEW", type=policy_path, help="the policy as it is")
     parser.add_argument("cases", metavar="CASES", nargs="*", help="files or folders")
+    parser.add_argument(
+        "--config", metavar="FILE", help="for a database, the hook's own config (default: as its runs had it)"
+    )
     solving.add_seconds(parser)
     selection.add_options(parser)
     parser.add_argument("-j", "--jobs", type=int, metavar="N", help="the number of processes (default: one a core)")
@@ -36,6 +43,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    paths: list[str] = [args.old, args.new, *args.cases]
+    if len(paths) <= 3 and _is_database(paths[-1]):
+        return _on_a_database(paths[:-1], paths[-1], args)
+    if args.config:
+        raise UsageError("--config applies to a database, and none was given")
     if not args.cases:
         return _on_every_context(args)
     jobs = usable_cores() if args.jobs is None else args.jobs
@@ -57,12 +69,38 @@ def main(args: argparse.Namespace) -> int:
     if not changes.cases:
         say(chosen.none_found())
         return 1
-    for title, group in sorted(changes.groups.items(), key=lambda item: (-item[1].count, item[0])):
-        say(f"{paint(title, 'yellow')}: {counted(group.count, 'case')}")
-        say(*(f"  {line}" for line in group.example), "")
-    changed = sum(group.count for group in changes.groups.values())
+    changed = _show(changes, "case")
     summary = f"{changed:,} of {counted(changes.cases, 'decision')} changed"
     say(paint(summary, "bold") + f" ({chosen.left_out()})" * bool(chosen.others))
+    return 1 if changed else 0
+
+
+def _show(changes: Changes, noun: str) -> int:
+    for title, group in sorted(changes.groups.items(), key=lambda item: (-item[1].count, item[0])):
+        say(f"{paint(title, 'yellow')}: {counted(group.count, noun)}")
+        say(*(f"  {line}" for line in group.example), "")
+    return sum(group.count for group in changes.groups.values())
+
+
+def _is_database(location: str) -> bool:
+    if not os.path.isfile(location):
+        return "://" in location
+    with open(location, "rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
+def _on_a_database(hooks: list[str], database: str, args: argparse.Namespace) -> int:
+    from rsshost.tools import hindsight
+
+    config = read_object(args.config, "--config") if args.config else None
+    with grants.Granted(args) as options:
+        changes, sessions = hindsight.compare(
+            [load(path, on_print=_ignore, **options) for path in hooks], config, database
+        )
+    changed = _show(changes, "time")
+    say(
+        paint(f"{changed:,} of {counted(changes.cases, 'decision')} changed, in {counted(sessions, 'session')}", "bold")
+    )
     return 1 if changed else 0
 
 

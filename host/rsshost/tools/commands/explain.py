@@ -46,6 +46,7 @@ def main(args: argparse.Namespace) -> int:
         case.arguments[:1] = [merged(read_object(args.base, "--base"), each) for each in case.arguments[:1]]
     limits = case.limits or rsshost.Limits()
     with grants.Granted(args) as options:
+        case = Policies(on_print=_ignore, **options).placed(args.policy, case)
         brief_run = evolve(case, limits=limits._replace(steps=min(limits.steps, ENDLESS_STEPS)))
         # A second run would call the real host again, and repeat what that does.
         may_repeat = not (args.functions or args.storage)
@@ -94,6 +95,8 @@ def _named_case(policy: str, path: str, text: str) -> Case:
     names: list[str] = []
     for case in filter(selection.takes, read_cases([path])):
         if case.name == text:
+            return case
+        if case.session and case.session.name == text and case is case.session.steps[-1]:
             return case
         names = [*names[:5], case.name]
     if len(names) == 1:

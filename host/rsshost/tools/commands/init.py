@@ -1,9 +1,11 @@
 """Copy the shipped policies, their library and some starter cases into a folder to edit.
 
+With --hook, it copies only that hook and its cases. `--hook new` is a small one to start from.
 A file that is already there is kept as it is.
 
   rss init policies
   rss test policies/cases
+  rss init --hook spending hooks
 """
 
 import argparse
@@ -19,32 +21,44 @@ from rsshost.tools.style import counted, paint
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", type=Path, help="the folder, which is made if need be")
+    hooks = sorted(
+        each.name.removesuffix(".rss")
+        for each in (files("rsshost.rss") / "hooks").iterdir()
+        if each.name.endswith(".rss")
+    )
+    parser.add_argument("--hook", metavar="NAME", choices=hooks, help=f"one of {', '.join(hooks)}")
 
 
 def main(args: argparse.Namespace) -> int:
     folder = args.folder
-    created = 0
-    for origin in files("rsshost.rss"), files("rsshost.tools") / "starter":
-        for path, content in _contents(origin, folder):
-            if _create(path, content):
-                created += 1
-            else:
-                print(paint(f"kept {path}", "yellow"))
+    shipped, created = files("rsshost.rss"), 0
+    if args.hook:
+        copies = [each for each in _contents(shipped / "hooks", folder, ".rss", ".json") if each[0].stem == args.hook]
+    else:
+        copies = [*_contents(shipped, folder, ".rss"), *_contents(files("rsshost.tools") / "starter", folder, ".json")]
+    for path, content in copies:
+        if _create(path, content):
+            created += 1
+        else:
+            print(paint(f"kept {path}", "yellow"))
 
     def inside(name: str) -> str:
         return paint(shlex.quote(str(folder / name)))
 
     print(paint(f"created {counted(created, 'file')} in {folder}. Try:"))
-    print(f"  rss test {inside('cases')}")
-    print(f"  rss explain {inside('agent/main.rss')} {inside('contexts/loop.json')}")
+    if args.hook:
+        print(f"  rss test {inside(f'{args.hook}.json')} --coverage")
+    else:
+        print(f"  rss test {inside('cases')}")
+        print(f"  rss explain {inside('agent/main.rss')} {inside('contexts/loop.json')}")
     return 0
 
 
-def _contents(origin: Traversable, target: Path) -> Iterator[tuple[Path, bytes]]:
+def _contents(origin: Traversable, target: Path, *suffixes: str) -> Iterator[tuple[Path, bytes]]:
     for entry in sorted(origin.iterdir(), key=lambda entry: entry.name):
         if entry.is_dir():
-            yield from _contents(entry, target / entry.name)
-        elif entry.name.endswith((".rss", ".json")):
+            yield from _contents(entry, target / entry.name, *suffixes)
+        elif entry.name.endswith(suffixes):
             yield target / entry.name, entry.read_bytes()
 
 

@@ -18,7 +18,7 @@ from rsshost.solve.budget import Budget
 from rsshost.solve.mutants import Baseline, Mutant, Switchable, mutants_of
 from rsshost.tools import solving
 from rsshost.tools.cases.adding import NewCase, add_cases, cases_there
-from rsshost.tools.cases.case import Case
+from rsshost.tools.cases.case import Case, Session, state_after
 from rsshost.tools.cases.judging import faults, passes
 from rsshost.tools.changes import detail_of, label_of, title_of
 from rsshost.tools.commands.test import percent
@@ -89,14 +89,30 @@ def main(args: argparse.Namespace) -> int:
 def _unnoticed(
     mutants: list[Mutant], build: Switchable, baselines: list[tuple[Case, Baseline]], budget: Budget
 ) -> Iterator[Mutant]:
-    ordered = sorted(baselines, key=lambda pair: pair[1].steps)
+    """A session is tried whole, since a change to its state may show only at a later step."""
+    sessions: dict[Session | int, list[tuple[Case, Baseline]]] = {}
+    for at, (case, baseline) in enumerate(baselines):
+        sessions.setdefault(case.session or at, []).append((case, baseline))
+    ordered = sorted(sessions.values(), key=lambda steps: sum(baseline.steps for _, baseline in steps))
     for mutant in mutants:
-        for at, (case, baseline) in enumerate(ordered):
-            if mutant in baseline.reached and not passes(case, build.outcome(mutant, baseline, budget)):
+        for at, steps in enumerate(ordered):
+            if any(mutant in baseline.reached for _, baseline in steps) and _notices(steps, mutant, build, budget):
                 ordered.insert(0, ordered.pop(at))  # The next change is nearby, so this case may notice it too.
                 break
         else:
             yield mutant
+
+
+def _notices(steps: list[tuple[Case, Baseline]], mutant: Mutant, build: Switchable, budget: Budget) -> bool:
+    state: Any = {}
+    for case, baseline in steps:
+        if case.session:
+            case = case.session.steps[case.step].with_state(state)
+            baseline = baseline._replace(input=solving.input_of(case))
+        if not passes(case, outcome := build.outcome(mutant, baseline, budget)):
+            return True
+        state = state_after(case, outcome) if case.session else state
+    return False
 
 
 def _change(mutant: Mutant) -> str:
