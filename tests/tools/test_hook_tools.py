@@ -58,17 +58,37 @@ def test_a_wrong_session_is_named(rss, steps, cause):
     assert status == 2 and cause in output
 
 
+@pytest.mark.parametrize(
+    ("context", "cause"),
+    [
+        ({"event": "before_tol"}, "before_tol"),
+        ({"event": "before_tool", "txt": ""}, "`txt`"),
+        ({"event": "after_tool"}, "does not fit"),
+    ],
+)
+def test_a_step_that_no_runner_would_take_fails(rss, context, cause):
+    write("no.rss", 'pub fn run(context: map) -> map { { kind: "deny" } }')
+    step = {"context": context, "includes": {"kind": "deny"}}
+    status, output = rss("test", write("s.json", {"policy": "no.rss", "session": [step]}))
+    assert status == 1 and cause in output
+
+
 def test_diff_tells_what_a_hook_would_have_denied_in_a_database(rss, session):
     for name in "ann", "bob":
-        replies = iter([calls(*(call(id, "refund", '{"amount": 300.0}') for id in "ab")), says("Done.")])
+        replies = iter(
+            [calls(*(call(id, "refund", '{"amount": 300.0}') for id in "ab"), call("c", "refund", "{")), says("Done.")]
+        )
         with open_runner("a.db", name, config={"new": {"most": 1000}}) as runner:
             runner.chat("Go.", lambda _, replies=replies: next(replies), {"refund": dict})
     before = Path("a.db").read_bytes()
     assert rss("diff", "new.rss", "a.db") == (0, "0 of 18 decisions changed, in 2 sessions\n")
     status, output = rss("diff", "new.rss", "a.db", "--config", write("c.json", {"most": 500}))
-    assert status == 1 and "before_tool refund: allow -> deny: 2 times" in output and "bob #4" in output
+    assert status == 1 and "before_tool refund: allow -> deny: 2 times" in output and "bob #5" in output
     write("lax.rss", Path("new.rss").read_text().replace("spent + amount", "spent"))
     assert "deny -> allow: 2 times" in rss("diff", "new.rss", "lax.rss", "a.db", "--config", "c.json")[1]
+    write("strict.rss", Path("new.rss").read_text().replace("spent + amount", "9999"))
+    assert "allow -> deny: 2 times" in rss("diff", "new.rss", "strict.rss", "a.db")[1]  # With the old name's config.
+    assert "give --config" in rss("diff", "lax.rss", "strict.rss", "a.db")[1]
     assert Path("a.db").read_bytes() == before
 
 

@@ -30,7 +30,7 @@ class Calls:
 
     def open(self, calls: list[Json], refused: list[Message]) -> None:
         self.session.progress.open_calls, self.session.progress.verdict = calls, {}
-        self._store(refused, were_run=False)
+        self._store([attrs.evolve(each, metadata=each.metadata | {"refused": True}) for each in refused], False)
 
     def dispatch(self) -> ToolDispatch | None:
         """With hooks, only the first call that they let through. None once every call has its result."""

@@ -73,7 +73,7 @@ class Hooks:
                 decision = self._call(name, policy, context) if self._call else policy.run(context)
                 if decision == _ALLOW:
                     continue
-                _check(decision, context)
+                check(decision, context)
             except Exception as error:  # Whatever went wrong, it lets nothing through.
                 decision = {"kind": "stop", "reason": f"The hook {name} failed: {error}", "code": "policy_error"}
             if _add(combined, name, decision, context, states):
@@ -81,7 +81,7 @@ class Hooks:
         return combined
 
 
-def _check(decision: "Any", context: "Json") -> None:
+def check(decision: "Any", context: "Json") -> None:
     if type(decision) is not dict:
         raise BadHook(f"its decision is {decision!r:.80}, and not a map")
     _, kinds, replaceable = EVENTS[event := context["event"]]

@@ -10,6 +10,7 @@ from rsshost.embed.policy import Policy
 from rsshost.formats.parts import Json
 from rsshost.storage import Storage
 from rsshost.tools import transcript
+from rsshost.tools.inputs import UsageError
 from rsshost.tools.replay import Changes, Group
 from rsshost.tools.style import brief, paint
 
@@ -18,21 +19,24 @@ SHOWN = 5  # Examples of each kind of change.
 
 def compare(policies: list[Policy], config: Json | None, database: str) -> tuple[Changes, int]:
     """Also gives the number of sessions. With one policy, the other side allows everything."""
-    name = os.path.basename(policies[-1].path).removesuffix(".rss")
+    names = [os.path.basename(policy.path).removesuffix(".rss") for policy in reversed(policies)]
     changes, sessions = Changes(), 0
     with Storage(database, mode="read_only") as store:
         for session in transcript.pages(store, "session.list", "after_cursor"):
             sessions += 1
-            own = _last_config(store, session["id"]).get(name, {}) if config is None else config
-            sides = [_Side(Hooks({name: policy}, {name: own})) for policy in policies]
+            stored = _last_config(store, session["id"])
+            own = next((stored[name] for name in names if name in stored), None) if config is None else config
+            sides = [_Side(Hooks({names[0]: policy}, {names[0]: own or {}})) for policy in policies]
             for ordinal, event, fields in _events(store, session):
                 *old, new = (side.decide(ordinal, event, fields) for side in sides)
                 changes.cases += 1
+                if own is None and new and new[0] == "stop" and old == [new] and ordinal == 1:
+                    raise UsageError(f"both versions stop {session['id']} at once, so give --config: {new[1]}")
                 if (was := old[0] if old else ("allow", "")) and new and was != new:
                     about = " ".join(filter(None, [event, fields.get("tool")]))
                     group = changes.groups.setdefault(f"{about}: {was[0]} -> {new[0]}", Group(0, 0, []))
                     group.count += 1
-                    seen = brief(fields.get("arguments") or fields.get("text", ""), 100)
+                    seen = brief(fields.get("arguments", fields.get("text", "")), 100)
                     line = f"{session['id']} #{ordinal} {seen} {new[1] or was[1]}"
                     group.example += [paint(line)] * (group.count <= SHOWN)
     return changes, sessions
@@ -94,6 +98,8 @@ def _events(store: Storage, session: Json) -> Iterator[tuple[int, str, Json]]:
             yield ordinal, "user_message", now | {"text": messages.text_in(parts)}
         for part in parts:
             if part["type"] == "tool_result" and (call := calls.pop(part["tool_call_id"], None)):
+                if metadata.get("refused"):
+                    continue
                 yield ordinal, "before_tool", before | call
                 if not metadata.get("denied"):
                     yield (
