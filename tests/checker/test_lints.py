@@ -74,6 +74,11 @@ def inside(body):
         ("overwritten-variable", "for i in 0..2 { for i in 0..2 { } }", "for i in 0..2 { for j in 0..2 { } }"),
         ("overwritten-variable", "for i in 0..2 { let i = 5;}", "if c { let n = 1; } else { let n = 2; } n;"),
         ("overwritten-variable", "if c { let x = 0.5; } x;", "if c { let x = 0.5; } x = 1.5; x;"),
+        (
+            "bare-entry",
+            "let why = 1; let d = {kind: 1, why}; d;",
+            "let why = 1; let d = {kind: 1, why: why}; d; {1, 2};",
+        ),
         ("null-in-map", "{a: null};", "struct S { a: int? } let t: S = {a: null}; m.a = null; [null];"),
         ("int-division", "call.cost / 3;", "call.cost / 3.0; x / 3; call.cost / x; call.cost / call.cost;"),
         ("int-division", "let y: float = m.a; xs.length / y;", "let y = read::float(m, s); xs.length / y;"),

@@ -103,7 +103,9 @@ def habits(random):
     steps = _spelled(random, " ".join("T" * random.randint(1, 4)), 4)
     returned = random.choice(["[n, x, s]", "[out, seen]", "[out, words, one, counts]", "[{ s: s, seen: seen }, n]"])
     source = f"""{HELPERS}
-        pub fn run(c: Context) -> array {{
+        // The host checks only the type of `run`, and the optimiser must also meet values that contradict theirs.
+        pub fn run(context: map) -> array {{ let c: Context = context; work(c) }}
+        fn work(c: Context) -> array {{
             let rows: [Row] = c.rows; let xs: [int] = c.xs; let long: string = c.long;
             let mut one: Row = c.one; let mut words: [string] = c.words; let mut counts: map<int> = c.counts;
             let sums: map<int> = counts.copy();

@@ -188,9 +188,9 @@ def test_a_key_error_of_the_hosts_own_stays_one(load_source):
 @pytest.mark.parametrize("surprise", [[1], {"a": [2]}, (3,)], ids=repr)
 def test_a_collection_in_a_field_declared_a_string_is_still_copied(load, surprise):
     policy = load("""struct Row { id: string }
-        pub fn run(rows: [Row]) -> array {
+        pub fn ids(rows: [Row]) -> array {
             let mut out: array = []; for i in 0..rows.length { out[i] = { id: rows[i].copy().id }; } out }""")
     context = [{"id": "a"}, {"id": surprise}]
-    result = policy.run(context)
+    result = policy.call("ids", context)
     assert result == [{"id": "a"}, {"id": list(surprise) if type(surprise) is tuple else surprise}]
     assert set(collections_in(result)).isdisjoint(collections_in(context))

@@ -1,6 +1,7 @@
 """No context may contradict what is proved of a generated program. `RSS_SOLVED_PROGRAMS=200` tries more."""
 
 import os
+from collections import Counter
 from random import Random
 
 import pytest
@@ -11,6 +12,7 @@ from rsshost.solve.subject import Subject
 from rsshost.solve.symbolic.operators import MODELS
 from tests.differential.outcomes import save
 from tests.differential.programs import generate
+from tests.solve import planted
 from tests.solve.support import contradictions
 
 
@@ -22,6 +24,11 @@ def test_what_really_happens_is_never_held_impossible(seed, tmp_path):
     except CompileError:
         pytest.skip("the checker refuses this program")
     assert [*contradictions(subject, case.contexts)] == []
+
+
+def test_no_planted_witness_is_denied(tmp_path):
+    verdicts = Counter(planted.verdict(seed, tmp_path) for seed in range(0, 300, 7))
+    assert not verdicts["false"] and verdicts["refuted"] > 15
 
 
 def test_a_wrong_model_would_be_noticed(tmp_path, monkeypatch):

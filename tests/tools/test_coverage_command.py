@@ -39,7 +39,7 @@ def policy(rss):
 
 def test_the_shipped_policies_are_fully_covered(rss, monkeypatch):
     monkeypatch.chdir(ROOT)
-    status, output = rss("test", "fixtures/golden", "--fail-under", "100")
+    status, output = rss("test", "fixtures/golden", "rss/hooks", "--fail-under", "100")
     assert status == 0, output
     for path in Path("rss").rglob("*.rss"):
         assert (f"\n{path} " in output) == (path.parent.name not in ("std", "rules"))

@@ -27,6 +27,7 @@ pub fn run(context: Context) -> map {
     else => { { kind: "allow" } }
 }
 """
+INTEGER = {"type": "integer", "minimum": -(2**63), "maximum": 2**63 - 1}
 LIMIT = 'use std::read;\npub fn run(context: map) -> map { { allowed: read::int_or(context, "n", 3) >= 10 } }'
 SUM = """use std::read;
 pub fn run(context: map) -> map {
@@ -208,8 +209,8 @@ def test_a_schema_from_reads(rss):
     tags = {"type": "array", "items": {"type": "string", "examples": ["admin"]}, "default": []}
     assert schema["required"] == ["size"]
     assert schema["properties"] == {
-        "most": {"type": "integer", "default": 25},
-        "size": {"type": "integer"},
+        "most": INTEGER | {"default": 25},
+        "size": INTEGER,
         "user": {"type": "object", "properties": {"tags": tags}, "default": {}},
         "open": {"type": "boolean", "default": True},
     }
@@ -284,10 +285,16 @@ def test_a_declared_field_is_absent_if_the_policy_or_a_case_says_so(read, cases,
     assert rss("prove", "p.rss", "r.rss", *cases) == (1, "refuted  named\n  context: {}\n  decision: true\n")
 
 
-def test_nothing_is_proved_of_a_policy_that_always_fails(rss):
-    write("r.rss", "pub fn never(context: map, decision: map) -> bool { false }")
-    output = rss("prove", write("p.rss", "pub fn run(c: map) -> map { assert(false); {} }"), "r.rss", "--seconds", 1)[1]
-    assert output.startswith("unknown  never: the policy fails on every context")
+def test_a_schema_takes_the_cases_and_follows_a_recursive_struct(rss):
+    source = """use std::read; struct Node { size: int, next: Node?, kids: [Node] }
+        struct Context { root: Node, extra: map }
+        pub fn run(c: Context) -> int { c.root.size + read::int(c.extra, "n") }"""
+    root = {"size": 1, "kids": [{"size": 2, "kids": [], "next": None}]}
+    write("c.json", {"context": (context := {"root": root, "extra": {"n": "none"}})})
+    validator = jsonschema.Draft202012Validator(json.loads(rss("schema", write("p.rss", source), "c.json")[1]))
+    assert validator.is_valid(context)
+    for wrong in {"kids": [{"size": "2", "kids": []}]}, {"next": {"size": 2**63, "kids": []}}:
+        assert not validator.is_valid(context | {"root": root | wrong})
 
 
 def test_a_schema_takes_types_from_lets_and_values_from_tables_but_no_default_from_another_field(rss):
@@ -304,8 +311,8 @@ def test_a_schema_takes_types_from_lets_and_values_from_tables_but_no_default_fr
     assert schema["properties"] == {
         "tags": {"type": "array", "items": {"type": "string"}},
         "model": {"type": "string", "examples": ["small", "large"]},
-        "now": {"type": "integer"},
-        "last": {"type": ["integer", "null"]},
+        "now": INTEGER,
+        "last": INTEGER | {"type": ["integer", "null"]},
     }
 
 

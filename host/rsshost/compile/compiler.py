@@ -4,6 +4,7 @@ import ast
 from collections.abc import Callable, Collection, Sequence
 from types import CodeType
 
+from rsshost.checker.contexts import context_table
 from rsshost.checker.program import Program
 from rsshost.compile import metering
 from rsshost.compile.copy_on_write import copy_on_write
@@ -84,6 +85,7 @@ def _finish(
         code=code,
         top_level=emitter.name_of(lowered.top_level),
         entries={name: (emitter.name_of(entry), len(entry.parameters)) for name, entry in lowered.entries.items()},
+        context=context_table(program),
         builtins={name: builtin.name for builtin, name in emitter.builtins.items()},
         statics=lowered.statics,
         sites=[[(name, sources[span.source], span.start, span.end) for name, span in site] for site in emitter.sites],

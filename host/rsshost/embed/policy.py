@@ -8,6 +8,7 @@ from rsshost.runtime import namespace
 from rsshost.runtime.builtins.registry import find
 from rsshost.runtime.collections import missing
 from rsshost.runtime.compiled import Compiled
+from rsshost.runtime.declared import holding
 from rsshost.runtime.errors import Frame, LimitError, ScriptError
 from rsshost.runtime.limits import SHORT, SMALL, Limits, meter_class
 from rsshost.runtime.source import Source, Span
@@ -46,6 +47,8 @@ class Policy:
         for code in compiled.code:
             exec(code, self._globals)
         self._entries = {(name, arity): self._globals[code] for name, (code, arity) in compiled.entries.items()}
+        if compiled.context:
+            self._entries["run", 1] = holding(compiled.context, self._entries["run", 1])
         self._run: Callable[[object], Value] | None = self._entries.get(("run", 1))
         try:
             with Recording({name: [] for name in host.supplied}) as self._top_level_results:

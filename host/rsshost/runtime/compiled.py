@@ -8,6 +8,7 @@ Compiled = namedtuple(
         "code",  # a list; run in turn, its members define the functions
         "top_level",  # the name of the function that runs the top level
         "entries",  # for each `pub fn` of the root: the name of its Python function, and its count of parameters
+        "context",  # the table of the types in the context of `run`, if they say anything of its members
         "builtins",  # for each name by which the code calls a builtin, that builtin's own
         "statics",  # how many the code uses
         "sites",  # for each line of the code, from 1: (function, source index, start, end) of each RSS frame

@@ -76,6 +76,13 @@ class Key:
         return False
 
 
+class Misfit:
+    """Stands in a context for a value that contradicts its declared type."""
+
+    def __init__(self, message: str) -> None:
+        self.message = message
+
+
 def to_key(value: Value) -> Value:
     """A plain value as a dict holds it for a key."""
     kind = type(value)
@@ -124,6 +131,8 @@ def _plain_copy(value: object) -> Value:
         return list(value)
     if isinstance(value, dict):
         return dict(value)
+    if type(value) is Misfit:
+        raise ScriptError("type_mismatch", value.message)
     raise ScriptError("invalid_value", f"a Python {type(value).__name__} is not an RSS value")
 
 

@@ -17,6 +17,8 @@ class Clock:
     on_work: Callable[[float], object] = bool
     # Why the work was stopped before its count was done, if it was.
     stopped: str = ""
+    # Ends work that cannot look at the clock.
+    on_stop: Callable[[], object] = bool
 
 
 @define
@@ -42,6 +44,7 @@ class Budget:
 
     def stop(self, reason: str) -> None:
         self.clock.stopped = self.clock.stopped or reason
+        self.clock.on_stop()
 
     def __bool__(self) -> bool:
         if monotonic() > self.clock.deadline:

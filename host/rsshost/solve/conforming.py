@@ -61,8 +61,9 @@ def lengths_of(shape: Shape) -> tuple[int, float]:
     return len(shape.parts) - 1 if shape.form == "list" else 0, float("inf")
 
 
-def conformed(value: Any, shape: Shape, widen: bool = False, room: int = 50) -> Any:
-    """What does not fit the type is replaced by the plainest that does. `widen` writes an int as the float wanted."""
+def conformed(value: Any, shape: Shape, widen: bool = False, fill: bool = True, room: int = 50) -> Any:
+    """What does not fit the type is replaced by the plainest that does. `widen` writes an int as the float wanted,
+    and `fill` adds the required fields that are absent."""
     kind, kinds = type(value), kinds_of(shape)
     if kind not in kinds:
         kind = type(None) if type(None) in kinds or not kinds else kinds[0]
@@ -70,11 +71,13 @@ def conformed(value: Any, shape: Shape, widen: bool = False, room: int = 50) -> 
     if kind not in (list, dict) or shape is UNKNOWN or shape is PLAIN.get(shape.kind) or not room:
         return float(value) if widen and kind is int and shape.kind == "float" else value
     if kind is dict:
-        value = _required_fields(shape) | value
-        return {key: conformed(member, member_shape(shape, key), widen, room - 1) for key, member in value.items()}
+        value = _required_fields(shape) | value if fill else value
+        return {
+            key: conformed(member, member_shape(shape, key), widen, fill, room - 1) for key, member in value.items()
+        }
     least, most = lengths_of(shape)
     items = [*value, *[None] * (least - len(value))][: int(min(most, max(least, len(value))))]
-    return [conformed(item, member_shape(shape, at), widen, room - 1) for at, item in enumerate(items)]
+    return [conformed(item, member_shape(shape, at), widen, fill, room - 1) for at, item in enumerate(items)]
 
 
 @cache

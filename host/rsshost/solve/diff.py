@@ -23,7 +23,9 @@ class Change(NamedTuple):
     new: Outcome
 
 
-def diff(old: Subject, new: Subject, title: Title, budget: Budget) -> tuple[list[Change], Answer]:
+def diff(
+    old: Subject, new: Subject, title: Title, cases: Sequence[Input], budget: Budget
+) -> tuple[list[Change], Answer]:
     """One change for each title that was found. With none, the answer says how sure it is that there are none."""
 
     def change_in(builds: Sequence[Build], given: Input) -> Change:
@@ -56,10 +58,13 @@ def diff(old: Subject, new: Subject, title: Title, budget: Budget) -> tuple[list
     if (answer := solver.always(differ, confirm, budget.part(0.25, at_most=4))).verdict == "proved":
         return [], answer
     search = Search([old, new], trial, budget)
+    for case in cases:
+        search.add_case(case, budget)
     for is_last in False, True:
         if answer.input:
             search.offer(answer.input, budget)
         search.run(budget.part(0.5), patience=0.5 if answer.input else budget.left / 8)
+        search.stretch(budget.part(0.2, at_most=1))
         found = sorted(feature for feature in search.found if type(feature) is tuple)[:MAX_GROUPS]
         if found or is_last or (answer := solver.within_bounds(differ, confirm, budget.part(0.9))).verdict != "refuted":
             break

@@ -46,7 +46,7 @@ class _Explorer:
         self._probes = {node: at for at, node in enumerate(dict.fromkeys(branch.node for branch in branches))}
         self._marks = {branch: mark_of(self._probes[branch.node], branch.outcome) for branch in branches}
         self._search = Search([subject], failures, budget, [*self._probes])
-        self._solver = Solver(subject.context_shape, subject.hosts)
+        self._solver = Solver(subject.context_shape, subject.hosts, self._search.contexts)
         self._answers: dict[Branch, Answer] = {}
 
     def explore(self, cases: Sequence[Input]) -> Exploration:
@@ -60,6 +60,7 @@ class _Explorer:
         if result.safety.verdict != "proved":
             self._find_failures(partial(self._solver.within_bounds, levels=1), budget.part(0.1, at_most=0.7))
             search.run(budget.part(0.2))
+        search.stretch(budget.part(0.2, at_most=0.3))
         search.run(budget, lambda: not self._open(), patience=budget.left / 4)
         self._gather(result, self._budget.for_finishing(1))
         return result

@@ -33,7 +33,8 @@ class Hunt:
     ) -> None:
         self._subject, self._build, self._title, self._budget = subject, build, title, budget
         self._answers = dict.fromkeys(mutants, UNKNOWN)
-        self._search, self._solver = Search([subject], failures, budget), Solver(subject.context_shape, subject.hosts)
+        self._search = Search([subject], failures, budget)
+        self._solver = Solver(subject.context_shape, subject.hosts, self._search.contexts)
         self._tried = 0
         self._original = subject.lowered()
         self._reaching: dict[Mutant, list[Entry]] = {mutant: [] for mutant in mutants}

@@ -10,8 +10,8 @@ from rsshost.solve.search.findings import TOO_SLOW, failures_of
 from rsshost.solve.search.searching import Search
 from rsshost.solve.subject import Build, Input, Outcome, Subject
 from rsshost.solve.symbolic.solver import UNKNOWN, Answer, Scene, Solver
-from rsshost.solve.symbolic.terms import Term, and_, not_, or_
-from rsshost.solve.symbolic.values import UnsupportedError
+from rsshost.solve.symbolic.terms import FALSE, Term, and_, not_, or_
+from rsshost.solve.vacuity import Vacuity
 
 
 class Verdict(NamedTuple):
@@ -35,7 +35,7 @@ def prove(policy: Subject, rules: Subject, cases: Sequence[Input], budget: Budge
     def is_broken(name: str, scene: Scene) -> Term:
         decided = scene.run(lowered_policy)
         if not decided.result:
-            raise UnsupportedError("the policy fails on every context, so there is no decision to judge")
+            return FALSE
         judged = scene.run(lowered_rules, name, decided.result)
         return and_(not_(decided.effects.failed), or_(judged.fails(), judged.gives_other_than_true()))
 
@@ -51,13 +51,14 @@ def prove(policy: Subject, rules: Subject, cases: Sequence[Input], budget: Budge
         return not tried
 
     lowered_policy, lowered_rules, tried = policy.lowered(), rules.lowered(), [*answers]
-    search, solver = Search([policy, rules], partial(broken, tried), budget), Solver(policy.context_shape, policy.hosts)
+    search = Search([policy, rules], partial(broken, tried), budget)
+    solver = Solver(policy.context_shape, policy.hosts, search.contexts)
     for case in cases:
         search.add_case(case, budget)
         # It may not be of the declared type, and so be unknown to the search and to the proofs.
         answers |= {name: Answer("refuted", case) for name in tried if "context" in case and confirm(name, case)}
     search.run(budget.part(0.05, at_most=0.3), settle)
-    for ask, share, most in (solver.always, 0.3, 3.0), (solver.within_bounds, 0.95, budget.left):
+    for ask, share, most in (solver.always, 0.3, 3.0), (solver.within_bounds, 0.9, budget.left):
         settle()
         part = budget.part(share)
         for at, name in enumerate(tried):
@@ -65,14 +66,16 @@ def prove(policy: Subject, rules: Subject, cases: Sequence[Input], budget: Budge
             answers[name] = ask(partial(is_broken, name), partial(confirm, name), its_part)
         if ask == solver.always:
             search.run(budget.part(0.4), settle, patience=budget.left / 12)
+            search.stretch(budget.part(0.1, at_most=1.5 * bool(tried)))
     # The search is the only hope for a rule that is still unknown, so it gets all the time that is left.
     search.run(budget, lambda: settle() or all(answers[name].verdict != "unknown" for name in tried), budget.left)
     settle()
 
     verdicts, finishing = [], budget.for_finishing(1)
+    vacuity = Vacuity(policy, lowered_policy, rules, search, solver)
     for name, answer in answers.items():
         if answer.input is None:
-            verdicts.append(Verdict(name, answer))
+            verdicts.append(Verdict(name, vacuity.judged(name, answer, budget.for_finishing(1).part(0.5, at_most=3))))
             continue
         tried[:] = [name]
         given = search.smallest(("broken", name), finishing.part(0.5), answer.input)

@@ -1,11 +1,15 @@
 """A JSON Schema of a policy's context: from the type that it declares, and from what runs show it to read."""
 
 from collections.abc import Callable
+from functools import reduce
+from itertools import chain, repeat
 from types import NoneType
-from typing import Any
+from typing import Any, cast
+from urllib.parse import quote, unquote
 
 from rsshost.checker import shapes
 from rsshost.runtime.errors import ScriptError
+from rsshost.runtime.values import MAX_INT, MIN_INT
 from rsshost.solve import conforming
 from rsshost.solve.budget import Budget
 from rsshost.solve.search import paths, shrinking
@@ -32,10 +36,44 @@ MAX_INPUTS, MAX_CANDIDATES = 60, 8
 Schema = dict[str, Any]
 
 
-def schema(subject: Subject, same: Callable[[Outcome, Outcome], bool], budget: Budget) -> Schema:
+def schema(subject: Subject, cases: list[Input], same: Callable[[Outcome, Outcome], bool], budget: Budget) -> Schema:
     search = Search([subject], failures, budget, with_results=True)
+    for case in cases:
+        search.add_case(case, budget)
     search.run(budget.part(0.8), patience=0.5)
-    return {"$schema": DIALECT, **_Describer(subject, search, same, budget).describe(search.root.child("context"), ())}
+    described = _Describer(subject, search, same, budget).describe(search.root.child("context"), "#", {})
+    for case in cases:
+        if "context" in case and not isinstance(subject.real.outcome(case), ScriptError):
+            _admit(described, case["context"], described)
+    return {"$schema": DIALECT, **described}
+
+
+def _admit(described: Schema, value: Any, root: Schema) -> None:
+    """Loosens it until it takes the value."""
+    if "anyOf" in described and value is not None:
+        described = described["anyOf"][0]
+    if "$ref" in described:
+        steps = [unquote(step).replace("~1", "/").replace("~0", "~") for step in described["$ref"].split("/")[1:]]
+        described = reduce(
+            lambda outer, step: outer[int(step) if type(outer) is list else step], steps, cast(Any, root)
+        )
+    names = [named] if type(named := described.get("type", [])) is str else named
+    if names and _TYPE_NAMES[type(value)] not in names and not (type(value) is int and "number" in names):
+        described["type"] = [*names, _TYPE_NAMES[type(value)]]
+    if type(value) in (int, float) and not MIN_INT <= value <= MAX_INT:
+        described.pop("minimum", None), described.pop("maximum", None)
+    if type(value) is dict:
+        if "required" in described:
+            described["required"] = [name for name in described["required"] if name in value]
+        for key, member in value.items():
+            _admit(described.get("properties", {}).get(key, described.get("additionalProperties", {})), member, root)
+    if type(value) is list:
+        if len(value) != described.get("minItems", len(value)):
+            del described["minItems"], described["maxItems"]
+        for inner, item in zip(
+            chain(described.get("prefixItems", ()), repeat(described.get("items", {}))), value, strict=False
+        ):
+            _admit(inner, item, root)
 
 
 class _Describer:
@@ -55,30 +93,36 @@ class _Describer:
                     if type(paths.get(given, path)) is dict:
                         self._maps.setdefault(place, []).append((given, path))
 
-    def describe(self, place: Place, within: tuple[shapes.Shape, ...]) -> Schema:
-        """`within` are the structs around it, since one may contain itself."""
+    def describe(self, place: Place, pointer: str, within: dict[shapes.Shape, str]) -> Schema:
+        """`within` has the pointer to each struct around it, since one may contain itself."""
         kinds, shape = self._kinds(place), shapes.required(place.shape)
         names = [_TYPE_NAMES[kind] for kind in kinds if kind is not int or float not in kinds]
         described: Schema = {"type": names if names[1:] else names[0]} if names else {}
         if shape.struct and shape in within:
-            return described
-        within = (*within, shape)
+            itself = {"$ref": within[shape]}
+            return {"anyOf": [itself, {"type": "null"}]} if NoneType in kinds else itself
+        within = within | {shape: pointer}
+        if "integer" in names:
+            described |= {"minimum": MIN_INT, "maximum": MAX_INT}
         if members := place.members():
             required = [name for name in members if self._is_required(place, name)]
             described["properties"] = {
-                name: self._field(member, within, name in required) for name, member in members.items()
+                name: self._field(member, f"{pointer}/properties/{_escaped(name)}", within, name in required)
+                for name, member in members.items()
             }
             described |= {"required": required} if required else {}
         if shape.form == "tuple":
-            described["prefixItems"] = [self.describe(Place(part), within) for part in shape.parts]
+            described["prefixItems"] = [
+                self.describe(Place(part), f"{pointer}/prefixItems/{at}", within) for at, part in enumerate(shape.parts)
+            ]
             described |= {"minItems": len(shape.parts), "maxItems": len(shape.parts)}
         for key, kind, step in ("items", list, Step.ITEM), ("additionalProperties", dict, Step.ENTRY):
-            if kind in kinds and (inner := self.describe(place.child(step), within)):
+            if kind in kinds and (inner := self.describe(place.child(step), f"{pointer}/{key}", within)):
                 described[key] = inner
         if Step.DECODED in place.children:
             described |= {
                 "contentMediaType": "application/json",
-                "contentSchema": self.describe(place.child(Step.DECODED), within),
+                "contentSchema": self.describe(place.child(Step.DECODED), f"{pointer}/contentSchema", within),
             }
         if compared := [value for value in place.compared.values() if type(value) is not bool]:
             described["examples"] = compared
@@ -90,8 +134,8 @@ class _Describer:
             return [kind for kind in kinds if kind is not float]  # It takes only such floats as 2.0.
         return kinds
 
-    def _field(self, place: Place, within: tuple[shapes.Shape, ...], is_required: bool) -> Schema:
-        described, candidates = self.describe(place, within), [] if is_required else self._candidates(place)
+    def _field(self, place: Place, pointer: str, within: dict[shapes.Shape, str], is_required: bool) -> Schema:
+        described, candidates = self.describe(place, pointer, within), [] if is_required else self._candidates(place)
         default = next((value for value in candidates if self._are_alike(place, value, ABSENT)), ABSENT)
         return described if default is ABSENT else described | {"default": default}
 
@@ -139,6 +183,10 @@ class _Describer:
             return conforming.is_required(parent.shape, name)
         without = [paths.put(given, (*path, name), ABSENT) for given, path in self._maps.get(parent, [])]
         return bool(without) and all(isinstance(self._outcome(given), ScriptError) for given in without)
+
+
+def _escaped(name: str) -> str:
+    return quote(name.replace("~", "~0").replace("/", "~1"))
 
 
 def _spread(given: Input) -> Input:

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
-from rsshost.checker import shapes
 from rsshost.checker.analyse import analyse
 from rsshost.checker.branches import reachable
+from rsshost.checker.contexts import optional_fields
 from rsshost.checker.declarations import HostFunction
 from rsshost.checker.linking import CAPABILITIES
 from rsshost.checker.shapes import PLAIN, UNKNOWN, Shape
@@ -62,14 +62,7 @@ class Subject:
 
     @cached_property
     def optional_fields(self) -> set[tuple[str, object]]:
-        """By the names of their structs and their own. A field that is read with `?.` may be absent."""
-        reads = [node for node in self.nodes if isinstance(node, tree.Index) and node.optional]
-        holders = [(self.program.facts[read.subject].shape, tree.bare(read.key)) for read in reads]
-        return {
-            (struct.name, key.value)
-            for shape, key in holders
-            if shape and (struct := shapes.required(shape).struct) and isinstance(key, tree.Literal)
-        }
+        return optional_fields(self.program)
 
     @cached_property
     def context_shape(self) -> Shape:
@@ -82,17 +75,23 @@ class Subject:
 
     @cached_property
     def hosts(self) -> dict[str, Shape]:
-        """The type of the result of each host function that is called. Failing all else, a `let` may state it."""
+        """The type of the result of each host function that is used. Failing all else, each call's `let` states it."""
         stated = {tree.bare(node.value): node.binding.type for node in self.nodes if isinstance(node, tree.Let)}
+        calls = {node.callee: node for node in self.nodes if isinstance(node, tree.Call)}
         found: dict[str, set[Shape]] = {}
         for node in self.nodes:
-            if isinstance(node, tree.Call) and isinstance(callee := self.program.meanings[node.callee], HostFunction):
-                inferred = self.program.facts[node].shape or UNKNOWN
-                written = callee.declaration.result if callee.declaration else inferred is UNKNOWN and stated.get(node)
+            if isinstance(node, tree.Name) and isinstance(callee := self.program.meanings.get(node), HostFunction):
+                call = calls.get(node)
+                inferred = (call and self.program.facts[call].shape) or UNKNOWN
+                written = (
+                    callee.declaration.result
+                    if callee.declaration
+                    else inferred is UNKNOWN and call and stated.get(call)
+                )
                 shape = self.program.shapes[written] if written else inferred
                 found.setdefault(callee.name, set()).add(PLAIN["map"] if callee.name in CAPABILITIES else shape)
-        known = {name: found[name] - {UNKNOWN} for name in sorted(found)}
-        return {name: next(iter(each)) if len(each) == 1 else UNKNOWN for name, each in known.items()}
+        agreed = {name: found[name].pop() if len(found[name]) == 1 else UNKNOWN for name in sorted(found)}
+        return {name: with_optional(shape, self.optional_fields) for name, shape in agreed.items()}
 
     def lowered(self, probed: Sequence[tree.Node] = (), overrides: Overrides | None = None) -> Lowered:
         """Its probes report values, and not the copies that a write makes."""

@@ -17,6 +17,7 @@ _HIDING = ("length", "keys")
 def find_traps(outline: Outline, nodes: list[tree.Node], program: Program, reporter: Reporter) -> None:
     """`nodes` are all those of some statements of the file's top level."""
     _nulls_in_maps(outline, nodes, reporter)
+    _bare_entries(nodes, reporter)
     _hidden_fields(nodes, program, reporter)
     _int_divisions(nodes, program, reporter)
 
@@ -33,6 +34,16 @@ def _nulls_in_maps(outline: Outline, nodes: list[tree.Node], reporter: Reporter)
         if literal_key(entry.key) not in optional:
             message = "a map never stores `null`, so this key will be absent"
             reporter.warn("null-in-map", message, entry.span, "remove the entry, or give it a value")
+
+
+def _bare_entries(nodes: list[tree.Node], reporter: Reporter) -> None:
+    maps = [node for node in nodes if type(node) is tree.Map and any(entry.key for entry in node.entries)]
+    for entries in (node.entries for node in maps):
+        for position, entry in enumerate(each for each in entries if not each.key):
+            help: Fix | str = "give it a key"
+            if type(name := uncopied(entry.value)) is tree.Name and "::" not in name.text:
+                help = write(entry.span, f"{name.text}: {entry.span.text}", is_certain=False)
+            reporter.warn("bare-entry", f"this entry has no key, so it gets the key {position}", entry.span, help)
 
 
 def _hidden_fields(nodes: list[tree.Node], program: Program, reporter: Reporter) -> None:

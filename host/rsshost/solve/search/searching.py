@@ -17,8 +17,8 @@ from rsshost.solve.search.inventing import Inventor
 from rsshost.solve.search.marking import Marks
 from rsshost.solve.search.places import Place, note
 from rsshost.solve.search.tracing import Trace, Tracer
-from rsshost.solve.search.varying import Entry, Variation
-from rsshost.solve.subject import Input, Subject
+from rsshost.solve.search.varying import MAX_ITEMS, Entry, Variation, stretches
+from rsshost.solve.subject import Input, Outcome, Subject
 from rsshost.syntax import tree
 
 SECONDS_PER_NODE = 0.3e-3
@@ -82,6 +82,13 @@ class Search:
         )
         return {*marks, *findings}
 
+    def outcome(self, given: Input, budget: Budget) -> Outcome:
+        """Of the first subject, within its ration."""
+        outcome = self._marked[0].outcome(given)
+        self._marks.take(is_failing=False)
+        budget.spend(SECONDS_PER_CALL + SECONDS_PER_STEP * self._marked[0].take_steps())
+        return outcome
+
     def trace(self, given: Input, budget: Budget) -> Trace:
         for _ in self._trial(self._traced, self._tracer.start(given)):
             pass
@@ -120,6 +127,23 @@ class Search:
                     for place in self._variation.changed:
                         place.successes += 1
             last_progress = budget.left if self.corpus.progress > progress else last_progress
+
+    def contexts(self) -> list[Any]:
+        """Those of the inputs that were kept, but for large ones."""
+        return [each.input["context"] for each in self.corpus.entries if shrinking.size(each.input) < LARGE / 4]
+
+    def stretch(self, budget: Budget) -> None:
+        """Tries each collection and string at sizes around the program's own numbers, which no small bound reaches."""
+        limits = {
+            int(value) for value in self.constants.values() if type(value) in (int, float) and 2 < value < MAX_ITEMS
+        }
+        sizes = sorted({limit + step for limit in limits for step in (-1, 0, 1)})
+        entries = sorted(self.corpus.entries, key=lambda entry: shrinking.size(entry.input))
+        for entry, path in ((each, part.path) for each in entries for part in each.parts):
+            for stretched in stretches(paths.get(entry.input, path), sizes):
+                if not budget:
+                    return
+                self.offer(self.conformed(paths.put(entry.input, path, stretched), budget), budget)
 
     def varied(self, entry: Entry, budget: Budget) -> Input:
         return self.conformed(self._variation.of(entry), budget)

@@ -1,7 +1,7 @@
 """Changes to an input. Each touches only what its run read, and many aim at turning one of its comparisons."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -240,6 +240,15 @@ class Variation:
             return value[:at] + theirs + value[at + len(mine) :]
         longer = theirs + self._random.choice(ENDINGS)  # The side may be only the start of the value.
         return self._random.choice((theirs, theirs, theirs, longer, theirs + value, value + theirs))[:MAX_TEXT]
+
+
+def stretches(value: Any, sizes: list[int]) -> Iterator[Any]:
+    """Its last member repeated, up to each size."""
+    for size in sizes if type(value) in (str, list, dict) and value else ():
+        if type(value) is dict:
+            yield value | dict.fromkeys(map(str, range(size - len(value))), [*value.values()][-1])
+        else:
+            yield (value + value[-1:] * size)[:size]
 
 
 def _is_related(value: Any, operand: Any) -> bool:

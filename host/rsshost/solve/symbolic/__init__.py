@@ -17,7 +17,9 @@ than can really happen. So when Z3 finds no example there is none, and an exampl
     machine      runs statements and calls
     loops        runs or summarises loops
     fingerprints names for code that two policies share
-    smt          hands formulas to Z3
+    smt          writes formulas for Z3
+    remote       hands them to its process, which can be killed
+    worker       is that process
     examples     turns Z3's model into a context
     solver       the questions that the commands ask
 """

@@ -25,6 +25,7 @@ from rsshost.solve.symbolic.values import (
     Fail,
     Value,
     handle_of,
+    looked_into,
     merge,
     oddness_of,
     one_of,
@@ -74,6 +75,7 @@ def _decode(fail: Fail, decode: Builtin, text: Term, room: int = 4) -> Value:
 
 
 def _anything(fail: Fail, builtin: Builtin, *arguments: Value) -> Value:
+    looked_into(*arguments)
     handles = [*map(handle_of, arguments)]
     if _may_fail(builtin, arguments):
         fail(t.apply(("fails", builtin.name), "Bool", *handles), t.apply(("error", builtin.name), "String", *handles))
@@ -119,7 +121,7 @@ def _may_fail(builtin: Builtin, arguments: tuple[Value, ...]) -> bool:
             return False
     if builtin.name == "json::encode":
         return oddness_of(arguments[0]) != JSON
-    is_total = namespace == "math" or name in ("to_hex", "to_base64", "to_utf8_lossy", "to_array_u8")
+    is_total = (builtin.pure and not builtin.fails) or name == "to_array_u8"
     return not (is_total or (name in ("print", "println") and len(arguments) == 1))
 
 

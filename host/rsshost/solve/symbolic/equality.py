@@ -9,8 +9,7 @@ from rsshost.solve.symbolic import floats
 from rsshost.solve.symbolic import terms as t
 from rsshost.solve.symbolic.collections import NO_ENTRIES, Key, Written, has, item, length, member
 from rsshost.solve.symbolic.terms import FALSE, TRUE, ZERO, Term, and_, const, implies, ite, or_
-from rsshost.solve.symbolic.unknowns import Opaque
-from rsshost.solve.symbolic.values import JSON, Choice, Compound, UnsupportedError, Value
+from rsshost.solve.symbolic.values import CODE, JSON, Absent, Choice, Compound, UnsupportedError, Value
 
 # Arrays that cannot be longer are compared item by item.
 SHORT = 64
@@ -35,13 +34,13 @@ def _same(kind: type, nan: bool, room: int, left: Any, right: Any) -> Term:
     if kind is float:
         return t.equal(floats.number(left), floats.number(right)) if nan else floats.compare(t.equal, left, right)
     if type(left) is Term:
-        return t.equal(left, right)
+        return TRUE if kind is Absent else t.equal(left, right)
+    if CODE in (left.oddness, right.oddness) and JSON not in (left.oddness, right.oddness):
+        raise UnsupportedError("it compares functions")
     is_reflexive = nan or JSON in (left.oddness, right.oddness)
     if left is right and is_reflexive:
         return TRUE
     if kind is Callable:
-        if not nan and Opaque not in (type(left), type(right)):
-            raise UnsupportedError("it compares functions")
         return _unknown(left, right, nan, is_reflexive)
     same = partial(_same, kind, nan, room)
     if type(left) is Choice and type(right) is Choice and left.test is right.test:

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from fractions import Fraction
 from itertools import count, product
+from math import isfinite
 from string import ascii_lowercase
 from typing import Any
 
 from attrs import Factory, define
 
+from rsshost.runtime.values import Callable
 from rsshost.solve.symbolic import floats
 from rsshost.solve.symbolic import terms as t
 from rsshost.solve.symbolic.operators import PERIOD
@@ -18,7 +20,8 @@ from rsshost.solve.symbolic.values import KINDS, Absent
 # The most items, and characters, in examples that are asked for in turn.
 SIZES = ((3, 12), (100, 1000), (100_000, 1_000_000))
 SMALL = 1000
-_PAYLOADS = {"int": int, "json float": float, "bool": bool, "str": str}
+_NOT_JSON = bytes, Callable
+_PAYLOADS = {"int": int, "json float": float, "float": float, "bool": bool, "str": str}
 
 
 def wishes(terms: list[Term], with_floats: bool) -> list[Term]:
@@ -35,7 +38,8 @@ def wishes(terms: list[Term], with_floats: bool) -> list[Term]:
         )
         for items, characters in SIZES
     ]
-    plain = t.and_(short[0], *(t.equal(term, term.args[0]) for term in named("lower")))
+    is_json = [t.not_(t.equal(term, const(KINDS.index(kind)))) for term in named("kind") for kind in _NOT_JSON]
+    plain = t.and_(short[0], *is_json, *(t.equal(term, term.args[0]) for term in named("lower")))
     wraps = [term.args for term in terms if term.op == "mod" and term.args[1].value == PERIOD]
     unwrapped = t.and_(*(t.and_(t.at_most(t.ZERO, shifted), t.less(shifted, period)) for shifted, period in wraps))
     low, modest = (
@@ -44,7 +48,10 @@ def wishes(terms: list[Term], with_floats: bool) -> list[Term]:
     if with_floats:
         most = floats.of(SMALL)
         exact = t.and_(
-            *(t.and_(t.equal(t.floor(term), term), t.at_most(t.absolute(term), most)) for term in named("json float"))
+            *(
+                t.and_(t.equal(t.floor(term), term), t.at_most(t.absolute(term), most))
+                for term in named("json float", "float")
+            )
         )
     else:
         exact = t.and_(*(t.not_(t.equal(term, const(KINDS.index(float)))) for term in named("kind")))
@@ -87,7 +94,7 @@ class Example:
     def _value(self, term: Term) -> Any:
         value = self._problem.value(term)
         if term.sort != "String" or type(value) is str:
-            return floats.value_of(Fraction(value)) if term.sort == "Real" else value
+            return _finite(floats.value_of(Fraction(value))) if term.sort == "Real" else value
         if value not in self._texts:
             word = next(self._words)
             size = min(self._lengths.get(value, len(word)), SIZES[-1][1])
@@ -100,6 +107,8 @@ class Example:
 
     def _build(self, spot: _Spot) -> Any:
         kind = KINDS[spot.found.get("kind", 0)]
+        if kind in _NOT_JSON:
+            return None
         if kind is list:
             size = min(
                 spot.found.get("length", 1 + max([-1, *(at for at in spot.children if type(at) is int)])), SIZES[-1][0]
@@ -116,6 +125,10 @@ class Example:
         entries |= {key: self._build(child) for key, child in spot.children.items() if type(key) is str}
         entries = {key: member for key, member in entries.items() if member is not Absent}
         return entries | {next(self._words): None for _ in range(size - len(entries))}
+
+
+def _finite(number: float) -> float:
+    return number if isfinite(number) else 0.0
 
 
 def _words() -> Iterator[str]:

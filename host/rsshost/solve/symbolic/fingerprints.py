@@ -33,6 +33,11 @@ class Print(NamedTuple):
         return any(row[0] in wanted for rows in self.rows for row in rows)
 
     @property
+    def has_function_values(self) -> bool:
+        operands = (operand for rows in self.rows for row in rows for operand in row[2:])
+        return self.uses(ops.CLOSURE) or any(type(each) is tuple and each[0] is FunctionValue for each in operands)
+
+    @property
     def probes(self) -> list[int]:
         return [row[2][1] for rows in self.rows for row in rows if row[0] is ops.PROBE]
 
@@ -70,7 +75,7 @@ def _describe(block: Block, leading: list[Var]) -> tuple[Term, list[Var], list[I
             return arg and variables.setdefault(arg, len(variables))
         if isinstance(arg.value, IRFunction | FunctionValue):
             callees.append(arg.value if isinstance(arg.value, IRFunction) else arg.value.function)
-            return type(arg.value)
+            return IRFunction if isinstance(arg.value, IRFunction) else (FunctionValue, arg.value.name)
         return (Static, arg.value.index) if isinstance(arg.value, Static) else identity(arg)
 
     rows: list[tuple[object, ...]] = [(len(leading),)]
@@ -98,4 +103,6 @@ def changed_functions(old: IRFunction, new: IRFunction) -> list[tuple[IRFunction
             pairs += [each for each in dict.fromkeys(zip(callees, other_callees, strict=True)) if each not in pairs]
         else:
             changed.append(pair)
-    return changed
+    # `==` can tell one function from two that do the same.
+    is_one_to_one = all(len(set(side)) == len(pairs) for side in zip(*pairs, strict=True))
+    return changed if is_one_to_one else [(old, new)]

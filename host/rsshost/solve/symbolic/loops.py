@@ -54,6 +54,12 @@ class Form(NamedTuple):
     oddness: int
 
 
+def is_real(inputs: Term) -> Term:
+    """That a summary's state keeps its invariants. Only a path through the loop needs that: on others its inputs are
+    meaningless, and the invariants may have no solution."""
+    return t.apply("is real", "Bool", inputs)
+
+
 def run(machine: Runner, loop: Loop, entry: State, effects: Effects) -> State | None:
     guard, known, variables = entry.guard, entry.known, [*entry.locals]
     state: State | None = entry
@@ -124,7 +130,8 @@ def _summarise(machine: Runner, loop: Loop, entry: State, effects: Effects) -> l
             {key: start.get(key, value) for key, value in entry.locals.items()},
             {key: start[key] for key in entry.shared},
         )
-        end, exits = _one_pass(machine, loop, state, inner := Effects(), [*entry.locals])
+        (inner := Effects()).fail(t.not_(is_real(inputs)), LIMIT)
+        end, exits = _one_pass(machine, loop, state, inner, [*entry.locals])
         last: dict[Any, Value] = {**end.locals, **end.shared} if end else start
         changed = {key: _form_of(start[key], last[key]) for key in first if last[key] != start[key]}
         if changed.items() <= forms.items():

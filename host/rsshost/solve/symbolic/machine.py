@@ -21,15 +21,16 @@ from rsshost.solve.symbolic.state import LIMIT, Effects, Exits, State, join
 from rsshost.solve.symbolic.terms import EMPTY, ONE, TRUE, ZERO, Term, and_, const, not_
 from rsshost.solve.symbolic.unknowns import Known, unknown
 from rsshost.solve.symbolic.values import (
+    CODE,
     KINDS,
     NULL,
-    ODD,
     WILD,
     Choice,
     Compound,
     UnsupportedError,
     Value,
     handle_of,
+    looked_into,
     merge,
     one_of,
     payload_of,
@@ -67,7 +68,7 @@ class Closure(Compound):
 
     @cached_property
     def oddness(self) -> int:
-        return ODD
+        return CODE
 
 
 _closure = cache(Closure)
@@ -114,7 +115,8 @@ class Machine:
             kinds = [kind for kind in KINDS if kind in domain.kinds]
             arguments.append(unknown(t.apply(("argument", at, *kinds), "Node"), Known(oddness=WILD), kinds))
         self._terms, effects = t.count(), Effects()
-        return self._call(State({}, {}), effects, function, tuple(arguments)), effects
+        looked_into(result := self._call(State({}, {}), effects, function, tuple(arguments)))
+        return result, effects
 
     @deep
     def run(self, block: Block, state: State, effects: Effects, exits: Exits) -> State | None:
@@ -278,7 +280,10 @@ class Machine:
             return Summary((), shared, effects)
         if any(not (isinstance(key, tuple) and key[0] == "static") for key in shared):
             raise UnsupportedError("it mixes recursion with host functions or shared variables")
+        looked_into(*arguments, *shared.values())
         code = fingerprints.of_function(function)
+        if code.has_function_values:
+            raise UnsupportedError("it mixes recursion with functions as values")
         call = t.apply((code.name, *shared), "Node", *map(handle_of, [*arguments, *shared.values()]))
         effects.reached = (
             {(None, None): TRUE} if code.uses(ops.CALL_VALUE) else {(probe, None): TRUE for probe in code.probes}

@@ -11,6 +11,7 @@ from rsshost.solve.symbolic import collections as c
 from rsshost.solve.symbolic import equality
 from rsshost.solve.symbolic import terms as t
 from rsshost.solve.symbolic.operators import PERIOD, SEQUENCES, TEXTS, boolean, by_kind, model, require
+from rsshost.solve.symbolic.state import OUTSIDE
 from rsshost.solve.symbolic.terms import ONE, ZERO, Term, and_, const, ite, not_
 from rsshost.solve.symbolic.values import (
     ABSENT,
@@ -73,7 +74,8 @@ def _index(fail: Fail, collection: Value, key: Value) -> Value:
     def index(fail: Fail, kind: type, payload: Any) -> Value:
         if kind is dict:
             found = _by_key(fail, key, partial(c.member, payload))
-            fail(guard_of(found, Absent), "key_not_found")
+            if is_optional := payload_of(found, Absent):
+                fail(guard_of(found, Absent), ite(is_optional, const("key_not_found"), const(OUTSIDE)))
             return without(found, Absent)
         if not (position := payload_of(require(fail, key, int), int)):
             return ()

@@ -23,6 +23,7 @@ from rsshost.solve.symbolic.values import (
     each_case,
     guard_of,
     handle_of,
+    looked_into,
     merge,
     oddness_of,
     one_of,
@@ -75,6 +76,7 @@ def _move(fail: Fail, value: Value) -> Value:
 
 @model(ops.EXPORT)
 def _export(fail: Fail, value: Value) -> Value:
+    looked_into(value)
     if oddness_of(value) == WILD:
         fail(t.apply("has keys that merge", "Bool", handle_of(value)), "invalid_value")
     return value

@@ -4,7 +4,6 @@ Z3 is slow with strings, floats and products, and most formulas hold whatever th
 less detail. What is impossible with less detail is impossible with more.
 """
 
-import ctypes
 from collections.abc import Callable, Iterable
 from enum import IntEnum
 from fractions import Fraction
@@ -13,16 +12,11 @@ from itertools import islice
 from time import monotonic
 from typing import Any
 
-from rsshost.solve import INSTALL_SOLVER
 from rsshost.solve.budget import Budget
 from rsshost.solve.symbolic import floats, unknowns
 from rsshost.solve.symbolic import terms as t
+from rsshost.solve.symbolic.remote import Remote
 from rsshost.solve.symbolic.terms import Term
-
-try:
-    import z3  # type: ignore[import-untyped]
-except ImportError as error:
-    raise ImportError(INSTALL_SOLVER) from error
 
 # Z3 counts its own work, in units that are the same on every run.
 UNITS_PER_SECOND = 2_500_000
@@ -81,14 +75,11 @@ def with_facts(
 
 
 class Problem:
-    """Some facts, which can be checked together with any Bools among the terms.
-
-    Each has a Z3 context of its own, so that its answers do not depend on what was asked or freed before.
-    """
+    """Some facts, which can be checked together with any Bools among the terms."""
 
     def __init__(self, facts: list[Term], terms: list[Term], detail: Detail, budget: Budget) -> None:
         budget.spend(SECONDS_PER_PROBLEM + SECONDS_PER_TERM * len(terms))
-        self.terms, self._detail, self._budget, self._context = terms, detail, budget, z3.Context()
+        self.terms, self.detail, self._budget = terms, detail, budget
         self._places = {term: at for at, term in enumerate(terms)}
         self._names = {"": 0}
         self._functions: dict[object, str] = {}
@@ -101,30 +92,28 @@ class Problem:
             self._asserted += [f"(= ({length} {name}) {len(text)})" for text, name in self._names.items()]
         # A formula for each term is the only way to get hold of what the parser makes of it.
         held = "".join(f"(assert (= t{at} t{at}))" for at in range(len(terms)))
-        script = "\n".join([*self._lines, held, f"(assert (and true {' '.join(self._asserted)}))"])
-        self._parsed = z3.parse_smt2_string(script, ctx=self._context)
-        self._model: Any = None
+        self._remote = Remote("\n".join([*self._lines, held, f"(assert (and true {' '.join(self._asserted)}))"]))
 
     def more_detail(self) -> Detail | None:
         """The next that would tell Z3 anything new."""
         needed = {_needs(term) for term in self.terms if term.op != "str.len"}
         if any(ord(max(text, default=" ")) > LAST_CHARACTER for text in self._names):
             needed.discard(Detail.STRINGS)
-        return min((detail for detail in needed if detail > self._detail), default=None)
+        return min((detail for detail in needed if detail > self.detail), default=None)
 
     def _sort(self, term: Term) -> str:
-        is_name = self._detail < {"String": Detail.STRINGS, "Real": Detail.NUMBERS}.get(term.sort, Detail.LEAST)
+        is_name = self.detail < {"String": Detail.STRINGS, "Real": Detail.NUMBERS}.get(term.sort, Detail.LEAST)
         return "Int" if is_name else term.sort
 
     def _expression_text(self, term: Term, at: int) -> str:
-        if term.sort == "Real" and self._detail == Detail.LEAST:
+        if term.sort == "Real" and self.detail == Detail.LEAST:
             return self._function(term, [], "Int")
-        if term.is_const and term.sort == "String" and self._detail < Detail.STRINGS:
+        if term.is_const and term.sort == "String" and self.detail < Detail.STRINGS:
             return str(self._names.setdefault(term.value, len(self._names)))
         if term.is_const:
             return _literal(term.value)
         operator, args = term.op, [f"t{self._places[arg]}" for arg in term.args]
-        if operator == "apply" or _needs(term) > self._detail:
+        if operator == "apply" or _needs(term) > self.detail:
             name = (term.value,) if operator == "apply" else operator
             operator = self._function(name, [*map(self._sort, term.args)], self._sort(term))
             if term.sort == "Int":
@@ -139,46 +128,23 @@ class Problem:
             self._lines.append(f"(declare-fun {self._functions[key]} ({' '.join(parameters)}) {result})")
         return self._functions[key]
 
-    def _expression(self, term: Term) -> Any:
-        return self._parsed[self._places[term]].arg(0)
-
     def check(self, *formulas: Term, but_not: list[Term] | None = None, share: float = 1) -> bool | None:
         """Whether they can all hold while not all the others do. None if a share of the budget does not tell."""
         if not (budget := self._budget.part(share)):
             return None
-        solver = z3.SimpleSolver(ctx=self._context)
-        seconds = min(budget.clock.deadline - monotonic(), 1 + OVERRUN * budget.left, 1e6)
-        solver.set(rlimit=min(1 + int(budget.left * UNITS_PER_SECOND), 2**32 - 1), timeout=max(1, int(seconds * 1000)))
-        solver.add(self._parsed[len(self.terms)], *map(self._expression, formulas))
-        if but_not:
-            solver.add(z3.Not(z3.And(*map(self._expression, but_not))))
-        before = _work(solver)
-        result = solver.check()
-        if result == z3.unknown:
-            if "keyboard" in solver.reason_unknown():
-                budget.stop("it was interrupted")
-            budget.spend(budget.left)
-            return None
-        budget.spend(SECONDS_PER_CHECK + (_work(solver) - before) % 2**32 / UNITS_PER_SECOND)
-        self._model = solver.model() if result == z3.sat else self._model
-        return bool(result == z3.sat)
+        seconds = max(min(budget.clock.deadline - monotonic(), 1 + OVERRUN * budget.left, 1e6), 0.001)
+        units = min(1 + int(budget.left * UNITS_PER_SECOND), 2**32 - 1)
+        wanted, unwanted = ([self._places[each] for each in part] for part in (formulas, but_not or ()))
+        is_possible, work = self._remote.check(budget.clock, seconds, units, wanted, unwanted)
+        budget.spend(budget.left if is_possible is None else SECONDS_PER_CHECK + work / UNITS_PER_SECOND)
+        return is_possible
 
     def value(self, term: Term) -> Any:
         """In the last example found. A name that is none of the formula's strings stays an int."""
-        found = self._model.eval(self._expression(term), model_completion=True)
-        if not (
-            z3.is_const(found) or z3.is_algebraic_value(found)
-        ):  # Z3 may leave an operation unfinished. The example is tried in any case.
+        if (found := self._remote.value(self._places[term])) is None:  # The example is tried in any case.
             return {"String": "", "Bool": False}.get(term.sort, 0)
-        match self._sort(term):
-            case "Bool":
-                return z3.is_true(found)
-            case "Real":
-                return (found.approx(30) if z3.is_algebraic_value(found) else found).as_fraction()
-            case "String":
-                return _text(found) if z3.is_string_value(found) else ""
-        number = found.as_long()
-        return [*self._names][number] if term.sort == "String" and 0 <= number < len(self._names) else number
+        is_named = term.sort == "String" and type(found) is int and 0 <= found < len(self._names)
+        return [*self._names][found] if is_named else found
 
 
 def _literal(value: Any) -> str:
@@ -188,14 +154,3 @@ def _literal(value: Any) -> str:
         return '"' + "".join(f"\\u{{{ord(character):x}}}" for character in value) + '"'
     size = f"(/ {abs(value.numerator)}.0 {value.denominator}.0)" if type(value) is Fraction else str(abs(value))
     return f"(- {size})" if value < 0 else size
-
-
-def _work(solver: Any) -> int:
-    return int(dict(iter(solver.statistics())).get("rlimit count", 0))
-
-
-def _text(string: Any) -> str:
-    """`as_string` would give escapes that cannot be told from backslashes."""
-    count = z3.Z3_get_string_length(string.ctx_ref(), string.as_ast())
-    z3.Z3_get_string_contents(string.ctx_ref(), string.as_ast(), count, characters := (ctypes.c_uint * count)())
-    return "".join(map(chr, characters))

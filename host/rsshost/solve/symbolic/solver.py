@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from rsshost.checker.contexts import is_json
 from rsshost.checker.shapes import Shape, array_of
 from rsshost.compile.ir import IRFunction
 from rsshost.compile.lower.program import Lowered
@@ -11,13 +12,24 @@ from rsshost.solve.budget import Budget
 from rsshost.solve.conforming import conformed
 from rsshost.solve.subject import Input
 from rsshost.solve.symbolic import collections as c
-from rsshost.solve.symbolic import equality, examples, fingerprints, smt
+from rsshost.solve.symbolic import equality, examples, fingerprints, loops, smt
 from rsshost.solve.symbolic import terms as t
+from rsshost.solve.symbolic.concrete import lift
 from rsshost.solve.symbolic.machine import Machine
-from rsshost.solve.symbolic.state import LIMIT, Effects
+from rsshost.solve.symbolic.state import LIMIT, OUTSIDE, Effects
 from rsshost.solve.symbolic.terms import FALSE, MAX_LENGTH, TRUE, Term, and_, not_, or_
 from rsshost.solve.symbolic.unknowns import Known, unknown
-from rsshost.solve.symbolic.values import NULL, UnsupportedError, Value, guard_of, handle_of, payload_of
+from rsshost.solve.symbolic.values import (
+    JSON,
+    NULL,
+    ODD,
+    WILD,
+    UnsupportedError,
+    Value,
+    guard_of,
+    handle_of,
+    payload_of,
+)
 
 
 class Bounds(NamedTuple):
@@ -36,16 +48,19 @@ MORE_PASSES = 2
 MIN_TRIAL = 1.0
 # Z3 needs about this long for each float in a formula, so with less it is not asked.
 SECONDS_PER_FLOAT = 2e-3
+# Before a claim, its facts are tried on this many real contexts, for at most this long.
+MAX_VETTED, VETTING = 16, 0.3
 TOO_HARD = "it is too hard for the time given"
 
 
 class Answer(NamedTuple):
     """`proved` and `bounded` say that no input does it, and `refuted` that this one does."""
 
-    verdict: Literal["proved", "bounded", "refuted", "unknown"]
+    verdict: Literal["proved", "bounded", "refuted", "unknown", "vacuous"]
     input: Input | None = None
     # The bounds, or why nothing is known.
     detail: str = ""
+    held: tuple[Bounds, ...] = ()
 
 
 UNKNOWN = Answer("unknown", detail=TOO_HARD)
@@ -82,12 +97,12 @@ class Scene:
         self.shape, self.hosts, self.bounds = shape, hosts, bounds
         sizes = (*bounds,) if bounds else (MAX_LENGTH,)
         self.root = t.apply(("context", shape, sizes), "Node")
-        self.context = unknown(self.root, Known(shape, sizes=sizes))
+        self.context = unknown(self.root, Known(shape, JSON if is_json(shape) else ODD, sizes))
         self.results: dict[str, Term] = {}
         arrays = {}
         for name, result in hosts.items():
             node = self.results[name] = t.apply(("results", name, result, sizes), "Node")
-            known = Known(array_of(result), sizes=(MAX_LENGTH, *sizes))
+            known = Known(array_of(result), WILD, (MAX_LENGTH, *sizes))  # Python is not held to JSON.
             arrays[name] = unknown(node, known)[0].payload
             t.within(c.length(arrays[name]), 1, MAX_LENGTH)
         self.machine = Machine(budget, bounds and bounds.items + MORE_PASSES, arrays)
@@ -101,17 +116,17 @@ class Scene:
         """Calls a `pub fn` on the context, and any more arguments."""
         if (key := (lowered.top_level, name, more)) not in self._runs:
             self._runs[key] = Run(*self.machine.start(lowered.top_level, lowered.entries[name], self.context, *more))
-        if self.bounds:
-            self.cut_off = or_(self.cut_off, self._runs[key].effects.fails_with(LIMIT))
+        codes = (OUTSIDE, LIMIT) if self.bounds else (OUTSIDE,)
+        self.cut_off = or_(self.cut_off, *map(self._runs[key].effects.fails_with, codes))
         return self._runs[key]
 
-    def input_of(self, problem: smt.Problem) -> Input:
+    def inputs_of(self, problem: smt.Problem) -> list[Input]:
+        """With the required fields that the example lacks, and then without."""
         example = examples.Example(problem, [self.root, *self.results.values()])
         functions = {name: example.of(node) or [None] for name, node in self.results.items()}
-        return {
-            "context": conformed(example.of(self.root), self.shape),
-            "functions": {name: conformed(functions[name], array_of(shape)) for name, shape in self.hosts.items()},
-        }
+        functions = {name: conformed(functions[name], array_of(shape)) for name, shape in self.hosts.items()}
+        contexts = (conformed(example.of(self.root), self.shape, fill=fill) for fill in (True, False))
+        return [{"context": context, "functions": functions} for context in contexts]
 
 
 # Gives the condition on which the thing happens.
@@ -121,14 +136,16 @@ Confirm = Callable[[Input], bool]
 
 
 class Solver:
-    def __init__(self, shape: Shape, hosts: Mapping[str, Shape]) -> None:
-        self._shape, self._hosts = shape, hosts
+    def __init__(self, shape: Shape, hosts: Mapping[str, Shape], tried: Callable[[], list[Any]] = list) -> None:
+        """`tried` gives contexts that have really been run."""
+        self._shape, self._hosts, self._tried = shape, hosts, tried
+        self._vetted: set[Term] = set()
         self._scenes: dict[Bounds | None, Scene] = {}
         self._invariants: dict[Term, list[Term]] = {}
 
     def always(self, question: Question, confirm: Confirm, budget: Budget) -> Answer:
         """For every input."""
-        return self._ask(None, question, confirm, budget)
+        return self.ask(None, question, confirm, budget)
 
     def are_same_by_parts(self, old: Lowered, new: Lowered, entries: Iterable[str], budget: Budget) -> bool:
         """Whether each function that was changed does just what it did. That is far easier to show than the whole."""
@@ -141,24 +158,22 @@ class Solver:
         pairs = [pair for root in roots for pair in fingerprints.changed_functions(*root)]
         is_local = all(pair not in roots and len(pair[0].parameters) == len(pair[1].parameters) for pair in pairs)
         return is_local and all(
-            self._ask(None, partial(differ, pair), lambda _: True, budget).verdict == "proved" for pair in pairs
+            self.ask(None, partial(differ, pair), lambda _: True, budget).verdict == "proved" for pair in pairs
         )
 
     def within_bounds(self, question: Question, confirm: Confirm, budget: Budget, levels: int = len(LEVELS)) -> Answer:
         """The bounds are raised for as long as the budget lasts."""
         held: list[Bounds] = []
         for bounds in LEVELS[:levels]:
-            if (answer := self._ask(bounds, question, confirm, budget)).verdict != "proved":
+            if (answer := self.ask(bounds, question, confirm, budget)).verdict != "proved":
                 break
             held = [*(each for each in held if each.inner > bounds.inner), bounds]
         if answer.verdict == "refuted" or not held:
             return answer
         # Where two levels are named, the lower cut is true of both.
         cuts = {cut.partition(" up to ")[0]: cut for each in reversed(held) for cut in self._scenes[each].machine.cuts}
-        return Answer(
-            "bounded",
-            detail=", and ".join([f"arrays of up to {' or '.join(map(str, reversed(held)))}", *cuts.values()]),
-        )
+        detail = ", and ".join([f"arrays of up to {' or '.join(map(str, reversed(held)))}", *cuts.values()])
+        return Answer("bounded", detail=detail, held=tuple(held))
 
     def scene(self, bounds: Bounds | None, budget: Budget) -> Scene:
         """Ready for a new question."""
@@ -168,7 +183,7 @@ class Solver:
         scene.machine.budget, scene.cut_off = budget, FALSE
         return scene
 
-    def _ask(self, bounds: Bounds | None, question: Question, confirm: Confirm, budget: Budget) -> Answer:
+    def ask(self, bounds: Bounds | None, question: Question, confirm: Confirm, budget: Budget) -> Answer:
         """`proved` holds only within the bounds."""
         scene, allowed = self.scene(bounds, budget), budget.left
         if allowed <= 2 * scene.too_little:
@@ -193,7 +208,7 @@ class Solver:
         if any(term in scene.machine.inductions and term not in self._invariants for term in terms):
             problem = smt.Problem(facts, terms, smt.Detail.LEAST, budget)
             if problem.check(formula, share=0.4) is False:
-                return Answer("proved")
+                return self._claim(scene, facts, smt.Detail.LEAST, budget)
         detail: smt.Detail | None = smt.Detail.LEAST
         reason = ""
         while detail is not None and budget:
@@ -204,14 +219,28 @@ class Solver:
             problem = smt.Problem(facts, [*t.cone(wishes, dict.fromkeys(terms))], detail, budget)
             detail = problem.more_detail()
             if (is_possible := problem.check(formula, share=0.6 if detail else 0.9)) is False:
-                return Answer("proved")
+                return self._claim(scene, facts, problem.detail, budget)
             reason = "it depends on a loop or a builtin that has no exact model" if is_possible else ""
             for wish in wishes if is_possible else wishes[:2]:  # A wish may also make a hard formula easy.
                 if (is_possible and problem.value(wish)) or problem.check(formula, wish, share=0.2):
-                    if confirm(found := scene.input_of(problem)):
+                    if found := next(filter(confirm, scene.inputs_of(problem)), None):
                         return Answer("refuted", found)
                     break
         return Answer("unknown", detail=reason or TOO_HARD)
+
+    def _claim(self, scene: Scene, facts: list[Term], detail: smt.Detail, budget: Budget) -> Answer:
+        """Facts that cannot hold, or that rule out a real context, would prove anything."""
+        if self._vetted.issuperset(facts):
+            return Answer("proved")
+        tried = [] if scene.bounds else self._tried()
+        sample = tried[:: 1 + len(tried) // MAX_VETTED]
+        pinned = [equality.equal(scene.context, lift(context), nan=True) for context in sample]
+        allowance = Budget(VETTING, budget.clock)
+        problem = smt.Problem(facts, [*t.cone([TRUE, *facts, *pinned], {})], detail, allowance)
+        if any(problem.check(each, share=0.3) is False for each in (TRUE, *pinned)):
+            return Answer("unknown", detail="the solver's own assumptions rule out a real context: please report this")
+        self._vetted.update(facts)
+        return Answer("proved")
 
     def _with_facts(
         self, scene: Scene, roots: list[Term], detail: smt.Detail, budget: Budget
@@ -219,7 +248,8 @@ class Solver:
         def invariants(term: Term) -> list[Term]:
             if term in scene.machine.inductions and term not in self._invariants:
                 self._invariants[term] = []  # Its own proof must not count on them.
-                self._invariants[term] = self._induce(scene, term, budget.part(0.3, at_most=1))
+                kept = self._induce(scene, term, budget.part(0.3, at_most=1))
+                self._invariants[term] = [t.implies(loops.is_real(term), each) for each in kept]
             return self._invariants.get(term, [])
 
         return smt.with_facts(roots, detail, invariants)

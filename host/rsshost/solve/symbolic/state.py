@@ -11,6 +11,8 @@ from rsshost.solve.symbolic.values import UnsupportedError, Value, guard_of, mer
 
 # The code of a run that passes its bounds, or never ends.
 LIMIT = "limit"
+# That of a run which needs a required field that is absent. No claim is about such a run.
+OUTSIDE = "outside the type"
 
 # A probe's index with its outcome: a condition's value, or None for any. With None for the index, it is every probe.
 Reach = tuple[int | None, bool | None]

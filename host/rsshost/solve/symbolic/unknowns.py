@@ -35,9 +35,11 @@ from rsshost.solve.symbolic.values import (
     JSON,
     KINDS,
     ODD,
+    REQUIRED,
     Absent,
     Case,
     Compound,
+    UnsupportedError,
     Value,
     choose,
     single,
@@ -54,7 +56,7 @@ class Known(NamedTuple):
 
     @property
     def kinds(self) -> list[type]:
-        allowed = conforming.kinds_of(self.shape) if self.oddness == JSON else run_time_kinds(self.shape)
+        allowed = {*conforming.kinds_of(self.shape), *(() if self.oddness == JSON else run_time_kinds(self.shape))}
         return [kind for kind in KINDS if kind in allowed]
 
 
@@ -66,6 +68,8 @@ def kind_of(node: Term) -> Term:
 def unknown(node: Term, known: Known, kinds: list[type] | None = None, facts: t.Facts = lambda _: ()) -> Value:
     """The value that a Node stands for. Each Node must always be opened in the same way."""
     kinds = known.kinds if kinds is None else kinds
+    if not kinds:
+        raise UnsupportedError(f"a value of type `{known.shape}` has no model")
     guards = [equal(kind_of(node), const(KINDS.index(kind))) for kind in kinds]
     node.facts = lambda _: [or_(*guards), *facts(node)]
     cases = zip(kinds, guards if kinds[1:] else [TRUE], strict=False)
@@ -105,18 +109,15 @@ class Opaque(Compound):
         if key.kind is not str and known.oddness == JSON:
             return ABSENT
         node = t.apply("member" if key.kind is str else ("member", key.kind), "Node", self.node, key.term)
-        return unknown(node, known, known.kinds + [Absent] * (not conforming.is_required(self.known.shape, name)))
+        *present, absent = unknown(node, known, [*known.kinds, Absent])
+        is_required = conforming.is_required(self.known.shape, name)
+        return (*present, absent._replace(payload=REQUIRED) if is_required else absent)
 
     def length(self) -> Term:
         if self.kind is dict:
-            return t.apply("size", "Int", self.node, low=0, high=MAX_LENGTH, facts=self._has_required_fields)
+            return t.apply("size", "Int", self.node, low=0, high=MAX_LENGTH)
         least, most = conforming.lengths_of(self.known.shape)
         return t.apply("length", "Int", self.node, low=least, high=max(least, min(most, self.known.sizes[0])))
-
-    def _has_required_fields(self, size: Term) -> Iterator[Term]:
-        for name in conforming.fields_of(self.known.shape):
-            yield _is_listed(t.apply("member", "Node", self.node, const(name)), size)
-            self.member(Key(str, const(name)))
 
     def keys(self) -> Compound:
         return built(KeysOf, self) if self.known.oddness == JSON else _unknown_keys(self)

@@ -28,8 +28,9 @@ class UnsupportedError(Exception):
 
 KINDS: tuple[type, ...] = (NoneType, bool, int, float, str, bytes, list, dict, runtime.Callable, Absent)
 # How odd a value and its members may be. JSON always encodes. An ODD value may hold bytes, callables, NaN and int keys.
-# A WILD one may have float or bool keys too, so that even returning it can fail.
-JSON, ODD, WILD = range(3)
+# A WILD one may have float or bool keys too, so that even returning it can fail. CODE may hold a function that the
+# script made, whose identity has no model.
+JSON, ODD, WILD, CODE = range(4)
 
 
 class Case(NamedTuple):
@@ -49,6 +50,8 @@ def single(kind: type, payload: object = TRUE) -> Value:
 
 
 NULL, ABSENT = single(NoneType), single(Absent)
+# The payload of a field that is absent though its struct requires it.
+REQUIRED = FALSE
 
 
 class Compound:
@@ -157,6 +160,12 @@ def oddness_of(value: Value) -> int:
         return ODD if kind is bytes or (kind is float and not floats.is_json(payload)) else JSON
 
     return max((of(*case) for case in value), default=JSON)
+
+
+def looked_into(*values: Value) -> None:
+    """Comparing or showing a function can tell it from another with the same code."""
+    if CODE in map(oddness_of, values):
+        raise UnsupportedError("it compares, shows or returns functions")
 
 
 def scalar(value: object) -> Value:

@@ -104,7 +104,7 @@ def cases_in(header: Header, document: Document, *, bare_contexts: bool = False)
     if type(value) is not list:
         yield from _cases(value, header, _Place(text, start, line, start), bare_contexts)
         return
-    for item, place in zip(value, _places(_Place(text, start, line, start), start), strict=True):
+    for item, place in zip(value, _places(_Place(text, 0, line, 0), start), strict=True):
         yield from _cases(item, header, place, bare_contexts)
 
 

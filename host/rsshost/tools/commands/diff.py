@@ -1,8 +1,8 @@
 """Compare two versions of a policy, and group the decisions that changed.
 
 CASES are case files, folders of them, a runner's decision log, or JSON Lines of bare contexts; "-" is stdin.
-Recorded decisions are ignored. With no cases, it looks for contexts on which the two differ, or proves
-that there are none. Given a database, it puts each stored session to the two as hooks,
+Recorded decisions are ignored. With no cases, or with --search, it looks for contexts on which the two differ,
+or proves that there are none. Given a database, it puts each stored session to the two as hooks,
 or to NEW alone, and shows what would have been judged otherwise. It only reads the database.
 The exit status is 1 if any decision changed.
 
@@ -36,6 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--config", metavar="FILE", help="for a database, the hook's own config (default: as its runs had it)"
     )
+    parser.add_argument("--search", action="store_true", help="look at every context, starting from the cases")
     solving.add_seconds(parser)
     selection.add_options(parser)
     parser.add_argument("-j", "--jobs", type=int, metavar="N", help="the number of processes (default: one a core)")
@@ -48,7 +49,7 @@ def main(args: argparse.Namespace) -> int:
         return _on_a_database(paths[:-1], paths[-1], args)
     if args.config:
         raise UsageError("--config applies to a database, and none was given")
-    if not args.cases:
+    if args.search or not args.cases:
         return _on_every_context(args)
     jobs = usable_cores() if args.jobs is None else args.jobs
     if not 1 <= jobs <= 1024:
@@ -106,12 +107,13 @@ def _on_a_database(hooks: list[str], database: str, args: argparse.Namespace) ->
 
 def _on_every_context(args: argparse.Namespace) -> int:
     if args.k or args.named or args.jobs or args.storage:
-        raise UsageError("-k, --for, --jobs and --storage apply to cases, and none were given")
+        raise UsageError("-k, --for, --jobs and --storage apply to comparing cases, and not to a search")
     with solving.working(args) as budget:
         from rsshost.solve.diff import diff
 
         old, new = (solving.subject_of(path, args) for path in (args.old, args.new))
-        changes, answer = diff(old, new, title_of, budget)
+        cases = [*map(solving.input_of, solving.cases_for(args.new, args.cases))]
+        changes, answer = diff(old, new, title_of, cases, budget)
     for change in changes:
         lines = [*solving.input_lines(change.input), *detail_of(change.old, change.new)]
         say(paint(change.title, "yellow"), *(f"  {line}" for line in lines), "")

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from rsshost.solve.explore import Example, Exploration
 
 _WAYS = {True: "is true", False: "is false", None: "matches"}
+_SAFE = "the policy cannot fail, short of passing a limit, an int past 64 bits or a host function's error"
 _NEVER = {True: "never true", False: "never false", None: "never matched"}
 
 
@@ -88,5 +89,4 @@ def _report(found: "Exploration", total: int) -> None:
     if found.failures:
         say(paint(f"the policy can fail in {counted(len(found.failures), 'way')}", "red"))
     else:
-        is_safe = found.safety.verdict == "proved"
-        say(paint("the policy cannot fail, short of passing a limit" if is_safe else "no failure was found", "green"))
+        say(paint(_SAFE if found.safety.verdict == "proved" else "no failure was found", "green"))

@@ -1,8 +1,8 @@
 """Check that a policy keeps some rules on every context.
 
 Each `pub fn name(context, decision) -> bool` of RULES is a rule. Its verdict is "proved" (for every context),
-"bounded" (within limits that it states), "refuted" (with a small context) or "unknown".
-The exit status is 1 if a rule is refuted.
+"bounded" (within limits that it states), "refuted" (with a small context), "vacuous" (it says nothing) or "unknown".
+The exit status is 1 if a rule is refuted or vacuous, or falls short of --require.
 
   rss prove agent/main.rss rules/main.rss
 """
@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from rsshost.solve.prove import Verdict
     from rsshost.solve.subject import Subject
 
-_COLOURS = {"proved": "green", "bounded": "cyan", "refuted": "red", "unknown": "yellow"}
+_COLOURS = {"proved": "green", "bounded": "cyan", "refuted": "red", "vacuous": "red", "unknown": "yellow"}
+# From the best.
+_PASSING = ["proved", "bounded", "unknown"]
 _FORM = "`pub fn name(context: map, decision: map) -> bool`"
 
 
@@ -30,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("rules", metavar="RULES", type=policy_path)
     parser.add_argument("cases", metavar="CASES", nargs="*", help="case files or folders to start looking from")
     parser.add_argument("--json", action="store_true", help="print a list of {rule, verdict, context}")
+    parser.add_argument("--require", choices=_PASSING, default="unknown", help="the weakest verdict that passes")
     solving.add_options(parser)
 
 
@@ -44,7 +47,8 @@ def main(args: argparse.Namespace) -> int:
         say(json.dumps([*map(_as_data, verdicts)], indent=2, ensure_ascii=False))
     for verdict in () if args.json else verdicts:
         _show(verdict)
-    return 1 if any(verdict.answer.verdict == "refuted" for verdict in verdicts) else 0
+    passing = _PASSING[: _PASSING.index(args.require) + 1]
+    return 0 if all(verdict.answer.verdict in passing for verdict in verdicts) else 1
 
 
 def _check_rules(rules: "Subject") -> None:
@@ -63,7 +67,7 @@ def _as_data(verdict: "Verdict") -> dict[str, Any]:
     data = {"rule": verdict.rule, "verdict": answer.verdict, "context": answer.input and answer.input["context"]}
     if answer.input and answer.input["functions"]:
         data["functions"] = answer.input["functions"]
-    return data | ({"bounds": answer.detail} if answer.verdict == "bounded" else {})
+    return data | ({"bounds" if answer.verdict == "bounded" else "reason": answer.detail} if answer.detail else {})
 
 
 def _show(verdict: "Verdict") -> None:
