@@ -42,7 +42,7 @@ def test_the_shipped_policies_are_fully_covered(rss, monkeypatch):
     status, output = rss("test", "fixtures/golden", "rss/hooks", "--fail-under", "100")
     assert status == 0, output
     for path in Path("rss").rglob("*.rss"):
-        assert (f"\n{path} " in output) == (path.parent.name not in ("std", "rules"))
+        assert (f"\n{path} " in output) == (path.parent.name not in ("std", "rules") and path.stem != "events")
 
 
 SIDES = """pub fn run(context: map) -> bool {

@@ -62,6 +62,12 @@ def test_two_functions_with_the_same_code_are_two(rss, shown):
     assert rss("diff", *(write(f"{name}.rss", source.replace("NAME", name)) for name in "fg"), "--seconds", 2)[0] == 1
 
 
+@pytest.mark.parametrize(("old", "new"), [("int", "string"), ("int?", "int")])
+def test_a_change_of_the_declared_type_is_a_difference(rss, old, new):
+    source = "struct C { a: %s } pub fn run(c: C) -> array { [c.a] }"
+    assert rss("diff", write("old.rss", source % old), write("new.rss", source % new), "--seconds", 2)[0] == 1
+
+
 def test_facts_that_rule_out_a_real_context_prove_nothing(rss):
     def question(scene):
         number = scene.context[0].payload
@@ -80,6 +86,8 @@ def test_facts_that_rule_out_a_real_context_prove_nothing(rss):
         (ADMINS, 'd.kind != "yes" || c.role == "admin"'),
         (ADMINS, '!(read::array(c, "items").length < 0 && d.kind == "allow")'),
         (ADMINS, 'let ok = if d.has("cost") => { c.role == "admin" } else => { true }; ok'),
+        (ADMINS, 'match read::string(d, "kind") { "permit" => c.role == "admin", _ => true }'),
+        (ADMINS, 'read::int(c, "n") <= 5 || read::int(c, "n") >= 3 || d.kind == "allow"'),
         (ADMINS, "let mut n = 1; while n > 0 { n = 1; } false"),
         ("pub fn run(c: map) -> map { assert(false); {} }", "false"),
     ],
@@ -93,6 +101,7 @@ def test_a_rule_that_says_nothing_is_vacuous(verdict, policy, body):
     [
         'd.kind != "allow" || (c.role == "admin" || c.role == "root")',
         'd.kind != "crash"',
+        '!(d.kind == "deny" && c.role == "admin" && c.has("n"))',
         'c.role == "admin" || d.kind == "deny"',
     ],
 )

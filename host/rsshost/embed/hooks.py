@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 
 from rsshost.embed.loading import load
 from rsshost.embed.policy import Policy
+from rsshost.runtime.errors import ScriptError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,6 +20,8 @@ BLANK: "Json" = {
     **{"purpose": "", "model": "", "text": "", "tool_calls": 0, "finish_reason": "", "usage": {}, "error": {}},
     **{"tool": "", "arguments": {}, "is_error": False},
 }
+# These stay the same through a session.
+LASTING = "config", "session_id", "user_id", "metadata"
 # For each event: whether it is still to happen, its kinds beside `allow` and `stop`, and what `allow` may replace.
 EVENTS = {
     "user_message": (True, ("deny",), "text"),
@@ -73,7 +76,7 @@ class Hooks:
                 decision = self._call(name, policy, context) if self._call else policy.run(context)
                 if decision == _ALLOW:
                     continue
-                check(decision, context)
+                _check(decision, context)
             except Exception as error:  # Whatever went wrong, it lets nothing through.
                 decision = {"kind": "stop", "reason": f"The hook {name} failed: {error}", "code": "policy_error"}
             if _add(combined, name, decision, context, states):
@@ -81,7 +84,21 @@ class Hooks:
         return combined
 
 
-def check(decision: "Any", context: "Json") -> None:
+def held(outcome: "Any", context: "Json") -> "Any":
+    """For tests and proofs: an error in place of the decision, if no runner gives the context or takes the decision."""
+    try:
+        if unknown := context.keys() - BLANK.keys():
+            raise BadHook(f"a hook's context has no field `{min(unknown)}`")
+        if context["event"] not in [*EVENTS]:
+            raise BadHook(f"the `event` must be one of {', '.join(EVENTS)}, and not {context['event']!r}")
+        if not isinstance(outcome, ScriptError):
+            _check(outcome, context)
+    except BadHook as error:
+        return ScriptError("policy_error", str(error))
+    return outcome
+
+
+def _check(decision: "Any", context: "Json") -> None:
     if type(decision) is not dict:
         raise BadHook(f"its decision is {decision!r:.80}, and not a map")
     _, kinds, replaceable = EVENTS[event := context["event"]]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
+from rsshost.checker.contexts import context_table
 from rsshost.runtime.errors import LimitError, ScriptError
 from rsshost.solve.budget import Budget
 from rsshost.solve.search.findings import TOO_SLOW, failures_of
@@ -10,6 +11,7 @@ from rsshost.solve.search.searching import Search
 from rsshost.solve.subject import Build, Input, Outcome, Subject
 from rsshost.solve.symbolic.solver import Answer, Scene, Solver
 from rsshost.solve.symbolic.terms import Term
+from rsshost.solve.symbolic.values import UnsupportedError
 
 # Names the way in which two outcomes differ, or gives None.
 Title = Callable[[Outcome, Outcome], str | None]
@@ -42,6 +44,8 @@ def diff(
         return iter([("changed", name)]) if name else failures_of(before)
 
     def differ(scene: Scene) -> Term:
+        if not is_provable:
+            raise UnsupportedError("they declare different types of context")
         return scene.run(lowered[0]).differs_from(scene.run(lowered[1]))
 
     def change_on(given: Input) -> list[Change]:
@@ -53,7 +57,9 @@ def diff(
     old.optional_fields |= new.optional_fields
     shape, _ = old.context_shape, new.context_shape  # Each fails if there is no `run`.
     lowered, solver = (old.lowered(), new.lowered()), Solver(shape, new.hosts | old.hosts)
-    if solver.are_same_by_parts(*lowered, ["run"], budget.part(0.1, at_most=0.9)):
+    checks = [[row[1:] for row in context_table(each.program)] for each in (old, new)]
+    is_provable = not checks[1] or checks[0] == checks[1]  # No model has the check of a context against its type.
+    if is_provable and solver.are_same_by_parts(*lowered, ["run"], budget.part(0.1, at_most=0.9)):
         return [], Answer("proved")
     if (answer := solver.always(differ, confirm, budget.part(0.25, at_most=4))).verdict == "proved":
         return [], answer

@@ -1,8 +1,8 @@
 """Whether a policy keeps some rules. A rule takes a context and the decision, and must give true."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rsshost.runtime.errors import LimitError, ScriptError
 from rsshost.solve.budget import Budget
@@ -12,6 +12,12 @@ from rsshost.solve.subject import Build, Input, Outcome, Subject
 from rsshost.solve.symbolic.solver import UNKNOWN, Answer, Scene, Solver
 from rsshost.solve.symbolic.terms import FALSE, Term, and_, not_, or_
 from rsshost.solve.vacuity import Vacuity
+from rsshost.syntax import tree
+
+
+class Step(NamedTuple):
+    context: dict[str, Any]
+    decision: Outcome
 
 
 class Verdict(NamedTuple):
@@ -20,9 +26,14 @@ class Verdict(NamedTuple):
     # If it is refuted: the decision, and what the rule made of it.
     decision: Outcome = None
     judgement: Outcome = None
+    # For a rule about sessions, the one that refutes it.
+    steps: Sequence[Step] = ()
 
 
-def prove(policy: Subject, rules: Subject, cases: Sequence[Input], budget: Budget) -> list[Verdict]:
+def prove(
+    policy: Subject, rules: Subject, cases: Sequence[Input], budget: Budget, stated: Mapping[str, tree.Fn] | None = None
+) -> list[Verdict]:
+    """If the rules were generated, `stated` has the function that the author wrote for each."""
     answers = dict.fromkeys(rules.entries, UNKNOWN)
 
     def broken(names: Sequence[str], builds: Sequence[Build], given: Input) -> Iterator[Hashable]:
@@ -58,7 +69,10 @@ def prove(policy: Subject, rules: Subject, cases: Sequence[Input], budget: Budge
         # It may not be of the declared type, and so be unknown to the search and to the proofs.
         answers |= {name: Answer("refuted", case) for name in tried if "context" in case and confirm(name, case)}
     search.run(budget.part(0.05, at_most=0.3), settle)
-    for ask, share, most in (solver.always, 0.3, 3.0), (solver.within_bounds, 0.9, budget.left):
+    for ask, share, most in (
+        (solver.always, 0.5 if stated else 0.3, budget.left if stated else 3.0),
+        (solver.within_bounds, 0.9, budget.left),
+    ):
         settle()
         part = budget.part(share)
         for at, name in enumerate(tried):
@@ -72,7 +86,7 @@ def prove(policy: Subject, rules: Subject, cases: Sequence[Input], budget: Budge
     settle()
 
     verdicts, finishing = [], budget.for_finishing(1)
-    vacuity = Vacuity(policy, lowered_policy, rules, search, solver)
+    vacuity = Vacuity(policy, lowered_policy, rules, stated or rules.entries, search, solver)
     for name, answer in answers.items():
         if answer.input is None:
             verdicts.append(Verdict(name, vacuity.judged(name, answer, budget.for_finishing(1).part(0.5, at_most=3))))

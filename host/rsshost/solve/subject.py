@@ -36,12 +36,14 @@ Outcome = Any
 
 
 class Subject:
-    def __init__(self, path: str, functions: Mapping[str, object]) -> None:
-        """A host function that is called but is not among `functions` is taken to exist."""
+    def __init__(self, path: str, functions: Mapping[str, object], **files: Any) -> None:
+        """A host function that is called but is not among `functions` is taken to exist. `files` go to `analyse`."""
         self.path, self.functions = path, functions
-        self.program = analyse(path, functions=functions, lints=False)
+        self.program = analyse(path, functions=functions, lints=False, **files)
         if missing := self._host_names() - functions.keys():
-            self.program = analyse(path, functions={**functions, **dict.fromkeys(sorted(missing))}, lints=False)
+            self.program = analyse(
+                path, functions={**functions, **dict.fromkeys(sorted(missing))}, lints=False, **files
+            )
         if errors := [found for found in self.program.diagnostics if found.severity == "error"]:
             raise CompileError(errors)
 

@@ -1,9 +1,11 @@
 """Whether a rule that nothing refutes says anything."""
 
+from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from functools import partial
 
 from rsshost.checker.declarations import Function, Variable
+from rsshost.checker.forms import literal_key
 from rsshost.compile.lower.program import Lowered
 from rsshost.runtime.errors import ScriptError
 from rsshost.solve.budget import Budget
@@ -19,23 +21,33 @@ FAILS, RUNS_ON, ENDS, CONCLUDES = range(4)
 
 
 class Vacuity:
-    def __init__(self, policy: Subject, lowered: Lowered, rules: Subject, search: Search, solver: Solver) -> None:
+    def __init__(
+        self,
+        policy: Subject,
+        lowered: Lowered,
+        rules: Subject,
+        stated: Mapping[str, tree.Fn],
+        search: Search,
+        solver: Solver,
+    ) -> None:
+        self._stated = stated
         self._policy, self._rules, self._search, self._solver = policy, rules, search, solver
-        self._conclusions = {name: _conclusion_of(rules, name) for name in rules.entries}
+        self._conclusions = {name: _conclusion_of(rules, stated[name]) for name in rules.entries}
         self._probed = [*dict.fromkeys(self._conclusions.values())]
         self._lowered, self._marks = (lowered, rules.lowered(self._probed)), Marks()
         self._build = self._marks.build(rules, self._probed)
 
     def judged(self, name: str, answer: Answer, budget: Budget) -> Answer:
         """The answer as it is, if the rule comes to its conclusion on some context that the answer covers."""
-        if wrong := _misspelling(self._policy, self._rules, name):
+        if wrong := _misspelling(self._policy, self._rules, self._stated[name]):
             return Answer("vacuous", detail=wrong)
         if CONCLUDES not in (stages := self._stages(name, budget)):
             self._search.run(budget.part(0.4))
             stages = self._stages(name, budget)
         if CONCLUDES in stages and not answer.held:
             return answer
-        conclusion = f"`{' '.join(self._conclusions[name].span.text.split())}`"
+        span = self._conclusions[name].span
+        conclusion = f"`{' '.join(span.text.split())}` on line {span.line}"
         reasons = {
             FAILS: "the policy gives no decision",
             RUNS_ON: "the rule does not end",
@@ -45,6 +57,9 @@ class Vacuity:
         for bounds in answer.held or [None]:
             confirm = lambda given: self._stage(name, given, budget) == CONCLUDES  # noqa: E731
             found = self._solver.ask(bounds, partial(self._concludes, name), confirm, budget.part(0.5))
+            if found.verdict == "unknown" and not bounds:  # Loops that are run give better examples than summaries.
+                small = self._solver.within_bounds(partial(self._concludes, name), confirm, budget.part(0.9))
+                found = small if small.verdict == "refuted" else found
             if found.verdict == "refuted" or (found.verdict == "unknown" and CONCLUDES in stages):
                 return answer
             if found.verdict == "unknown":
@@ -74,17 +89,14 @@ class Vacuity:
     def _concludes(self, name: str, scene: Scene) -> Term:
         if not (decided := scene.run(self._lowered[0])).result:
             return FALSE
-        effects, probe = (
-            scene.run(self._lowered[1], name, decided.result).effects,
-            self._probed.index(self._conclusions[name]),
-        )
-        is_reached = or_(*(effects.reaches(probe, truth) for truth in (True, False)))
-        return and_(not_(decided.effects.failed), not_(effects.failed), is_reached)
+        effects = scene.run(self._lowered[1], name, decided.result).effects
+        probe = self._probed.index(self._conclusions[name])
+        return and_(not_(decided.effects.failed), or_(*(effects.reaches(probe, truth) for truth in (True, False))))
 
 
-def _conclusion_of(rules: Subject, name: str) -> tree.Expr:
-    """The last thing that the rule works out. What comes before it, and can make the rule true, is its premise."""
-    program, body = rules.program, rules.entries[name].body
+def _conclusion_of(rules: Subject, rule: tree.Fn) -> tree.Expr:
+    """What comes before it, and can make the rule true, is the rule's premise."""
+    program, body = rules.program, rule.body
     assert body and body.value
     lets = {
         program.variables[node.binding]: node for node in rules.nodes if type(node) is tree.Let and not node.mutable
@@ -97,10 +109,11 @@ def _conclusion_of(rules: Subject, name: str) -> tree.Expr:
             case tree.Unary(operator="!"):
                 node, wanted = node.operand, not wanted
             case tree.Binary(operator="||" | "&&") if (node.operator == "||") == wanted:
-                return tree.bare(node.right)
-            case tree.IfExpr():
-                ends = [block.value for block in (*(branch.body for branch in node.branches), node.otherwise)]
-                ends = [end for end in ends if end and not (type(end) is tree.Literal and end.value is wanted)]
+                return _deciding(_operands(node), *(_mentions(rules, rule, [each]) for each in rule.parameters[-2:]))
+            case tree.Map():  # A rule that remembers.
+                node = next((entry.value for entry in node.entries if literal_key(entry.key) == "holds"), node)
+            case tree.IfExpr() | tree.Match():
+                ends = [end for end in _ends(node) if end and not (type(end) is tree.Literal and end.value is wanted)]
                 if len(ends) == 1 and ends[0] and type(ends[0]) is not tree.Literal:
                     return tree.bare(ends[0])
             case tree.Name() if isinstance(variable := program.meanings[node], Variable) and variable in lets:
@@ -112,23 +125,56 @@ def _conclusion_of(rules: Subject, name: str) -> tree.Expr:
     return tree.bare(body.value)
 
 
-def _misspelling(policy: Subject, rules: Subject, name: str) -> str:
-    """Says so if the rule tests the decision for a word that the policy lacks, and nearly has."""
-    words, rule = _words(policy.nodes), rules.entries[name]
-    words |= {field.name.text for node in policy.nodes if type(node) is tree.Struct for field in node.fields}
-    about = {rules.program.variables[rule.parameters[1]]}
+def _ends(choice: tree.IfExpr | tree.Match) -> list[tree.Expr | None]:
+    if isinstance(choice, tree.Match):
+        return [arm.value for arm in choice.arms]
+    return [*(branch.body.value for branch in choice.branches), choice.otherwise.value]
 
-    def is_of_the_decision(part: tree.Node) -> bool:
+
+def _operands(chain: tree.Binary) -> list[tree.Expr]:
+    found, left = [chain.right], chain.left
+    while type(left) is tree.Binary and left.operator == chain.operator:
+        found.append(left.right)
+        left = left.left
+    return [*map(tree.bare, [left, *reversed(found)])]
+
+
+def _deciding(operands: list[tree.Expr], *sides: Callable[[tree.Node], bool]) -> tree.Expr:
+    """Once a rule has related the context to the decision it says something, and later operands only weaken it."""
+    firsts = [next((at for at, each in enumerate(operands) if mentions(each)), 0) for mentions in sides]
+    return operands[max(1, *firsts)]
+
+
+def _mentions(rules: Subject, rule: tree.Fn, parameters: list[tree.Binding]) -> Callable[[tree.Node], bool]:
+    """Whether a part of the rule uses one of them, or a variable that was made from one."""
+    about = {rules.program.variables[each] for each in parameters}
+
+    def mentions(part: tree.Node) -> bool:
         return any(type(each) is tree.Name and rules.program.meanings.get(each) in about for each in tree.walk(part))
 
     for node in tree.walk(rule):
-        if type(node) is tree.Let and is_of_the_decision(node.value):
+        if type(node) is tree.Let and mentions(node.value):
             about.add(rules.program.variables[node.binding])
+    return mentions
+
+
+def _misspelling(policy: Subject, rules: Subject, rule: tree.Fn) -> str:
+    """Says so if the rule tests the decision for a word that the policy lacks, and nearly has.
+
+    A rule about sessions is a part of the program that runs the hook, and the words of its context are fixed too.
+    """
+    is_of_sessions = rule not in rules.entries.values()
+    nodes = (
+        [node for node in rules.nodes if node.span.source is not rule.span.source] if is_of_sessions else policy.nodes
+    )
+    words = _words(nodes) | {field.name.text for node in nodes if type(node) is tree.Struct for field in node.fields}
+    is_of_the_decision = _mentions(rules, rule, rule.parameters[-1 - is_of_sessions :])
+    for node in tree.walk(rule):
         is_test = isinstance(node, tree.Index | tree.Call | tree.Method) or (
             type(node) is tree.Binary and node.operator in ("==", "!=")
         )
         for word in sorted(_words(tree.children(node)) - words) if is_test and is_of_the_decision(node) else ():
-            for near in get_close_matches(word, words, 1, 0.75):
+            for near in get_close_matches(word, words, 1, 0.85 if is_of_sessions else 0.75):
                 return f'the policy has no "{word}", but has "{near}"'
     return ""
 

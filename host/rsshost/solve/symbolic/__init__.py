@@ -16,6 +16,7 @@ than can really happen. So when Z3 finds no example there is none, and an exampl
     state        the variables and the effects of a run
     machine      runs statements and calls
     loops        runs or summarises loops
+    guessing     guesses at their invariants
     fingerprints names for code that two policies share
     smt          writes formulas for Z3
     remote       hands them to its process, which can be killed

@@ -5,17 +5,16 @@ the start of some pass. One more pass is run from there. A probe in it stands fo
 after the loop takes it for the last pass. Invariants say what is still known of the unknown state.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from functools import cache
 from typing import Any, NamedTuple, Protocol
 
 from rsshost.compile.ir import Block, Loop, Var
 from rsshost.solve.symbolic import fingerprints
 from rsshost.solve.symbolic import terms as t
-from rsshost.solve.symbolic.members import size
-from rsshost.solve.symbolic.operators import SEQUENCES
+from rsshost.solve.symbolic.guessing import Guess, guesses_for
 from rsshost.solve.symbolic.state import LIMIT, Effects, Exits, State, join_all
-from rsshost.solve.symbolic.terms import TRUE, ZERO, Term, and_, implies
+from rsshost.solve.symbolic.terms import Term, and_
 from rsshost.solve.symbolic.unknowns import Known, unknown
 from rsshost.solve.symbolic.values import KINDS, Value, handle_of, oddness_of
 
@@ -31,13 +30,6 @@ class Runner(Protocol):
     inductions: "dict[Term, Induction]"
 
     def run(self, block: Block, state: State, effects: Effects, exits: Exits) -> State | None: ...
-
-
-class Guess(NamedTuple):
-    """A condition that holds before the first pass, said of the start of a pass and of its end."""
-
-    before: Term
-    after: Term
 
 
 class Induction(NamedTuple):
@@ -138,8 +130,7 @@ def _summarise(machine: Runner, loop: Loop, entry: State, effects: Effects) -> l
             break
         forms |= changed
     if end:
-        limits = [side for test in exits.tests for side in _sides(test) if inputs not in t.cone([side], {})]
-        guesses = _guesses([(first[key], start[key], last[key]) for key in forms], limits)
+        guesses = guesses_for([(first[key], start[key], last[key]) for key in forms], exits.tests, inputs)
         machine.inductions[inputs] = Induction(and_(end.guard, t.not_(inner.failed)), tuple(guesses))
         inner.fail(end.guard, LIMIT)
     effects.include(inner, entry.guard)
@@ -149,31 +140,3 @@ def _summarise(machine: Runner, loop: Loop, entry: State, effects: Effects) -> l
 def _form_of(*values: Value) -> Form:
     kinds = {case.kind for value in values for case in value}
     return Form(tuple(kind for kind in KINDS if kind in kinds), max(map(oddness_of, values)))
-
-
-def _guesses(changes: list[tuple[Value, Value, Value]], limits: list[Term]) -> Iterator[Guess]:
-    """That an int, a bool or a length moves one way only, never passes a limit, or keeps its order with another.
-
-    Each change is a value before the loop, at the start of a pass and at its end.
-    """
-    measures = [
-        [_measure(kind, value[0].payload) for value in values]
-        for values in changes
-        if len(values[1]) == 1 and (kind := values[1][0].kind) in (int, bool, dict, *SEQUENCES)
-    ]
-    for at, measure in enumerate(measures):
-        for other in [[limit] * 3 for limit in dict.fromkeys([measure[0], ZERO, *limits])] + measures[:at]:
-            for sides in (measure, other), (other, measure):
-                held, before, after = map(t.at_most, *sides)
-                if implies(held, before) is not TRUE:
-                    yield Guess(implies(held, before), implies(held, after))
-
-
-def _measure(kind: type, payload: Any) -> Term:
-    return payload if kind is int else t.ite(payload, t.ONE, ZERO) if kind is bool else size(kind, payload)
-
-
-def _sides(test: Term) -> list[Term]:
-    if test.op in ("not", "and"):
-        return [side for part in test.args for side in _sides(part)]
-    return [side for side in test.args if test.op == "<" and side.sort == "Int"]

@@ -248,7 +248,7 @@ class Solver:
         def invariants(term: Term) -> list[Term]:
             if term in scene.machine.inductions and term not in self._invariants:
                 self._invariants[term] = []  # Its own proof must not count on them.
-                kept = self._induce(scene, term, budget.part(0.3, at_most=1))
+                kept = self._induce(scene, term, budget.part(0.5, at_most=5))
                 self._invariants[term] = [t.implies(loops.is_real(term), each) for each in kept]
             return self._invariants.get(term, [])
 

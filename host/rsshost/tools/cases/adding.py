@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +23,8 @@ class NewCase(NamedTuple):
     context: Any
     functions: dict[str, list[Any]]
     outcome: Any
+    # For a session, the steps before this one.
+    earlier: "Sequence[NewCase]" = ()
 
 
 def cases_there(path: str) -> list[Case]:
@@ -74,6 +76,8 @@ def _repeats(new: NewCase, old: Case) -> bool:
 
 def _keys(case: NewCase, header: Header) -> dict[str, Any]:
     """A base does not apply to `args`. A function is named even if it is not called, or the policy would not load."""
+    if case.earlier:
+        return {"session": [_keys(step, header) for step in (*case.earlier, case._replace(earlier=()))]}
     keys: dict[str, Any] = {"context": case.context} if header.base is None else {"args": [case.context]}
     if functions := {name: results for name, results in case.functions.items() if results or name not in CAPABILITIES}:
         keys["functions"] = functions

@@ -46,7 +46,7 @@ class Policies:
         if not case.session:
             return decide(self.ready(path, case), case)
         step = self.placed(path, case)
-        outcome = _as_a_hooks(decide(self.ready(path, step), step), step.context)
+        outcome = hooks.held(decide(self.ready(path, step), step), step.context)
         case.session.states[path][case.step + 1 : case.step + 2] = [state_after(step, outcome)]
         return outcome
 
@@ -124,17 +124,3 @@ def decide(policy: Policy, case: Case) -> Any:
             raise
         [found] = error.diagnostics  # The function does not exist, which is this case's fault alone.
         return ScriptError(found.code, f"{found.message}: {found.help}")
-
-
-def _as_a_hooks(outcome: Any, context: dict[str, Any]) -> Any:
-    """A step must not pass on a context that no runner gives, nor on a decision that none would take."""
-    try:
-        if unknown := context.keys() - hooks.BLANK.keys():
-            raise hooks.BadHook(f"a hook's context has no field `{min(unknown)}`")
-        if context["event"] not in [*hooks.EVENTS]:
-            raise hooks.BadHook(f"the `event` must be one of {', '.join(hooks.EVENTS)}, and not {context['event']!r}")
-        if not isinstance(outcome, ScriptError):
-            hooks.check(outcome, context)
-    except hooks.BadHook as error:
-        return ScriptError("policy_error", str(error))
-    return outcome

@@ -22,7 +22,10 @@ if TYPE_CHECKING:
     from rsshost.solve.explore import Example, Exploration
 
 _WAYS = {True: "is true", False: "is false", None: "matches"}
-_SAFE = "the policy cannot fail, short of passing a limit, an int past 64 bits or a host function's error"
+_SAFE = (
+    "the policy cannot fail on a context of its type, "
+    "short of passing a limit, an int past 64 bits or a host function's error"
+)
 _NEVER = {True: "never true", False: "never false", None: "never matched"}
 
 

@@ -34,8 +34,14 @@ def main(args: argparse.Namespace) -> int:
     shipped, created = files("rsshost.rss"), 0
     if args.hook:
         copies = [each for each in _contents(shipped / "hooks", folder, ".rss", ".json") if each[0].stem == args.hook]
+        rules = _contents(shipped / "rules", folder / "rules", ".rss", ".json")
+        copies += [each for each in rules if each[0].stem == args.hook]
     else:
-        copies = [*_contents(shipped, folder, ".rss"), *_contents(files("rsshost.tools") / "starter", folder, ".json")]
+        copies = [
+            *_contents(shipped, folder, ".rss"),
+            *_contents(shipped / "rules", folder / "rules", ".json"),
+            *_contents(files("rsshost.tools") / "starter", folder, ".json"),
+        ]
     for path, content in copies:
         if _create(path, content):
             created += 1

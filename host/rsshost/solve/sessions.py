@@ -1,0 +1,130 @@
+"""Whether a hook keeps some rules in every session.
+
+A session is a loop over events, so each rule becomes an ordinary rule about a list of them.
+"""
+
+import json
+import os
+from typing import Any
+
+import rsshost
+from rsshost.checker.declarations import Function
+from rsshost.embed.hooks import BLANK, LASTING, held
+from rsshost.runtime.errors import ScriptError
+from rsshost.solve.budget import Budget
+from rsshost.solve.prove import Step, Verdict, prove
+from rsshost.solve.subject import Outcome, Subject
+from rsshost.solve.symbolic.solver import Answer
+from rsshost.syntax import tree
+
+_TYPES = {str: "string?", int: "int?", dict: "map?", bool: "bool?"}
+_FIELDS = {name: f"{name}: {_TYPES[type(blank)]}" for name, blank in BLANK.items() if name != "state"}
+_STRUCTS = f"""struct Step {{ {", ".join(text for name, text in _FIELDS.items() if name not in LASTING)} }}
+struct Session {{ steps: [Step], {", ".join(map(_FIELDS.__getitem__, LASTING))} }}
+"""
+_IMPORTS = """use json; use std::read;
+use self::hook as the_hook; use self::rules as the_rules; use self::events as the_events;
+"""
+_RULE = """pub fn rule_{name}(session: map, _nothing: int) -> bool {{
+    let steps = read::array(session, "steps");
+    let mut past = the_events::start();
+    let mut state: map = {{}};
+    let mut seen: map = {{}};
+    let mut holds = true;
+    let config: map = {config};
+    for index in 0..steps.length {{
+        let wanted = read::map_at(steps, index);
+        if the_events::can_come(past, read::string(wanted, "event")) {{
+            let mut lasting = session.copy();
+            lasting.state = state.copy();
+            lasting.config = config.copy();
+            let context = the_events::context(past, lasting, wanted);
+            let decision: map = the_hook::run(context.copy());
+            assert(the_events::fits(context, decision));
+            json::encode(decision);
+            past = the_events::after(past, context, decision);
+            state = if decision.has("state") => {{ read::map(decision, "state") }} else => {{ state }};
+            {judging}
+            if !holds {{ break; }}
+        }}
+    }}
+    holds
+}}
+"""
+_JUDGING = {
+    2: "holds = the_rules::{}(context.copy(), decision.copy()) == true;",
+    3: 'seen = the_rules::{}(seen, context.copy(), decision.copy()); holds = read::bool(seen, "holds");',
+}
+
+
+def prove_sessions(hook: Subject, rules: Subject, config: dict[str, Any] | None, budget: Budget) -> list[Verdict]:
+    given = 'read::map(session, "config")' if config is None else f"json::decode({json.dumps(json.dumps(config))})"
+    written = [
+        _RULE.format(name=name, config=given, judging=_JUDGING[len(node.parameters)].format(name))
+        for name, node in rules.entries.items()
+    ]
+    files = {"hook": hook.path, "rules": rules.path, "events": os.fspath(rsshost.bundled("agent/events.rss"))}
+    looping = _generated(_IMPORTS + "".join(written), files)
+    sessions = _generated(_STRUCTS + "pub fn run(session: Session) -> int { 0 }", {})
+    called = (looping.program.meanings.get(node) for node in looping.nodes if type(node) is tree.Name)
+    stated = {
+        f"rule_{each.node.name.text}": each.node
+        for each in called
+        if isinstance(each, Function)
+        and isinstance(each.node, tree.Fn)
+        and each.node.span.path.endswith(_virtual("rules"))
+        and each.node.public
+    }
+    events, verdicts = rsshost.load(files["events"]), []
+    for name, (_, answer, *_) in zip(rules.entries, prove(sessions, looping, [], budget, stated), strict=True):
+        if answer.held:
+            cuts = answer.detail.partition(", and ")[1:]
+            answer = answer._replace(detail=f"sessions of up to {_steps(answer)}{''.join(cuts)}")
+        session = answer.input and answer.input["context"] | ({} if config is None else {"config": config})
+        steps, judgement = _replayed(events, hook, rules, name, session) if session else ([], None)
+        verdicts.append(Verdict(name, answer, None, judgement, steps))
+    return verdicts
+
+
+def _steps(answer: Answer) -> str:
+    return " or ".join(
+        f"{each.items} steps (with arrays of up to {each.inner} items)" for each in reversed(answer.held)
+    )
+
+
+def _virtual(name: str) -> str:
+    return os.path.join(os.path.abspath(os.sep), "<session>", f"{name}.rss")
+
+
+def _generated(source: str, imports: dict[str, str]) -> Subject:
+    """It imports files by names of its own, since theirs need not be words."""
+    real = {_virtual(name): path for name, path in imports.items()}
+
+    def read(path: str) -> bytes:
+        if path == _virtual("main"):
+            return source.encode()
+        with open(real.get(path, path), "rb") as file:
+            return file.read()
+
+    return Subject(_virtual("main"), {}, read=read, resolve=lambda path: os.path.realpath(real.get(path) or path))
+
+
+def _replayed(
+    events: rsshost.Policy, hook: Subject, rules: Subject, name: str, session: dict[str, Any]
+) -> tuple[list[Step], Outcome]:
+    """On the real hook and rule, up to the step that breaks it."""
+    past, state, steps = events.call("start"), dict[str, Any](), []
+    judgement: Outcome = {}
+    for wanted in session["steps"]:
+        if not events.call("can_come", past, wanted.get("event") or ""):
+            continue
+        context = events.call("context", past, session | {"state": state}, wanted)
+        steps.append(Step(context, decision := held(hook.real.call("run", context), context)))
+        if isinstance(decision, ScriptError):
+            return steps, None
+        past, state = events.call("after", past, context, decision), decision.get("state", state)
+        remembers = len(rules.entries[name].parameters) == 3
+        judgement = rules.real.call(name, *[judgement] * remembers, context, decision)
+        if (judgement.get("holds") if remembers and type(judgement) is dict else judgement) is not True:
+            break
+    return steps, judgement
