@@ -23,7 +23,7 @@ from tests.solve.support import ends_as
 
 BUILTINS = [each for namespace in NAMESPACES for each in members(namespace).values() if each.name != "runtime::sleep"]
 TYPES = {int: "int", float: "float", str: "string", bool: "bool", bytes: "bytes", list: "array", dict: "map"}
-HEADER = """use bytes; use json; use math; use re; use kv; use std::read;
+HEADER = """use bytes; use json; use math; use re; use kv; use std::read; use std::arrays;
 struct Item { n: int, tag: string }
 struct Request { n: int, id: int, x: float, s: string, on: bool, ns: [int], items: [Item],
     seen: map<int>, maybe: int%s }
@@ -76,6 +76,9 @@ FORMS = {
         "({map}).has({string})",
         *(f"({{{name}}} == {{{name}}})" for name in TYPES.values()),
         '(kv::get("b") == "a")',
+        're::match("^a(,b)?$|[0-9]{{2}}|^[^a-z]+.$", {string})',
+        "arrays::any::<int>(c.ns, |n| n > 1)",
+        "arrays::all::<int>(c.ns, |n| n != 7)",
     ],
     bytes: ["({bytes} + {bytes})"],
     list: ["[{int}, {string}]", "({map}).keys", "({array} + {array})"],
@@ -90,6 +93,8 @@ STATEMENTS = [
     "if c.id >= 0 && c.id < v_array.length {{ v_array[c.id] = 1; {block} }}",
     "for i in 0..c.ns.length {{ v_int += c.ns[i]; {block} }}",
     "for j in 0..c.items.length {{ if c.items[j].n > {int} {{ break; }} {block} }}",
+    "for k in 0..c.ns.length {{ if c.ns[k].copy() > 1 {{ v_bool = true; }} }}",
+    'for k in 0..c.ns.length {{ v_map.sum = read::int(v_map, "sum") + c.ns[k]; v_map.on = {bool}; }}',
     "while v_array.length < 5 {{ v_array[v_array.length] = {int}; }}",
     "while v_int > 0 && v_int < 9 {{ v_int = v_int - 1; v_string = v_string + {string}; }}",
     *(f"v_{name} = {{{name}}};" for name in TYPES.values()),
@@ -134,7 +139,12 @@ def planted(seed):
     variables = "".join(f"let mut v_{name}: {name} = {READS[kind][0]};\n" for kind, name in TYPES.items())
     variables += "v_bytes = c.data.copy();\n" * has_bytes + f"let indirect = {builtin.name};\n" * (not builtin.by_name)
     shown = ", ".join(
-        [writer.call(builtin), *random.sample(["v_int", "v_string", "v_bool", "v_array.length", writer["bool"]], 3)]
+        [
+            writer.call(builtin),
+            *random.sample(
+                ["v_int", "v_string", "v_bool", "v_array.length", 'read::int(v_map, "sum")', writer["bool"]], 3
+            ),
+        ]
     )
     body = f"{variables}{writer['block']}\n{writer['block']}\n[{shown}]"
     source = HEADER % (", data: bytes" * has_bytes) + f"pub fn run(c: Request) -> array {{\n{body}\n}}"
@@ -146,7 +156,7 @@ def planted(seed):
         return random.choice(VALUES[kind] + ODD.get(kind, []))
 
     context = {"n": value(int), "id": value(int), "x": value(float), "s": value(str), "on": value(bool)}
-    context["ns"] = [value(int) for _ in range(random.randrange(3))]
+    context["ns"] = [value(int) for _ in range(random.randrange(5))]
     context["items"] = [{"n": value(int), "tag": value(str)} for _ in range(random.randrange(3))]
     context |= {"seen": value(dict)} | random.choice([{}, {"maybe": 4}]) | ({"data": value(bytes)} if has_bytes else {})
     functions = {f"host_{name}": [result(kind), result(kind)] for kind, name in TYPES.items()}

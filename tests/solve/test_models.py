@@ -24,6 +24,8 @@ ARRAYS = [[], [1], [1, "a", None], [[1], 2.5]]
 MAPS = [{}, {"a": 1}, {"ab": None, "a": "x"}]
 SMALL = [0, 1, 2, -1, 5]
 ANY = [None, True, False, *INTS[:3], *FLOATS[2:4], *TEXTS[:2], *ARRAYS[:2], *MAPS[:2]]
+WORDS = ["", "a", "ab", "ba", "abab", "a\n", "é", "b-", "a.b"]
+PATTERNS = ["^a.*$", "b$|^(?:ab){2,}", "^[^a-b-]+?$", r"a\\.b?"]
 NUMBERS, SEQUENCES = INTS + FLOATS, TEXTS + ARRAYS
 
 # A body over `a`, `b` and `c`, with the usual values of each. They are declared by the first of those, which proves
@@ -59,6 +61,7 @@ EXACT = {
     "[math::min(a, b), math::max(a, b)]": [SMALL + FLOATS, SMALL + FLOATS],
     "[math::clamp(a, b, c)]": [SMALL + FLOATS] * 3,
     "[string_contains(a, b), string_split_literal(a, b)[0]]": [TEXTS, TEXTS],
+    **{f'[re::match("{each}", a)]': [WORDS] for each in PATTERNS},
     "assert(a); []": [[True, False]],
     '[json::decode("" + math::trunc(a))]': [[3.5, -2.5, 7]],
 }
@@ -77,7 +80,7 @@ LOOSE = {
     "let size = len; let at = get; [size(a), at(a, b), print(b)]": [ARRAYS, SMALL],
 }
 TYPES = {bool: "bool", int: "int", float: "float", str: "string", list: "array", dict: "map"}
-HELPERS = """use math; use json; use bytes;
+HELPERS = """use math; use re; use json; use bytes;
 fn halved(x: float) -> float { if x > 1.0 => { 2.0 } else => { 0.0 } }
 fn doubled(x: float) -> float { if x > 1.0 => { 8.0 } else => { 0.0 } }
 fn depth(n: int) -> int { if n <= 0 => { 0 } else => { 1 + depth(n - 1) } }

@@ -124,6 +124,16 @@ def test_a_bound_does_not_hide_a_limit_or_a_premise_beyond_it(verdict):
     ]
 
 
+@pytest.mark.parametrize(("kind", "expected"), [("deny", "proved"), ("ask", "refuted")])
+def test_two_searches_of_one_array_agree(rss, kind, expected):
+    head = "use std::arrays; struct Row { kind: string } struct C { rows: [Row] }"
+    scan = 'let mut ok = true; for i in 0..c.rows.length { if c.rows[i].kind == "deny" { ok = false; } } ok'
+    write("p.rss", f"{head} pub fn run(c: C) -> bool {{ {scan} }}")
+    search = f'arrays::any::<Row>(c.rows, |row| row.kind == "{kind}")'
+    write("r.rss", f"{head} pub fn a_denial_wins(c: C, ok: bool) -> bool {{ !ok || !{search} }}")
+    assert rss("prove", "p.rss", "r.rss", "--seconds", 5)[1].startswith(expected)
+
+
 def test_diff_can_start_from_cases(rss):
     source = (
         'use json; pub fn run(c: map) -> bool { string_lower_ascii(json::encode(c)).length == 777 && c.has("NAME") }'

@@ -12,6 +12,7 @@ than can really happen. So when Z3 finds no example there is none, and an exampl
     operators    models of the ops for kinds and operators
     members      models of the ops for collections
     builtins     a model for each builtin that has one
+    patterns     regular expressions, for Z3
     concrete     to and from the runtime's values
     state        the variables and the effects of a run
     machine      runs statements and calls

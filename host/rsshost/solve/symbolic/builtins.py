@@ -12,7 +12,7 @@ from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.values import KIND_NAMES, MAX_INT, MIN_INT
 from rsshost.solve.symbolic import collections as c
-from rsshost.solve.symbolic import floats, members  # noqa: F401 (members registers itself)
+from rsshost.solve.symbolic import floats, members, patterns  # noqa: F401 (members registers itself)
 from rsshost.solve.symbolic import terms as t
 from rsshost.solve.symbolic.concrete import NotKnownError, concrete, lift, new_meter
 from rsshost.solve.symbolic.operators import MODELS, Model, boolean, model, numeric, under, wrap
@@ -46,6 +46,10 @@ def _call(fail: Fail, builtin: Builtin, *arguments: Value) -> Value:
         return MODELS[ops.NUMBER_TEXT](fail, *arguments)
     if builtin.name == "json::decode":
         return _decode(fail, builtin, arguments[0][0].payload)
+    if builtin.name == "re::match" and len(arguments) == 2 and not _may_fail(builtin, arguments):
+        pattern, text = (argument[0].payload for argument in arguments)
+        if language := patterns.matching(pattern.value):
+            return boolean(t.is_in(text, language))
     return _anything(fail, builtin, *arguments)
 
 

@@ -4,13 +4,14 @@ A measure is an int, a bool or a length that the loop changes, be it a variable 
 """
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
 from rsshost.solve.symbolic import collections as c
 from rsshost.solve.symbolic import terms as t
 from rsshost.solve.symbolic.members import size
 from rsshost.solve.symbolic.operators import SEQUENCES
-from rsshost.solve.symbolic.terms import ONE, TRUE, ZERO, Term, and_, implies, ite
+from rsshost.solve.symbolic.terms import FALSE, ONE, TRUE, ZERO, Term, and_, implies, ite, not_
 from rsshost.solve.symbolic.values import Absent, Choice, Compound, Value, guard_of, payload_of
 
 # How many levels of maps are looked into, and how many fields of each.
@@ -53,6 +54,31 @@ def guesses_for(changes: list[Change], tests: list[Term], inputs: Term) -> Itera
                 held, before, after = map(t.at_most, *sides)
                 if implies(held, before) is not TRUE:
                     yield Guess(implies(held, before), implies(held, after))
+
+
+class Scan(NamedTuple):
+    """What one loop needs to know of another: its variables that are ints and bools, and why it may stop."""
+
+    counters: tuple[Measure, ...]
+    flags: tuple[Measure, ...]
+    stops: tuple[Term, ...]
+
+    @classmethod
+    def of(cls, changes: list[Change], stops: list[Term]) -> "Scan":
+        def payloads(kind: type) -> tuple[Measure, ...]:
+            plain = (change for change in changes if all([case.kind for case in each] == [kind] for each in change))
+            return tuple(tuple(each[0].payload for each in change) for change in plain)
+
+        return cls(payloads(int), payloads(bool), tuple(stops))
+
+    def guesses_from(self, other: "Scan") -> Iterator[Guess]:
+        """Where the other loop stopped at an item, this one stops by that item too, or has set a flag once past it."""
+        flags = [(FALSE,) * 3, *self.flags, *(tuple(map(not_, flag)) for flag in self.flags)]
+        for stop, (_, witness, _), counter, flag in product(other.stops, other.counters, self.counters, flags):
+            held, before, after = (
+                implies(and_(stop, t.less(witness, at)), is_set) for at, is_set in zip(counter, flag, strict=True)
+            )
+            yield Guess(implies(held, before), implies(held, after))
 
 
 def _is_flag(measure: Measure) -> bool:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol
 from rsshost.compile.ir import Block, Loop, Var
 from rsshost.solve.symbolic import fingerprints
 from rsshost.solve.symbolic import terms as t
-from rsshost.solve.symbolic.guessing import Guess, guesses_for
+from rsshost.solve.symbolic.guessing import Guess, Scan, guesses_for
 from rsshost.solve.symbolic.state import LIMIT, Effects, Exits, State, join_all
 from rsshost.solve.symbolic.terms import Term, and_
 from rsshost.solve.symbolic.unknowns import Known, unknown
@@ -37,6 +37,7 @@ class Induction(NamedTuple):
 
     goes_on: Term
     guesses: tuple[Guess, ...]
+    scan: Scan
 
 
 class Form(NamedTuple):
@@ -130,8 +131,12 @@ def _summarise(machine: Runner, loop: Loop, entry: State, effects: Effects) -> l
             break
         forms |= changed
     if end:
-        guesses = guesses_for([(first[key], start[key], last[key]) for key in forms], exits.tests, inputs)
-        machine.inductions[inputs] = Induction(and_(end.guard, t.not_(inner.failed)), tuple(guesses))
+        changes: list[tuple[Value, ...]] = [(first[key], start[key], last[key]) for key in forms]
+        guesses, scan = (
+            guesses_for(changes, exits.tests, inputs),
+            Scan.of(changes, [each.guard for each in exits.breaks]),
+        )
+        machine.inductions[inputs] = Induction(and_(end.guard, t.not_(inner.failed)), tuple(guesses), scan)
         inner.fail(end.guard, LIMIT)
     effects.include(inner, entry.guard)
     return [State(each.locals, each.shared, and_(entry.guard, each.guard)) for each in exits.breaks]

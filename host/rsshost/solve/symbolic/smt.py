@@ -114,12 +114,14 @@ class Problem:
             return _literal(term.value)
         operator, args = term.op, [f"t{self._places[arg]}" for arg in term.args]
         if operator == "apply" or _needs(term) > self.detail:
-            name = (term.value,) if operator == "apply" else operator
+            name = (operator, term.value) if operator in ("apply", "str.in_re") else operator
             operator = self._function(name, [*map(self._sort, term.args)], self._sort(term))
             if term.sort == "Int":
                 self._asserted.append(f"(<= {_literal(term.low)} t{at} {_literal(term.high)})")
             if term.op == "str.len":
                 self._asserted.append(f"(= (= t{at} 0) (= {args[0]} 0))")
+        elif operator == "str.in_re":
+            args.append(term.value)
         return f"({operator} {' '.join(args)})" if args else operator
 
     def _function(self, name: object, parameters: list[str], result: str) -> str:
@@ -151,6 +153,6 @@ def _literal(value: Any) -> str:
     if type(value) is bool:
         return str(value).lower()
     if type(value) is str:
-        return '"' + "".join(f"\\u{{{ord(character):x}}}" for character in value) + '"'
+        return t.text_literal(value)
     size = f"(/ {abs(value.numerator)}.0 {value.denominator}.0)" if type(value) is Fraction else str(abs(value))
     return f"(- {size})" if value < 0 else size

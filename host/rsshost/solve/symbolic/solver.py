@@ -50,6 +50,7 @@ MIN_TRIAL = 1.0
 SECONDS_PER_FLOAT = 2e-3
 # Before a claim, its facts are tried on this many real contexts, for at most this long.
 MAX_VETTED, VETTING = 16, 0.3
+MAX_JOINT_LOOPS = 4
 TOO_HARD = "it is too hard for the time given"
 
 
@@ -226,7 +227,18 @@ class Solver:
                     if found := next(filter(confirm, scene.inputs_of(problem)), None):
                         return Answer("refuted", found)
                     break
+            if problem.detail is smt.Detail.LEAST and (joint := self._joint_invariants(scene, terms, budget)):
+                facts, terms = self._with_facts(scene, [formula, *joint], problem.detail, budget)
+                if smt.Problem(facts + joint, terms, problem.detail, budget).check(formula, share=0.4) is False:
+                    return self._claim(scene, facts + joint, problem.detail, budget)
         return Answer("unknown", detail=reason or TOO_HARD)
+
+    def _joint_invariants(self, scene: Scene, terms: list[Term], budget: Budget) -> list[Term]:
+        """What the loops of one formula say of one another, as when two search the same array."""
+        found = [term for term in terms if term in scene.machine.inductions]
+        if not 2 <= len(found) <= MAX_JOINT_LOOPS:
+            return []
+        return [fact for loop in found for fact in self._induce(scene, loop, budget.part(0.15, at_most=0.5), found)]
 
     def _claim(self, scene: Scene, facts: list[Term], detail: smt.Detail, budget: Budget) -> Answer:
         """Facts that cannot hold, or that rule out a real context, would prove anything."""
@@ -248,8 +260,7 @@ class Solver:
         def invariants(term: Term) -> list[Term]:
             if term in scene.machine.inductions and term not in self._invariants:
                 self._invariants[term] = []  # Its own proof must not count on them.
-                kept = self._induce(scene, term, budget.part(0.5, at_most=5))
-                self._invariants[term] = [t.implies(loops.is_real(term), each) for each in kept]
+                self._invariants[term] = self._induce(scene, term, budget.part(0.5, at_most=5))
             return self._invariants.get(term, [])
 
         return smt.with_facts(roots, detail, invariants)
@@ -257,9 +268,12 @@ class Solver:
     def problem(self, scene: Scene, roots: list[Term], detail: smt.Detail, budget: Budget) -> smt.Problem:
         return smt.Problem(*self._with_facts(scene, roots, detail, budget), detail, budget)
 
-    def _induce(self, scene: Scene, loop: Term, budget: Budget) -> list[Term]:
-        """Drops the guesses that one pass can break, until none can be broken."""
-        goes_on, guesses = scene.machine.inductions[loop]
+    def _induce(self, scene: Scene, loop: Term, budget: Budget, others: Iterable[Term] = ()) -> list[Term]:
+        """Drops the guesses that one pass can break, until none can be broken. Some may come from `others`."""
+        goes_on, guesses, scan = (inductions := scene.machine.inductions)[loop]
+        for other in others:  # One that depends on this loop would not stay the same from pass to pass.
+            if loop not in t.cone([other, *inductions[other].scan.stops], {}):
+                guesses += tuple(scan.guesses_from(inductions[other].scan))
         roots = [goes_on, *(side for guess in guesses for side in guess)]
         problem = self.problem(scene, roots, smt.Detail.LEAST, budget)
         while guesses:
@@ -267,6 +281,6 @@ class Solver:
                 goes_on, *(before for before, _ in guesses), but_not=[after for _, after in guesses]
             )
             if not can_break:
-                return [before for before, _ in guesses if can_break is False]
+                return [t.implies(loops.is_real(loop), before) for before, _ in guesses if can_break is False]
             guesses = tuple(guess for guess in guesses if problem.value(guess.after))
         return []

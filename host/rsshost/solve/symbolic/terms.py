@@ -331,6 +331,15 @@ def contains(text: Term, needle: Term) -> Term:
     return TRUE if needle is EMPTY or needle is text else make("str.contains", "Bool", text, needle)
 
 
+def is_in(text: Term, language: str) -> Term:
+    """`language` is a regular expression of SMT-LIB."""
+    return make("str.in_re", "Bool", text, value=language)
+
+
+def text_literal(text: str) -> str:
+    return '"' + "".join(f"\\u{{{ord(character):x}}}" for character in text) + '"'
+
+
 def place_of(text: Term, needle: Term) -> Term:
     """Of its first occurrence, or -1."""
     return make("str.indexof", "Int", text, needle, ZERO, low=-1, high=MAX_LENGTH)
