@@ -45,7 +45,11 @@ def test_a_refutation_becomes_a_case_that_the_mended_hook_fails(rss):
 
 @pytest.mark.parametrize(
     ("body", "cause"),
-    [('{ kind: "deny" }', "policy_error"), ('{ kind: "allow", reason: context.why }', "key_not_found")],
+    [
+        ('{ kind: "deny" }', "policy_error"),
+        ('{ kind: "allow", state: { 1: 2 } }', "policy_error"),
+        ('{ kind: "allow", reason: context.why }', "key_not_found"),
+    ],
 )
 def test_a_hook_that_fails_or_breaks_its_contract_keeps_no_rule(rss, body, cause):
     write("h.rss", f"pub fn run(context: map) -> map {{ {body} }}")

@@ -1,5 +1,6 @@
 """Asking hooks in order, and combining their decisions: see docs/hooks.md. It imports little, for `rss hook`'s sake."""
 
+import json
 import os
 import time
 from collections.abc import Callable, Mapping
@@ -93,8 +94,12 @@ def held(outcome: "Any", context: "Json") -> "Any":
             raise BadHook(f"the `event` must be one of {', '.join(EVENTS)}, and not {context['event']!r}")
         if not isinstance(outcome, ScriptError):
             _check(outcome, context)
+            if json.loads(json.dumps(outcome, allow_nan=False)) != outcome:
+                raise BadHook("its decision has a key that is not a string")
     except BadHook as error:
         return ScriptError("policy_error", str(error))
+    except (TypeError, ValueError) as error:
+        return ScriptError("policy_error", f"its decision is not JSON data: {error}")
     return outcome
 
 

@@ -63,10 +63,11 @@ class Vacuity:
             if found.verdict == "refuted" or (found.verdict == "unknown" and CONCLUDES in stages):
                 return answer
             if found.verdict == "unknown":
-                detail = f"on every context that was tried, {reason}"
                 if ENDS not in stages and answer.verdict != "unknown":
-                    return Answer("vacuous", detail=detail)
-                return answer if answer.held else answer._replace(detail=detail)
+                    return Answer("vacuous", detail=f"on every context that was tried, {reason}")
+                if answer.verdict == "proved":
+                    return answer._replace(detail=f"but no example was found in which it gets to {conclusion}")
+                return answer
         return Answer("vacuous", detail=f"for {answer.detail if answer.held else 'every context'}, {reason}")
 
     def _stages(self, name: str, budget: Budget) -> set[int]:
