@@ -7,9 +7,10 @@ import json
 import os
 from typing import Any
 
-import rsshost
 from rsshost.checker.declarations import Function
 from rsshost.embed.hooks import BLANK, LASTING, held
+from rsshost.embed.loading import bundled, load
+from rsshost.embed.policy import Policy
 from rsshost.runtime.errors import ScriptError
 from rsshost.solve.budget import Budget
 from rsshost.solve.prove import Step, Verdict, prove
@@ -63,7 +64,7 @@ def prove_sessions(hook: Subject, rules: Subject, config: dict[str, Any] | None,
         _RULE.format(name=name, config=given, judging=_JUDGING[len(node.parameters)].format(name))
         for name, node in rules.entries.items()
     ]
-    files = {"hook": hook.path, "rules": rules.path, "events": os.fspath(rsshost.bundled("agent/events.rss"))}
+    files = {"hook": hook.path, "rules": rules.path, "events": os.fspath(bundled("agent/events.rss"))}
     looping = _generated(_IMPORTS + "".join(written), files)
     sessions = _generated(_STRUCTS + "pub fn run(session: Session) -> int { 0 }", {})
     called = (looping.program.meanings.get(node) for node in looping.nodes if type(node) is tree.Name)
@@ -75,7 +76,7 @@ def prove_sessions(hook: Subject, rules: Subject, config: dict[str, Any] | None,
         and each.node.span.path.endswith(_virtual("rules"))
         and each.node.public
     }
-    events, verdicts = rsshost.load(files["events"]), []
+    events, verdicts = load(files["events"]), []
     for name, (_, answer, *_) in zip(rules.entries, prove(sessions, looping, [], budget, stated), strict=True):
         if answer.held:
             cuts = answer.detail.partition(", and ")[1:]
@@ -110,7 +111,7 @@ def _generated(source: str, imports: dict[str, str]) -> Subject:
 
 
 def _replayed(
-    events: rsshost.Policy, hook: Subject, rules: Subject, name: str, session: dict[str, Any]
+    events: Policy, hook: Subject, rules: Subject, name: str, session: dict[str, Any]
 ) -> tuple[list[Step], Outcome]:
     """On the real hook and rule, up to the step that breaks it."""
     past, state, steps = events.call("start"), dict[str, Any](), []

@@ -120,6 +120,8 @@ class Server(LanguageServer):
         return (" " + text[1:] if text.startswith("\ufeff") else text).encode(errors="replace")
 
     def _publish(self) -> None:
+        if self.was_shut_down:  # The output may be closed, and pygls reports that to the output, without end.
+            return
         while self._unpublished:
             document = self.workspace.get_text_document(self._unpublished.pop())
             diagnostics = self._diagnostics(document.uri)
