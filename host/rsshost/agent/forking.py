@@ -3,7 +3,7 @@
 import json
 from uuid import uuid4
 
-from rsshost.agent.messages import stored_id
+from rsshost.agent.messages import id_prefix, stored_id
 from rsshost.agent.outcome import Rejection
 from rsshost.agent.progress import Progress
 from rsshost.agent.session import Session, now_ms
@@ -45,13 +45,12 @@ def fork(source: Session, target: str, before: str | None) -> None:
     PROGRESS.insert(db, {"session_id": target, "revision": 1, "run_id": "", "progress_json": progress.encoded(None)})
     for row in summaries:
         COMPACTIONS.insert(db, row | {"id": uuid4().hex, "session_id": target, "run_id": run_id})
-    old, new = (stored_id(each, "").removesuffix('"]') for each in (source.id, target))
     db.execute(
         f"""INSERT INTO messages (id, session_id, run_id, parent_message_id, compacted, {_SAME})
         SELECT CASE WHEN substr(id, 1, length(?1)) = ?1 THEN ?2 || substr(id, length(?1) + 1) ELSE ?3 || ordinal END,
             ?4, ?5, '', CASE WHEN ordinal <= ?6 THEN compacted ELSE 0 END, {_SAME}
         FROM messages WHERE session_id = ?7 AND ordinal <= ?8""",
-        *(old, new, uuid4().hex, target, run_id),
+        *(id_prefix(source.id), id_prefix(target), uuid4().hex, target, run_id),
         *(max((row["source_end_ordinal"] for row in summaries), default=0), source.id, last),
     )
 

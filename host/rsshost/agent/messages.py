@@ -62,10 +62,15 @@ def stored_id(session_id: str, id: str) -> str:
     return json_text.encode([session_id, id], "id")
 
 
+def id_prefix(session_id: str) -> str:
+    """What each `stored_id` of the session starts with."""
+    return stored_id(session_id, "").removesuffix('"]')
+
+
 def given_id(session_id: str, stored: str) -> str:
     """The embedder's id for a stored message, or ""."""
     with suppress(ValueError):
-        if stored.startswith(stored_id(session_id, "").removesuffix('"]')):
+        if stored.startswith(id_prefix(session_id)):
             return str(json.loads(stored)[1])
     return ""
 

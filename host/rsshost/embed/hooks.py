@@ -1,4 +1,4 @@
-"""Asking hooks in order, and combining their decisions: see docs/hooks.md. It imports little, for `rss hook`'s sake."""
+"""Asking hooks in order, and combining their decisions: see docs/hooks.md. It imports little, for a fast start."""
 
 import json
 import os

@@ -12,6 +12,7 @@ from rsshost.embed.hooks import BLANK, LASTING, held
 from rsshost.embed.loading import bundled, load
 from rsshost.embed.policy import Policy
 from rsshost.runtime.errors import ScriptError
+from rsshost.runtime.source import read_file
 from rsshost.solve.budget import Budget
 from rsshost.solve.prove import Step, Verdict, prove
 from rsshost.solve.subject import Outcome, Subject
@@ -102,10 +103,7 @@ def _generated(source: str, imports: dict[str, str]) -> Subject:
     real = {_virtual(name): path for name, path in imports.items()}
 
     def read(path: str) -> bytes:
-        if path == _virtual("main"):
-            return source.encode()
-        with open(real.get(path, path), "rb") as file:
-            return file.read()
+        return source.encode() if path == _virtual("main") else read_file(real.get(path, path))
 
     return Subject(_virtual("main"), {}, read=read, resolve=lambda path: os.path.realpath(real.get(path) or path))
 
