@@ -1,6 +1,6 @@
 """Whether a policy keeps some rules. A rule takes a context and the decision, and must give true."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,10 +9,13 @@ from rsshost.solve.budget import Budget
 from rsshost.solve.search.findings import TOO_SLOW, failures_of
 from rsshost.solve.search.searching import Search
 from rsshost.solve.subject import Build, Input, Outcome, Subject
-from rsshost.solve.symbolic.solver import UNKNOWN, Answer, Scene, Solver
+from rsshost.solve.symbolic.solver import UNKNOWN, Answer, Confirm, Question, Scene, Solver
 from rsshost.solve.symbolic.terms import FALSE, Term, and_, not_, or_
 from rsshost.solve.vacuity import Vacuity
 from rsshost.syntax import tree
+
+# Seconds for the first try at proving a rule. A proof of a large policy seldom comes of more.
+MAX_FIRST_TRY = 3.0
 
 
 class Step(NamedTuple):
@@ -61,6 +64,13 @@ def prove(
         tried[:] = [name for name in tried if answers[name].verdict not in ("proved", "refuted")]
         return not tried
 
+    def ask_each(ask: Callable[[Question, Confirm, Budget], Answer], part: Budget, most: float) -> None:
+        settle()
+        names = [name for name in tried if ask != solver.always or answers[name] == UNKNOWN]
+        for at, name in enumerate(names):
+            its_part = part.part(min(1.5 / (len(names) - at), 1), most)
+            answers[name] = ask(partial(is_broken, name), partial(confirm, name), its_part)
+
     lowered_policy, lowered_rules, tried = policy.lowered(), rules.lowered(), [*answers]
     search = Search([policy, rules], partial(broken, tried), budget)
     solver = Solver(policy.context_shape, policy.hosts, search.contexts)
@@ -69,18 +79,12 @@ def prove(
         # It may not be of the declared type, and so be unknown to the search and to the proofs.
         answers |= {name: Answer("refuted", case) for name in tried if "context" in case and confirm(name, case)}
     search.run(budget.part(0.05, at_most=0.3), settle)
-    for ask, share, most in (
-        (solver.always, 0.5 if stated else 0.3, budget.left if stated else 3.0),
-        (solver.within_bounds, 0.9, budget.left),
-    ):
-        settle()
-        part = budget.part(share)
-        for at, name in enumerate(tried):
-            its_part = part.part(min(1.5 / (len(tried) - at), 1), most)
-            answers[name] = ask(partial(is_broken, name), partial(confirm, name), its_part)
-        if ask == solver.always:
-            search.run(budget.part(0.4), settle, patience=budget.left / 12)
-            search.stretch(budget.part(0.1, at_most=1.5 * bool(tried)))
+    most = budget.left if stated else MAX_FIRST_TRY
+    ask_each(solver.always, budget.part(0.3), most)
+    search.run(budget.part(0.3), settle, patience=budget.left / 12)
+    search.stretch(budget.part(0.1, at_most=1.5 * bool(tried)))
+    ask_each(solver.always, budget.part(0.5), 4 * most)  # It goes on from what the first try has learnt.
+    ask_each(solver.within_bounds, budget.part(0.9), budget.left)
     # The search is the only hope for a rule that is still unknown, so it gets all the time that is left.
     search.run(budget, lambda: settle() or all(answers[name].verdict != "unknown" for name in tried), budget.left)
     settle()

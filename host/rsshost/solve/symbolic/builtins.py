@@ -6,6 +6,8 @@ from functools import partial
 from itertools import product
 from math import prod
 
+from attrs import frozen
+
 from rsshost.checker.shapes import PLAIN, UNKNOWN, array_of
 from rsshost.compile import ops
 from rsshost.runtime.builtins.registry import Builtin
@@ -33,6 +35,8 @@ from rsshost.solve.symbolic.values import (
 )
 
 MAX_COMBINATIONS = 64
+# Up to this place, a part of a split text is tied to all those before it.
+MAX_PARTS = 16
 BUILTINS: dict[str, Model] = {}
 
 
@@ -172,16 +176,41 @@ def _occurs(text: Term, needle: Term) -> Term:
 
 @_on_payloads("string_split_literal")
 def _split(text: Term, delimiter: Term) -> Value:
-    """The first part is exact, and so is whether there are more."""
+    return single(list, c.built(Parts, text, delimiter))
 
-    def facts(_: Term) -> Iterator[Term]:
-        occurs, count = _occurs(text, delimiter), c.length(parts[0].payload)
-        first = ite(occurs, t.substring(text, ZERO, t.most(t.place_of(text, delimiter), ZERO)), text)
-        yield and_(t.less(ZERO, count), equal(occurs, t.less(ONE, count)))
-        yield equal(c.item(parts[0].payload, ZERO)[0].payload, first)
 
-    parts = unknown(t.apply("split", "Node", text, delimiter), Known(array_of(PLAIN["string"])), facts=facts)
-    return parts
+@frozen(eq=False, slots=False)
+class Parts(c.Built):
+    """Of a text that was split. Joined again they give the text, and each ends where the delimiter first comes."""
+
+    text: Term
+    delimiter: Term
+
+    def member(self, key: c.Key) -> Value:
+        return single(str, t.apply("item", "String", self.handle, key.term, facts=lambda it: self._facts(it, key.term)))
+
+    def length(self) -> Term:
+        def facts(count: Term) -> list[Term]:
+            return [equal(_occurs(self.text, self.delimiter), t.less(ONE, count))]
+
+        return t.apply("parts", "Int", self.handle, low=1, high=t.MAX_LENGTH, facts=facts)
+
+    def _rest(self, at: Term) -> Term:
+        """From a part to the end of the text."""
+        return self.text if at is ZERO else t.apply("rest", "String", self.handle, at)
+
+    def _facts(self, part: Term, at: Term) -> Iterator[Term]:
+        count, delimiter, rest = c.length(self), self.delimiter, self._rest(at)
+        has_more, is_inside = t.less(t.plus(at, ONE), count), and_(t.at_most(ZERO, at), t.less(at, count))
+        after = ite(has_more, t.concat(delimiter, self._rest(t.plus(at, ONE))), EMPTY)
+        overlap = const(delimiter.value[:-1]) if delimiter.is_const else EMPTY
+        yield implies(is_inside, equal(rest, t.concat(part, after)))
+        yield implies(is_inside, not_(_occurs(t.concat(part, ite(has_more, overlap, EMPTY)), delimiter)))
+        if not at.is_const or at is ZERO:
+            yield implies(is_inside, t.contains(self.text, part))
+            yield implies(equal(at, ZERO), equal(rest, self.text))
+        elif 0 < at.value <= MAX_PARTS:
+            yield from self._facts(c.item(self, t.minus(at, ONE))[0].payload, t.minus(at, ONE))
 
 
 @_on_payloads("bytes::from_utf8")

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple, Protocol
 from rsshost.compile.ir import Block, Loop, Var
 from rsshost.solve.symbolic import fingerprints
 from rsshost.solve.symbolic import terms as t
-from rsshost.solve.symbolic.guessing import Guess, Scan, guesses_for
+from rsshost.solve.symbolic.guessing import Guess, Measure, guesses_for, measures_of
 from rsshost.solve.symbolic.state import LIMIT, Effects, Exits, State, join_all
 from rsshost.solve.symbolic.terms import Term, and_
-from rsshost.solve.symbolic.unknowns import Known, unknown
-from rsshost.solve.symbolic.values import KINDS, Value, handle_of, oddness_of
+from rsshost.solve.symbolic.unknowns import Form, form_of
+from rsshost.solve.symbolic.values import Value, handle_of
 
 # How many passes that depend on the context are run one by one, if their number is evidently small.
 FEW = 40
@@ -31,20 +31,15 @@ class Runner(Protocol):
 
     def run(self, block: Block, state: State, effects: Effects, exits: Exits) -> State | None: ...
 
+    def note_inexact(self) -> None: ...
+
 
 class Induction(NamedTuple):
     """The guesses that hold after a pass, given that they held before it, are invariants."""
 
     goes_on: Term
     guesses: tuple[Guess, ...]
-    scan: Scan
-
-
-class Form(NamedTuple):
-    """What a changing value may be."""
-
-    kinds: tuple[type, ...]
-    oddness: int
+    measures: list[Measure]
 
 
 def is_real(inputs: Term) -> Term:
@@ -68,6 +63,7 @@ def run(machine: Runner, loop: Loop, entry: State, effects: Effects) -> State | 
             state.guard = before
         if not state or not passes or (passes <= FEW and exits.tests and _is_countable(exits.tests[0])):
             continue
+        machine.note_inexact()
         if not machine.passes:
             ends += _summarise(machine, loop, state, effects)
             break
@@ -114,9 +110,8 @@ def _summarise(machine: Runner, loop: Loop, entry: State, effects: Effects) -> l
     inputs = t.apply((name, *map(labels.get, first)), "Node", *map(handle_of, first.values()))
     forms: dict[Any, Form] = {}
     while True:
-        nodes = {key: t.apply(("changing", labels[key], form), "Node", inputs) for key, form in forms.items()}
         start = first | {
-            key: unknown(nodes[key], Known(oddness=form.oddness), [*form.kinds]) for key, form in forms.items()
+            key: form.unknown(t.apply(("changing", labels[key], form), "Node", inputs)) for key, form in forms.items()
         }
         # The path to the loop must play no part: the same loop on the same inputs has the same summary anywhere.
         state = State(
@@ -126,22 +121,15 @@ def _summarise(machine: Runner, loop: Loop, entry: State, effects: Effects) -> l
         (inner := Effects()).fail(t.not_(is_real(inputs)), LIMIT)
         end, exits = _one_pass(machine, loop, state, inner, [*entry.locals])
         last: dict[Any, Value] = {**end.locals, **end.shared} if end else start
-        changed = {key: _form_of(start[key], last[key]) for key in first if last[key] != start[key]}
+        changed = {key: form_of(start[key], last[key]) for key in first if last[key] != start[key]}
         if changed.items() <= forms.items():
             break
         forms |= changed
     if end:
         changes: list[tuple[Value, ...]] = [(first[key], start[key], last[key]) for key in forms]
-        guesses, scan = (
-            guesses_for(changes, exits.tests, inputs),
-            Scan.of(changes, [each.guard for each in exits.breaks]),
-        )
-        machine.inductions[inputs] = Induction(and_(end.guard, t.not_(inner.failed)), tuple(guesses), scan)
+        goes_on = and_(end.guard, t.not_(inner.failed))
+        guesses = guesses_for(changes, exits.tests, inputs, goes_on)
+        machine.inductions[inputs] = Induction(goes_on, tuple(dict.fromkeys(guesses)), measures_of(changes))
         inner.fail(end.guard, LIMIT)
     effects.include(inner, entry.guard)
     return [State(each.locals, each.shared, and_(entry.guard, each.guard)) for each in exits.breaks]
-
-
-def _form_of(*values: Value) -> Form:
-    kinds = {case.kind for value in values for case in value}
-    return Form(tuple(kind for kind in KINDS if kind in kinds), max(map(oddness_of, values)))

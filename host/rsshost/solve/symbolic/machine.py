@@ -16,6 +16,7 @@ from rsshost.solve.symbolic import builtins, fingerprints, loops  # noqa: F401 (
 from rsshost.solve.symbolic import collections as c
 from rsshost.solve.symbolic import terms as t
 from rsshost.solve.symbolic.concrete import lift
+from rsshost.solve.symbolic.deferring import SCALARS, Deferred, InexactError, Signature
 from rsshost.solve.symbolic.operators import MODELS, require
 from rsshost.solve.symbolic.state import LIMIT, Effects, Exits, State, join
 from rsshost.solve.symbolic.terms import EMPTY, ONE, TRUE, ZERO, Term, and_, const, not_
@@ -32,6 +33,7 @@ from rsshost.solve.symbolic.values import (
     handle_of,
     looked_into,
     merge,
+    oddness_of,
     one_of,
     payload_of,
     single,
@@ -80,6 +82,7 @@ class Summary(NamedTuple):
     result: Value
     shared: dict[Hashable, Value]
     effects: Effects
+    is_exact: bool = True
 
 
 @define
@@ -90,6 +93,8 @@ class Machine:
     # The array of results that each host function gives.
     results: dict[str, Compound]
     inductions: dict[Term, loops.Induction] = Factory(dict)
+    # By the Node of its result, and by the Bool of its failure.
+    deferred: dict[Term, Deferred] = Factory(dict)
     # The bounds that some path has met, in words.
     cuts: dict[str, None] = Factory(dict)
     _summaries: dict[Hashable, Summary] = Factory(dict)
@@ -97,14 +102,19 @@ class Machine:
     # How many cells were made and recursive calls met. A call that adds to it has no summary that could be used again.
     _unrepeatable: int = 0
     _terms: int = 0
+    # Whether a call is under way that can be deferred, and how often something was not run exactly.
+    _is_on_trial: bool = False
+    _inexact: int = 0
+    _entry: IRFunction | None = None
 
     def start(self, top_level: IRFunction, entry: IRFunction, *arguments: Value) -> tuple[Value, Effects, Value]:
         """As a host does it: the top level, and then a `pub fn`. The last result stands for its calls to the host."""
         state, effects = State({}, {("calls", name): single(int, ZERO) for name in self.results}), Effects()
         state.shared |= {"log": single(str, EMPTY)} if self.results else {}
         self._unrepeatable, self._terms = 0, t.count()
-        is_loaded = self._call(state, effects, top_level, ())
-        return is_loaded and self._call(state, effects, entry, arguments), effects, state.shared.get("log", NULL)
+        is_loaded = self._enter(state, effects, top_level, ())
+        self._entry = entry
+        return is_loaded and self._enter(state, effects, entry, arguments), effects, state.shared.get("log", NULL)
 
     def call_alone(self, function: IRFunction) -> tuple[Value, Effects]:
         """On any arguments of the kinds that it takes."""
@@ -114,9 +124,22 @@ class Machine:
         for at, domain in [*enumerate(function.parameters.values())][1:]:
             kinds = [kind for kind in KINDS if kind in domain.kinds]
             arguments.append(unknown(t.apply(("argument", at, *kinds), "Node"), Known(oddness=WILD), kinds))
-        self._terms, effects = t.count(), Effects()
-        looked_into(result := self._call(State({}, {}), effects, function, tuple(arguments)))
+        result, effects = self._run_body(function, tuple(arguments))
+        looked_into(result)
         return result, effects
+
+    def call_on_any(self, signature: Signature) -> Effects:
+        nodes = (form.unknown(t.apply(("argument", at, form), "Node")) for at, form in enumerate(signature.forms))
+        return self._run_body(signature.function, (single(int, ZERO), *nodes))[1]
+
+    def note_inexact(self) -> None:
+        self._inexact += 1
+        if self._is_on_trial:
+            raise InexactError
+
+    def _run_body(self, function: IRFunction, arguments: tuple[Value, ...]) -> tuple[Value, Effects]:
+        self._terms, effects = t.count(), Effects()
+        return self._enter(State({}, {}), effects, function, arguments), effects
 
     @deep
     def run(self, block: Block, state: State, effects: Effects, exits: Exits) -> State | None:
@@ -246,12 +269,31 @@ class Machine:
         return self._call(state, effects, callee.function, (depth, single(Callable, callee), *arguments))
 
     def _call(self, state: State, effects: Effects, function: IRFunction, arguments: tuple[Value, ...]) -> Value:
+        is_the_whole = self._active.total() == 1 and self._entry in +self._active  # An entry only wraps its `pub fn`.
+        if self._is_on_trial or is_the_whole or not _can_be_deferred(function) or CODE in map(oddness_of, arguments):
+            return self._enter(state, effects, function, arguments)
+        deferred = Deferred(function, arguments, self._run_body)
+        if deferred.node not in self.deferred:
+            self._is_on_trial = True
+            try:
+                return self._enter(state, effects, function, arguments)
+            except InexactError:
+                self.deferred |= {deferred.node: deferred, deferred.fails: deferred}
+            finally:
+                self._is_on_trial = False
+        self.note_inexact()
+        effects.include(deferred.effects(), state.guard)
+        return deferred.form.unknown(deferred.node)
+
+    def _enter(self, state: State, effects: Effects, function: IRFunction, arguments: tuple[Value, ...]) -> Value:
         key = fingerprints.of_function(function).name, arguments, *state.shared.items()
         if not (summary := self._summaries.get(key)):
-            before = self._unrepeatable
-            summary = self._summarise(function, arguments, state.shared)
-            if self._unrepeatable == before:
+            unrepeatable, inexact = self._unrepeatable, self._inexact
+            summary = self._summarise(function, arguments, state.shared)._replace(is_exact=self._inexact == inexact)
+            if self._unrepeatable == unrepeatable:
                 self._summaries[key] = summary
+        if not summary.is_exact:
+            self.note_inexact()
         effects.include(summary.effects, state.guard)
         state.shared = {**summary.shared}
         return summary.result
@@ -274,6 +316,7 @@ class Machine:
     def _cut_off(self, function: IRFunction, arguments: tuple[Value, ...], shared: dict[Hashable, Value]) -> Summary:
         """A recursive call that is not followed. Without bounds, it may do anything that its type allows."""
         effects = Effects()
+        self.note_inexact()
         if self.passes:
             self.cuts[f"a function active up to {MAX_RECURSION} times at once"] = None
             effects.fail(TRUE, LIMIT)
@@ -291,6 +334,12 @@ class Machine:
         effects.fail(t.apply("call fails", "Bool", call), t.apply("call's error", "String", call))
         kinds = [kind for kind in KINDS if kind in function.domain.kinds]
         return Summary(unknown(t.apply(("result", *kinds), "Node", call), Known(oddness=WILD), kinds), shared, effects)
+
+
+@cache
+def _can_be_deferred(function: IRFunction) -> bool:
+    kinds = function.domain.kinds
+    return bool(kinds) and kinds <= SCALARS and not fingerprints.of_function(function).uses(*_SHARING, ops.PROBE)
 
 
 @deep

@@ -9,6 +9,7 @@ from enum import IntEnum
 from fractions import Fraction
 from functools import cache
 from itertools import islice
+from string import ascii_lowercase, ascii_uppercase
 from time import monotonic
 from typing import Any
 
@@ -26,6 +27,7 @@ SECONDS_PER_CHECK = 2e-3
 # Some of its work is not counted. The clock stops a check that takes this many times its share.
 OVERRUN = 4
 LAST_CHARACTER = 0x2FFFF
+_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
 
 
 class Detail(IntEnum):
@@ -54,6 +56,14 @@ def _facts(term: Term) -> list[Term]:
     return [*term.facts(term)] if term.facts else []
 
 
+def _lowering_facts(cone: list[Term]) -> list[Term]:
+    """What becomes of each text that the formula names."""
+    texts = [term for term in cone if term.is_const and term.sort == "String"]
+    if not any(term.op == "apply" and term.value == "lower" for term in cone):
+        return []
+    return [t.equal(t.apply("lower", "String", text), t.const(text.value.translate(_LOWER))) for text in texts]
+
+
 def with_facts(
     roots: list[Term], detail: Detail, more: Callable[[Term], Iterable[Term]]
 ) -> tuple[list[Term], list[Term]]:
@@ -68,7 +78,11 @@ def with_facts(
             t.cone(added, found, hidden)
         if not is_last:
             facts += (
-                added := [*unknowns.listing_facts([*found]), *(() if hidden else floats.ordering_facts([*found]))]
+                added := [
+                    *unknowns.listing_facts([*found]),
+                    *_lowering_facts([*found]),
+                    *(() if hidden else floats.ordering_facts([*found])),
+                ]
             )
             t.cone(added, found, hidden)
     return facts, [*found]

@@ -12,9 +12,11 @@ from rsshost.solve.budget import Budget
 from rsshost.solve.conforming import conformed
 from rsshost.solve.subject import Input
 from rsshost.solve.symbolic import collections as c
-from rsshost.solve.symbolic import equality, examples, fingerprints, loops, smt
+from rsshost.solve.symbolic import equality, examples, fingerprints, smt
 from rsshost.solve.symbolic import terms as t
 from rsshost.solve.symbolic.concrete import lift
+from rsshost.solve.symbolic.deferring import Signature
+from rsshost.solve.symbolic.inquiry import Inquiry, Learnt
 from rsshost.solve.symbolic.machine import Machine
 from rsshost.solve.symbolic.state import LIMIT, OUTSIDE, Effects
 from rsshost.solve.symbolic.terms import FALSE, MAX_LENGTH, TRUE, Term, and_, not_, or_
@@ -50,7 +52,6 @@ MIN_TRIAL = 1.0
 SECONDS_PER_FLOAT = 2e-3
 # Before a claim, its facts are tried on this many real contexts, for at most this long.
 MAX_VETTED, VETTING = 16, 0.3
-MAX_JOINT_LOOPS = 4
 TOO_HARD = "it is too hard for the time given"
 
 
@@ -107,6 +108,9 @@ class Scene:
             arrays[name] = unknown(node, known)[0].payload
             t.within(c.length(arrays[name]), 1, MAX_LENGTH)
         self.machine = Machine(budget, bounds and bounds.items + MORE_PASSES, arrays)
+        self.learnt = Learnt()
+        # Whether the function never fails on such arguments.
+        self.is_total: dict[Signature, bool] = {}
         self._runs: dict[tuple[object, ...], Run] = {}
         # Of the runs that the present question looks at.
         self.cut_off = FALSE
@@ -142,7 +146,6 @@ class Solver:
         self._shape, self._hosts, self._tried = shape, hosts, tried
         self._vetted: set[Term] = set()
         self._scenes: dict[Bounds | None, Scene] = {}
-        self._invariants: dict[Term, list[Term]] = {}
 
     def always(self, question: Question, confirm: Confirm, budget: Budget) -> Answer:
         """For every input."""
@@ -190,55 +193,98 @@ class Solver:
         if allowed <= 2 * scene.too_little:
             return UNKNOWN
         try:
-            happens = question(scene)
+            formula = and_(question(scene), is_within := not_(scene.cut_off))
         except UnsupportedError as error:
             scene.too_little = scene.too_little if budget or allowed < MIN_TRIAL else allowed
             return Answer("unknown", detail=str(error))
-        answer = self._find(scene, and_(happens, is_within := not_(scene.cut_off)), confirm, budget)
+        answer = self._find(scene, formula, confirm, budget)
         if answer.verdict == "proved" and is_within is not TRUE and bounds == LEVELS[0]:
             problem = self.problem(scene, [is_within], smt.Detail.LEAST, budget)
             if problem.check(is_within, share=0.3) is False:
                 return Answer("unknown", detail="its loops run longer than can be followed")
         return answer
 
-    def _find(self, scene: Scene, formula: Term, confirm: Confirm, budget: Budget) -> Answer:
+    def _find(
+        self, scene: Scene, formula: Term, confirm: Confirm | None, budget: Budget, caller: Signature | None = None
+    ) -> Answer:
+        """Deferred calls are trusted not to fail until all else is settled."""
         if formula is FALSE:
             return Answer("proved")
-        # Invariants are dear to find, and most formulas hold without them.
-        facts, terms = smt.with_facts([formula], smt.Detail.LEAST, lambda term: self._invariants.get(term, []))
-        if any(term in scene.machine.inductions and term not in self._invariants for term in terms):
-            problem = smt.Problem(facts, terms, smt.Detail.LEAST, budget)
-            if problem.check(formula, share=0.4) is False:
-                return self._claim(scene, facts, smt.Detail.LEAST, budget)
-        detail: smt.Detail | None = smt.Detail.LEAST
-        reason = ""
-        while detail is not None and budget:
-            facts, terms = self._with_facts(scene, [formula], detail, budget)
-            if detail and SECONDS_PER_FLOAT * sum(term.sort == "Real" for term in terms) > budget.left:
-                break
-            wishes = examples.wishes(terms, with_floats=detail >= smt.Detail.NUMBERS)
-            problem = smt.Problem(facts, [*t.cone(wishes, dict.fromkeys(terms))], detail, budget)
-            detail = problem.more_detail()
-            if (is_possible := problem.check(formula, share=0.6 if detail else 0.9)) is False:
-                return self._claim(scene, facts, problem.detail, budget)
-            reason = "it depends on a loop or a builtin that has no exact model" if is_possible else ""
-            for wish in wishes if is_possible else wishes[:2]:  # A wish may also make a hard formula easy.
-                if (is_possible and problem.value(wish)) or problem.check(formula, wish, share=0.2):
-                    if found := next(filter(confirm, scene.inputs_of(problem)), None):
-                        return Answer("refuted", found)
-                    break
-            if problem.detail is smt.Detail.LEAST and (joint := self._joint_invariants(scene, terms, budget)):
-                facts, terms = self._with_facts(scene, [formula, *joint], problem.detail, budget)
-                if smt.Problem(facts + joint, terms, problem.detail, budget).check(formula, share=0.4) is False:
-                    return self._claim(scene, facts + joint, problem.detail, budget)
-        return Answer("unknown", detail=reason or TOO_HARD)
+        inquiry = Inquiry(scene.machine, scene.learnt, budget)
+        try:
+            # Invariants are dear to find, and most formulas hold without them.
+            facts, terms = inquiry.facts([formula], smt.Detail.LEAST, is_inducing=False)
+            if not scene.learnt.lemmas.keys() >= {*inquiry.loops(terms).values()}:
+                if smt.Problem(facts, terms, smt.Detail.LEAST, budget).check(formula, share=0.4) is False:
+                    return self._claim(scene, facts, smt.Detail.LEAST, budget)
+            # What more detail gets, while there may be more facts to come. Once it is too hard, it only gets harder.
+            share = 0.25 if inquiry.closed(terms, "Node") or inquiry.loops(terms) else 1
+            while budget:
+                found, problem, facts = self._try(scene, inquiry, formula, confirm, share)
+                if found.verdict == "refuted":
+                    return found
+                if found.verdict == "proved":
+                    if not (doubted := _doubted(problem, formula, inquiry.closed(problem.terms, "Bool"))):
+                        return self._claim(scene, facts, problem.detail, budget)
+                    self._settle(scene, inquiry, doubted, caller)
+                elif inquiry.grow(problem.terms):
+                    share *= 0.5 if found == UNKNOWN else 1
+                elif share < 1 and found == UNKNOWN:
+                    share = 1
+                else:
+                    return found
+        except UnsupportedError as error:
+            return Answer("unknown", detail=str(error))
+        return UNKNOWN
 
-    def _joint_invariants(self, scene: Scene, terms: list[Term], budget: Budget) -> list[Term]:
-        """What the loops of one formula say of one another, as when two search the same array."""
-        found = [term for term in terms if term in scene.machine.inductions]
-        if not 2 <= len(found) <= MAX_JOINT_LOOPS:
-            return []
-        return [fact for loop in found for fact in self._induce(scene, loop, budget.part(0.15, at_most=0.5), found)]
+    def _try(
+        self, scene: Scene, inquiry: Inquiry, formula: Term, confirm: Confirm | None, share: float
+    ) -> tuple[Answer, smt.Problem, list[Term]]:
+        """With more and more detail."""
+        detail: smt.Detail | None = smt.Detail.LEAST
+        reason, budget = TOO_HARD, inquiry.budget
+        while detail is not None:
+            facts, terms = inquiry.facts([formula], detail)
+            if detail and SECONDS_PER_FLOAT * sum(term.sort == "Real" for term in terms) >= share * budget.left:
+                reason = TOO_HARD
+                break
+            trusted = and_(formula, *map(not_, inquiry.closed(terms, "Bool")))
+            wishes = examples.wishes(terms, with_floats=detail >= smt.Detail.NUMBERS) if confirm else []
+            part = budget.part(share if detail else 1)
+            problem = smt.Problem(facts, [*t.cone([*wishes, trusted], dict.fromkeys(terms))], detail, part)
+            detail = problem.more_detail()
+            if (is_possible := problem.check(trusted, share=0.6 if detail else 0.9)) is False:
+                return Answer("proved"), problem, facts
+            reason = "it depends on a loop or a builtin that has no exact model" if is_possible else TOO_HARD
+            for wish in wishes if is_possible else wishes[:2]:  # A wish may also make a hard formula easy.
+                if (is_possible and problem.value(wish)) or problem.check(trusted, wish, share=0.2):
+                    if found := next(filter(confirm, scene.inputs_of(problem)), None):
+                        return Answer("refuted", found), problem, facts
+                    break
+        return Answer("unknown", detail=reason), problem, facts
+
+    def _settle(self, scene: Scene, inquiry: Inquiry, failures: list[Term], caller: Signature | None) -> None:
+        """Most functions never fail, which is shown once for all their calls."""
+        for fails in failures:
+            signature = inquiry.deferred(fails).signature
+            if not inquiry.is_looked_into(fails) and self._is_total(scene, signature, caller, inquiry.budget):
+                inquiry.assumed.append(not_(fails))
+            else:
+                inquiry.opened.add(fails)
+
+    def _is_total(self, scene: Scene, signature: Signature, caller: Signature | None, budget: Budget) -> bool:
+        """A function that calls itself may count on it, since of all calls that fail, one is the deepest."""
+        if signature == caller or signature in scene.is_total:
+            return signature == caller or scene.is_total[signature]
+        scene.is_total[signature], answer = False, UNKNOWN
+        try:
+            formula = Run(NULL, scene.machine.call_on_any(signature)).fails()
+            answer = self._find(scene, formula, None, budget.part(0.7), signature)
+        finally:
+            scene.is_total[signature] = answer.verdict == "proved"
+            if answer == UNKNOWN:  # More time may tell.
+                del scene.is_total[signature]
+        return answer.verdict == "proved"
 
     def _claim(self, scene: Scene, facts: list[Term], detail: smt.Detail, budget: Budget) -> Answer:
         """Facts that cannot hold, or that rule out a real context, would prove anything."""
@@ -254,33 +300,21 @@ class Solver:
         self._vetted.update(facts)
         return Answer("proved")
 
-    def _with_facts(
-        self, scene: Scene, roots: list[Term], detail: smt.Detail, budget: Budget
-    ) -> tuple[list[Term], list[Term]]:
-        def invariants(term: Term) -> list[Term]:
-            if term in scene.machine.inductions and term not in self._invariants:
-                self._invariants[term] = []  # Its own proof must not count on them.
-                self._invariants[term] = self._induce(scene, term, budget.part(0.5, at_most=5))
-            return self._invariants.get(term, [])
-
-        return smt.with_facts(roots, detail, invariants)
-
     def problem(self, scene: Scene, roots: list[Term], detail: smt.Detail, budget: Budget) -> smt.Problem:
-        return smt.Problem(*self._with_facts(scene, roots, detail, budget), detail, budget)
+        return smt.Problem(*Inquiry(scene.machine, scene.learnt, budget).facts(roots, detail), detail, budget)
 
-    def _induce(self, scene: Scene, loop: Term, budget: Budget, others: Iterable[Term] = ()) -> list[Term]:
-        """Drops the guesses that one pass can break, until none can be broken. Some may come from `others`."""
-        goes_on, guesses, scan = (inductions := scene.machine.inductions)[loop]
-        for other in others:  # One that depends on this loop would not stay the same from pass to pass.
-            if loop not in t.cone([other, *inductions[other].scan.stops], {}):
-                guesses += tuple(scan.guesses_from(inductions[other].scan))
-        roots = [goes_on, *(side for guess in guesses for side in guess)]
-        problem = self.problem(scene, roots, smt.Detail.LEAST, budget)
-        while guesses:
-            can_break = problem.check(
-                goes_on, *(before for before, _ in guesses), but_not=[after for _, after in guesses]
-            )
-            if not can_break:
-                return [t.implies(loops.is_real(loop), before) for before, _ in guesses if can_break is False]
-            guesses = tuple(guess for guess in guesses if problem.value(guess.after))
-        return []
+
+def _doubted(problem: smt.Problem, formula: Term, failures: list[Term]) -> list[Term]:
+    """Few of the failures, without which the formula cannot hold."""
+    doubted: list[Term] = []
+    while len(doubted) < len(failures):
+        if (is_possible := problem.check(formula, *map(not_, doubted), share=0.3)) is False:
+            break
+        doubted += [each for each in failures if is_possible and problem.value(each) and each not in doubted] or [
+            each for each in failures if each not in doubted
+        ]
+    for each in [*doubted]:
+        rest = [other for other in doubted if other is not each]
+        if problem.check(formula, *map(not_, rest), share=0.2) is False:
+            doubted = rest
+    return doubted

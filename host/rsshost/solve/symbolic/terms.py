@@ -1,6 +1,6 @@
 """Formulas. Equal terms are one object, and each constructor folds what it can, so most never reach Z3."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Container, Hashable, Iterable
 from fractions import Fraction
 from functools import cache, reduce
 from math import inf
@@ -76,6 +76,40 @@ def cone(roots: Iterable[Term], found: dict[Term, None], closed: str = "") -> di
         elif term not in found:
             pending += [(term, True), *((arg, False) for arg in term.args if arg not in found)]
     return found
+
+
+# For each term that `substituted` has made: the one that it came from, and what was replaced by what.
+_origins: dict[Term, tuple[Term, Term, Term]] = {}
+
+
+@cache
+@deep
+def substituted(term: Term, old: Term, new: Term) -> Term:
+    """`old` must be an unknown that may be anything, so that ranges and facts carry over."""
+    args = tuple(substituted(arg, old, new) for arg in term.args if term is not old)
+    if term is not old and args == term.args:
+        return term
+    made = new if term is old else make(term.op, term.sort, *args, value=term.value, low=term.low, high=term.high)
+    if made.op == "apply" and made.sort != "String" and made is not term:
+        _origins.setdefault(made, (term, old, new))
+    if (facts := term.facts) and not made.facts and not made.is_const:
+        made.facts = lambda _: [substituted(fact, old, new) for fact in facts(term)]
+    return made
+
+
+def original(term: Term, among: Container[Term]) -> Term | None:
+    """The term itself, or the one that it was made from by substitutions."""
+    while term not in among and term in _origins:
+        term = _origins[term][0]
+    return term if term in among else None
+
+
+def moved(fact: Term, source: Term, copy: Term) -> Term:
+    """What was said of `source`, said of a term that was made from it."""
+    if copy is source:
+        return fact
+    earlier, old, new = _origins[copy]
+    return substituted(moved(fact, source, earlier), old, new)
 
 
 TRUE, FALSE, ZERO, ONE, EMPTY = const(True), const(False), const(0), const(1), const("")

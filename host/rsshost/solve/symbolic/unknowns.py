@@ -3,7 +3,7 @@
 One takes shape as the policy reads it. A member that nobody reads is in no formula.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from types import NoneType
 from typing import Any, NamedTuple
@@ -16,7 +16,19 @@ from rsshost.runtime import values as runtime
 from rsshost.solve import conforming
 from rsshost.solve.symbolic import floats
 from rsshost.solve.symbolic import terms as t
-from rsshost.solve.symbolic.collections import Built, Key, Slice, Written, built, has, keys, keys_of, length, placed
+from rsshost.solve.symbolic.collections import (
+    Built,
+    Key,
+    Slice,
+    Written,
+    built,
+    has,
+    item,
+    keys,
+    keys_of,
+    length,
+    placed,
+)
 from rsshost.solve.symbolic.terms import (
     MAX_LENGTH,
     ONE,
@@ -42,6 +54,7 @@ from rsshost.solve.symbolic.values import (
     UnsupportedError,
     Value,
     choose,
+    oddness_of,
     single,
 )
 
@@ -74,6 +87,37 @@ def unknown(node: Term, known: Known, kinds: list[type] | None = None, facts: t.
     node.facts = lambda _: [or_(*guards), *facts(node)]
     cases = zip(kinds, guards if kinds[1:] else [TRUE], strict=False)
     return tuple(Case(kind, guard, _payload(node, kind, known)) for kind, guard in cases)
+
+
+class Form(NamedTuple):
+    """What a value may be."""
+
+    kinds: tuple[type, ...]
+    oddness: int
+    # Of the items, if it is an array of one kind.
+    shape: Shape = UNKNOWN
+
+    def unknown(self, node: Term) -> Value:
+        return unknown(node, Known(self.shape, self.oddness), [*self.kinds])
+
+
+def form_of(*values: Value) -> Form:
+    kinds = {case.kind for value in values for case in value}
+    oddness = max(map(oddness_of, values))
+    return Form(
+        tuple(kind for kind in KINDS if kind in kinds), oddness, _shape_of(values) if kinds == {list} else UNKNOWN
+    )
+
+
+def _shape_of(values: Iterable[Value], levels: int = 2) -> Shape:
+    cases = [case for value in values for case in value]
+    kinds = {case.kind for case in cases}
+    if kinds == {list} and levels:
+        return array_of(_shape_of([item(case.payload, _ANY_POSITION) for case in cases], levels - 1))
+    return PLAIN[runtime.KIND_NAMES[kinds.pop()]] if len(kinds) == 1 and kinds <= {bool, int, str, dict} else UNKNOWN
+
+
+_ANY_POSITION = t.apply("any position", "Int", low=0, high=MAX_LENGTH)
 
 
 def _payload(node: Term, kind: type, known: Known) -> Any:

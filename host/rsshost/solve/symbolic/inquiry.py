@@ -1,0 +1,117 @@
+"""The facts that one question is asked with. They start few, and grow for as long as they are not enough."""
+
+from collections import Counter
+from collections.abc import Iterator
+from math import inf
+
+from attrs import Factory, define
+
+from rsshost.compile.ir import IRFunction
+from rsshost.solve.budget import Budget
+from rsshost.solve.symbolic import fingerprints, smt
+from rsshost.solve.symbolic import terms as t
+from rsshost.solve.symbolic.deferring import Deferred
+from rsshost.solve.symbolic.guessing import ANY_KEY
+from rsshost.solve.symbolic.inducing import Lemmas, Passes, induced
+from rsshost.solve.symbolic.machine import Machine
+from rsshost.solve.symbolic.terms import Term
+
+# The most earlier passes that are brought in at once.
+MAX_PASSES = 48
+
+
+@define
+class Learnt:
+    """What the questions about one machine have in common."""
+
+    lemmas: dict[Term, Lemmas] = Factory(dict)
+    # For each loop, the calls that were not looked into for its lemmas.
+    closed: dict[Term, list[Term]] = Factory(dict)
+    of_any_key: dict[Term, list[Term]] = Factory(dict)
+    # The seconds that were not enough to find a loop's lemmas.
+    too_little: dict[Term, float] = Factory(dict)
+
+
+@define
+class Inquiry:
+    machine: Machine
+    learnt: Learnt
+    budget: Budget
+    # Results and failures of deferred calls, whose definitions count.
+    opened: set[Term] = Factory(set)
+    assumed: list[Term] = Factory(list)
+    _passes: Passes = Factory(Passes)
+    _rounds: Counter[IRFunction] = Factory(Counter)
+
+    def facts(self, roots: list[Term], detail: smt.Detail, is_inducing: bool = True) -> tuple[list[Term], list[Term]]:
+        """Those that bear on some formulas, and all the terms of both."""
+        facts, terms = smt.with_facts([*roots, *self.assumed], detail, lambda term: self._about(term, is_inducing))
+        return facts + self.assumed, terms
+
+    def closed(self, terms: list[Term], sort: t.Sort) -> list[Term]:
+        """The Nodes are results, and the Bools failures."""
+        deferred = self.machine.deferred
+        return [term for term in terms if term.sort == sort and t.original(term, deferred) and term not in self.opened]
+
+    def loops(self, terms: list[Term]) -> dict[Term, Term]:
+        """Each with the one that it is a copy of, or else with itself."""
+        return {term: loop for term in terms if (loop := t.original(term, self.machine.inductions))}
+
+    def is_looked_into(self, fails: Term) -> bool:
+        source = t.original(fails, self.machine.deferred) or fails
+        return t.moved(self.deferred(fails).node, source, fails) in self.opened
+
+    def grow(self, terms: list[Term]) -> bool:
+        """Looks into the smallest calls, and into the loops' passes. False if there is no more to see."""
+        loops = {term: loop for term, loop in self.loops(terms).items() if loop in self.learnt.lemmas}
+        within = [call for loop in loops.values() for call in self.learnt.closed.get(loop, ())]
+        costs = {call: self._cost(call) for call in self.closed(terms + within, "Node")}
+        self.opened.update(calls := [call for call, cost in costs.items() if cost <= 2 * min(costs.values())])
+        self._rounds.update({self.deferred(call).function for call in calls})
+        made = self._passes.facts({term: self.learnt.lemmas[loop] for term, loop in loops.items()}, terms)
+        self.assumed += (passes := [fact for _, fact in zip(range(2 * MAX_PASSES), made, strict=False)])
+        return bool(calls or passes)
+
+    def deferred(self, term: Term) -> Deferred:
+        return self.machine.deferred[t.original(term, self.machine.deferred) or term]
+
+    def _cost(self, call: Term) -> int:
+        """A function that has been looked into before may be calling itself."""
+        function = self.deferred(call).function
+        return sum(map(len, fingerprints.of_function(function).rows)) * 4 ** self._rounds[function]
+
+    def _about(self, term: Term, is_inducing: bool) -> Iterator[Term]:
+        if term.op != "apply":
+            return
+        if term in self.opened and (source := t.original(term, self.machine.deferred)):
+            yield t.moved(self.machine.deferred[source].definition(source), source, term)
+        if loop := t.original(term, self.machine.inductions):
+            if is_inducing and self._can_learn(loop):
+                self._induce(loop)
+            if lemmas := self.learnt.lemmas.get(loop):
+                yield from (t.moved(each, loop, term) for each in lemmas.invariants)
+        if term.value == "member":
+            yield from (
+                t.substituted(each, ANY_KEY, term.args[1]) for each in self.learnt.of_any_key.get(term.args[0], ())
+            )
+
+    def _can_learn(self, loop: Term) -> bool:
+        if loop not in self.learnt.closed or self.opened.intersection(self.learnt.closed[loop]):
+            return True
+        return self.budget.left > 2 * self.learnt.too_little.get(loop, inf)
+
+    def _induce(self, loop: Term) -> None:
+        """Lemmas are kept for other questions, so nothing that this one assumes plays a part. Nor do its own lemmas."""
+        learnt, induction = self.learnt, self.machine.inductions[loop]
+        learnt.closed[loop], learnt.too_little[loop], allowed = [], inf, max(self.budget.left, 0.01)
+        for each in getattr(learnt.lemmas.pop(loop, None), "of_any_key", ()):
+            learnt.of_any_key.pop(each, None)
+        inquiry = Inquiry(self.machine, learnt, self.budget.part(0.5, at_most=5), self.opened)
+        roots = [induction.goes_on, *(side for guess in induction.guesses for side in guess)]
+        facts, terms = inquiry.facts(roots, smt.Detail.LEAST)
+        learnt.lemmas[loop] = induced(loop, induction, smt.Problem(facts, terms, smt.Detail.LEAST, inquiry.budget))
+        learnt.of_any_key |= learnt.lemmas[loop].of_any_key
+        learnt.too_little[loop] = inf if learnt.lemmas[loop].is_complete else allowed
+        inside = {loop}
+        inside.update(term for term in terms if not inside.isdisjoint(term.args))
+        learnt.closed[loop] = [call for call in self.closed(terms, "Node") if call in inside]
