@@ -92,9 +92,6 @@ def test_a_real_runner_gives_only_sessions_that_the_prover_looks_at(events, tmp_
             ]
     past = events.call("start")
     for context, decision in logged:
-        assert (
-            events.call("can_come", past, context["event"])
-            and events.call("context", past, context, context) == context
-        )
+        assert events.call("context", past, context, context) == context
         past = events.call("after", past, context, decision)
     assert {context["event"] for context, _ in logged} == EVENTS.keys()

@@ -9,13 +9,15 @@ from rsshost.solve.budget import Budget
 from rsshost.solve.search.findings import TOO_SLOW, failures_of
 from rsshost.solve.search.searching import Search
 from rsshost.solve.subject import Build, Input, Outcome, Subject
+from rsshost.solve.symbolic.concrete import lift
 from rsshost.solve.symbolic.solver import UNKNOWN, Answer, Confirm, Question, Scene, Solver
 from rsshost.solve.symbolic.terms import FALSE, Term, and_, not_, or_
+from rsshost.solve.symbolic.values import Value
 from rsshost.solve.vacuity import Vacuity
 from rsshost.syntax import tree
 
-# Seconds for the first try at proving a rule. A proof of a large policy seldom comes of more.
-MAX_FIRST_TRY = 3.0
+# Seconds for one try at proving a rule of one context. A proof seldom comes of more.
+MAX_PROOF = 5.0
 
 
 class Step(NamedTuple):
@@ -33,10 +35,17 @@ class Verdict(NamedTuple):
     steps: Sequence[Step] = ()
 
 
+class Generated(NamedTuple):
+    """Of rules about sessions. In place of a decision, they can take a map with the names of those to assume."""
+
+    # The function that the author wrote for each.
+    stated: Mapping[str, tree.Fn]
+    assumable: Sequence[str]
+
+
 def prove(
-    policy: Subject, rules: Subject, cases: Sequence[Input], budget: Budget, stated: Mapping[str, tree.Fn] | None = None
+    policy: Subject, rules: Subject, cases: Sequence[Input], budget: Budget, generated: Generated | None = None
 ) -> list[Verdict]:
-    """If the rules were generated, `stated` has the function that the author wrote for each."""
     answers = dict.fromkeys(rules.entries, UNKNOWN)
 
     def broken(names: Sequence[str], builds: Sequence[Build], given: Input) -> Iterator[Hashable]:
@@ -46,11 +55,11 @@ def prove(
             if (judgement := builds[1].call(name, given["context"], decision)) is not True:
                 yield TOO_SLOW if isinstance(judgement, LimitError) else ("broken", name)
 
-    def is_broken(name: str, scene: Scene) -> Term:
+    def is_broken(name: str, help: Value, scene: Scene) -> Term:
         decided = scene.run(lowered_policy)
         if not decided.result:
             return FALSE
-        judged = scene.run(lowered_rules, name, decided.result)
+        judged = scene.run(lowered_rules, name, help or decided.result)
         return and_(not_(decided.effects.failed), or_(judged.fails(), judged.gives_other_than_true()))
 
     def confirm(name: str, given: Input) -> bool:
@@ -64,12 +73,17 @@ def prove(
         tried[:] = [name for name in tried if answers[name].verdict not in ("proved", "refuted")]
         return not tried
 
-    def ask_each(ask: Callable[[Question, Confirm, Budget], Answer], part: Budget, most: float) -> None:
+    def ask_each(
+        ask: Callable[[Question, Confirm, Budget], Answer], names: list[str], part: Budget, help: Value = ()
+    ) -> None:
         settle()
-        names = [name for name in tried if ask != solver.always or answers[name] == UNKNOWN]
+        names = [name for name in names if name in tried]
         for at, name in enumerate(names):
-            its_part = part.part(min(1.5 / (len(names) - at), 1), most)
-            answers[name] = ask(partial(is_broken, name), partial(confirm, name), its_part)
+            its_part = part.part(
+                min(1.5 / (len(names) - at), 1), MAX_PROOF if ask == solver.always and not generated else part.left
+            )
+            answer = ask(partial(is_broken, name, help), partial(confirm, name), its_part)
+            answers[name] = answers[name] if answer.verdict == "unknown" and answers[name].held else answer
 
     lowered_policy, lowered_rules, tried = policy.lowered(), rules.lowered(), [*answers]
     search = Search([policy, rules], partial(broken, tried), budget)
@@ -79,18 +93,23 @@ def prove(
         # It may not be of the declared type, and so be unknown to the search and to the proofs.
         answers |= {name: Answer("refuted", case) for name in tried if "context" in case and confirm(name, case)}
     search.run(budget.part(0.05, at_most=0.3), settle)
-    most = budget.left if stated else MAX_FIRST_TRY
-    ask_each(solver.always, budget.part(0.3), most)
+    ask_each(solver.always, tried, budget.part(0.3))
     search.run(budget.part(0.3), settle, patience=budget.left / 12)
     search.stretch(budget.part(0.1, at_most=1.5 * bool(tried)))
-    ask_each(solver.always, budget.part(0.5), 4 * most)  # It goes on from what the first try has learnt.
-    ask_each(solver.within_bounds, budget.part(0.9), budget.left)
+    assumed: list[str] | None = None
+    while generated and assumed != (
+        proved := [each for each in generated.assumable if answers[each].verdict == "proved"]
+    ):
+        ask_each(solver.always, tried, budget.part(0.15), lift(dict.fromkeys(["ahead", *(assumed := proved)], True)))
+    unfinished = [name for name in tried if answers[name] == UNKNOWN]
+    ask_each(solver.within_bounds, tried, budget.part(0.75 if unfinished else 0.9))
+    ask_each(solver.always, unfinished, budget.part(0.9))  # It goes on from what the first try has learnt.
     # The search is the only hope for a rule that is still unknown, so it gets all the time that is left.
     search.run(budget, lambda: settle() or all(answers[name].verdict != "unknown" for name in tried), budget.left)
     settle()
 
     verdicts, finishing = [], budget.for_finishing(1)
-    vacuity = Vacuity(policy, lowered_policy, rules, stated or rules.entries, search, solver)
+    vacuity = Vacuity(policy, lowered_policy, rules, generated.stated if generated else rules.entries, search, solver)
     for name, answer in answers.items():
         if answer.input is None:
             verdicts.append(Verdict(name, vacuity.judged(name, answer, budget.for_finishing(1).part(0.5, at_most=3))))

@@ -14,9 +14,9 @@ from rsshost.embed.policy import Policy
 from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.source import read_file
 from rsshost.solve.budget import Budget
-from rsshost.solve.prove import Step, Verdict, prove
+from rsshost.solve.prove import Generated, Step, Verdict, prove
 from rsshost.solve.subject import Outcome, Subject
-from rsshost.solve.symbolic.solver import Answer
+from rsshost.solve.symbolic.solver import Answer, always_ends
 from rsshost.syntax import tree
 
 _TYPES = {str: "string?", int: "int?", dict: "map?", bool: "bool?"}
@@ -27,47 +27,70 @@ struct Session {{ steps: [Step], {", ".join(map(_FIELDS.__getitem__, LASTING))} 
 _IMPORTS = """use json; use std::read;
 use self::hook as the_hook; use self::rules as the_rules; use self::events as the_events;
 """
-_RULE = """pub fn rule_{name}(session: map, _nothing: int) -> bool {{
+# `help` is empty, except for a second try at a proof. Then it names the rules that are assumed, and each pass looks
+# one step ahead, so that a step is judged knowing that the one before it kept the rule.
+_SESSION = """fn session_of(session: map, rule: string, help: map) -> bool {{
     let steps = read::array(session, "steps");
+    let mut lasting = session.copy();
+    lasting.config = {config};
     let mut past = the_events::start();
     let mut state: map = {{}};
     let mut seen: map = {{}};
     let mut holds = true;
-    let config: map = {config};
     for index in 0..steps.length {{
-        let wanted = read::map_at(steps, index);
-        if the_events::can_come(past, read::string(wanted, "event")) {{
-            let mut lasting = session.copy();
-            lasting.state = state.copy();
-            lasting.config = config.copy();
-            let context = the_events::context(past, lasting, wanted);
-            let decision: map = the_hook::run(context.copy());
-            assert(the_events::fits(context, decision));
-            json::encode(decision);
-            past = the_events::after(past, context, decision);
-            state = if decision.has("state") => {{ read::map(decision, "state") }} else => {{ state }};
-            {judging}
-            if !holds {{ break; }}
+        let mut wanted = read::map_at(steps, index);
+        {step}
+        if !holds || !is_possible {{
+            holds = !is_possible || (help.length > 0 && index > 0);
+            break;
+        }}
+        if help.length > 0 && index + 1 < steps.length {{
+            let now = {{ past: past.copy(), state: state.copy(), seen: seen.copy() }};
+            wanted = read::map_at(steps, index + 1);
+            {step}
+            if !holds || !is_possible {{
+                holds = !is_possible;
+                break;
+            }}
+            past = read::map(now, "past");
+            state = read::map(now, "state");
+            seen = read::map(now, "seen");
         }}
     }}
     holds
 }}
 """
-_JUDGING = {
-    2: "holds = the_rules::{}(context.copy(), decision.copy()) == true;",
-    3: 'seen = the_rules::{}(seen, context.copy(), decision.copy()); holds = read::bool(seen, "holds");',
+_STEP = """let mut given = lasting.copy();
+given.state = state.copy();
+let context = the_events::context(past, given, wanted);
+let decision: map = the_hook::run(context.copy());
+assert(the_events::fits(context, decision));
+json::encode(decision);
+past = the_events::after(past, context, decision);
+state = if decision.has("state") => { read::map(decision, "state") } else => { state };
+let mut is_possible = true;
+"""
+_JUDGING = """if rule == "{name}" || help.has("rule_{name}") {{
+    {call}
+    if rule == "{name}" {{ holds = is_kept; }} else {{ is_possible = is_possible && is_kept; }}
+}}
+"""
+_CALLS = {
+    2: "let is_kept = the_rules::{0}(context.copy(), decision.copy()) == true;",
+    3: """seen["{0}"] = the_rules::{0}(read::map(seen, "{0}"), context.copy(), decision.copy());
+    let is_kept = read::bool(read::map(seen, "{0}"), "holds");""",
 }
+_RULE = 'pub fn rule_{0}(session: map, help: map) -> bool {{ session_of(session, "{0}", help) }}\n'
 
 
 def prove_sessions(hook: Subject, rules: Subject, config: dict[str, Any] | None, budget: Budget) -> list[Verdict]:
     given = 'read::map(session, "config")' if config is None else f"json::decode({json.dumps(json.dumps(config))})"
-    written = [
-        _RULE.format(name=name, config=given, judging=_JUDGING[len(node.parameters)].format(name))
-        for name, node in rules.entries.items()
-    ]
+    calls = {name: _CALLS[len(node.parameters)].format(name) for name, node in rules.entries.items()}
+    step = _STEP + "".join(_JUDGING.format(name=name, call=call) for name, call in calls.items())
+    written = [_SESSION.format(config=given, step=step), *map(_RULE.format, calls)]
     files = {"hook": hook.path, "rules": rules.path, "events": os.fspath(bundled("agent/events.rss"))}
     looping = _generated(_IMPORTS + "".join(written), files)
-    sessions = _generated(_STRUCTS + "pub fn run(session: Session) -> int { 0 }", {})
+    sessions = _generated(_STRUCTS + "pub fn run(session: Session) -> map { {} }", {})
     called = (looping.program.meanings.get(node) for node in looping.nodes if type(node) is tree.Name)
     stated = {
         f"rule_{each.node.name.text}": each.node
@@ -77,8 +100,13 @@ def prove_sessions(hook: Subject, rules: Subject, config: dict[str, Any] | None,
         and each.node.span.path.endswith(_virtual("rules"))
         and each.node.public
     }
+    # To assume a rule that may never end would leave out the sessions in which it does not.
+    ending = [
+        f"rule_{name}" for name, entry in rules.lowered().entries.items() if always_ends(entry, budget.part(0.02))
+    ]
     events, verdicts = load(files["events"]), []
-    for name, (_, answer, *_) in zip(rules.entries, prove(sessions, looping, [], budget, stated), strict=True):
+    found = prove(sessions, looping, [], budget, Generated(stated, ending))
+    for name, (_, answer, *_) in zip(rules.entries, found, strict=True):
         if answer.held:
             cuts = answer.detail.partition(", and ")[1:]
             answer = answer._replace(detail=f"sessions of up to {_steps(answer)}{''.join(cuts)}")
@@ -115,8 +143,6 @@ def _replayed(
     past, state, steps = events.call("start"), dict[str, Any](), []
     judgement: Outcome = {}
     for wanted in session["steps"]:
-        if not events.call("can_come", past, wanted.get("event") or ""):
-            continue
         context = events.call("context", past, session | {"state": state}, wanted)
         steps.append(Step(context, decision := held(hook.real.call("run", context), context)))
         if isinstance(decision, ScriptError):

@@ -15,7 +15,7 @@ from rsshost.solve.symbolic.terms import EMPTY, ONE, TRUE, ZERO, Term, and_, imp
 from rsshost.solve.symbolic.values import Absent, Choice, Compound, Value, guard_of, handle_of, payload_of
 
 # How many levels of maps are looked into, how many fields of each, and how many texts that a field is given.
-LEVELS, MAX_FIELDS, MAX_TEXTS = 3, 8, 4
+LEVELS, MAX_FIELDS, MAX_TEXTS = 4, 8, 4
 # Nothing is known of it, so what is proved of it holds of every key.
 ANY_KEY = t.apply("any key", "String")
 

@@ -104,14 +104,16 @@ class Inquiry:
         """Lemmas are kept for other questions, so nothing that this one assumes plays a part. Nor do its own lemmas."""
         learnt, induction = self.learnt, self.machine.inductions[loop]
         learnt.closed[loop], learnt.too_little[loop], allowed = [], inf, max(self.budget.left, 0.01)
-        for each in getattr(learnt.lemmas.pop(loop, None), "of_any_key", ()):
+        earlier = learnt.lemmas.pop(loop, None)
+        for each in earlier.of_any_key if earlier else ():
             learnt.of_any_key.pop(each, None)
         inquiry = Inquiry(self.machine, learnt, self.budget.part(0.5, at_most=5), self.opened)
         roots = [induction.goes_on, *(side for guess in induction.guesses for side in guess)]
         facts, terms = inquiry.facts(roots, smt.Detail.LEAST)
-        learnt.lemmas[loop] = induced(loop, induction, smt.Problem(facts, terms, smt.Detail.LEAST, inquiry.budget))
+        lemmas = induced(loop, induction, smt.Problem(facts, terms, smt.Detail.LEAST, inquiry.budget))
+        learnt.lemmas[loop] = lemmas if lemmas.is_complete else earlier or lemmas
         learnt.of_any_key |= learnt.lemmas[loop].of_any_key
-        learnt.too_little[loop] = inf if learnt.lemmas[loop].is_complete else allowed
+        learnt.too_little[loop] = inf if lemmas.is_complete else allowed
         inside = {loop}
         inside.update(term for term in terms if not inside.isdisjoint(term.args))
         learnt.closed[loop] = [call for call in self.closed(terms, "Node") if call in inside]

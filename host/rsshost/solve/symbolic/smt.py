@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from enum import IntEnum
 from fractions import Fraction
 from functools import cache
+from hashlib import sha256
 from itertools import islice
 from string import ascii_lowercase, ascii_uppercase
 from time import monotonic
@@ -88,6 +89,10 @@ def with_facts(
     return facts, [*found]
 
 
+# A wider bound that no array of the formula meets gives the same question again.
+_impossible: set[tuple[object, ...]] = set()
+
+
 class Problem:
     """Some facts, which can be checked together with any Bools among the terms."""
 
@@ -106,7 +111,8 @@ class Problem:
             self._asserted += [f"(= ({length} {name}) {len(text)})" for text, name in self._names.items()]
         # A formula for each term is the only way to get hold of what the parser makes of it.
         held = "".join(f"(assert (= t{at} t{at}))" for at in range(len(terms)))
-        self._remote = Remote("\n".join([*self._lines, held, f"(assert (and true {' '.join(self._asserted)}))"]))
+        script = "\n".join([*self._lines, held, f"(assert (and true {' '.join(self._asserted)}))"])
+        self._remote, self._digest = Remote(script), sha256(script.encode()).digest()
 
     def more_detail(self) -> Detail | None:
         """The next that would tell Z3 anything new."""
@@ -151,8 +157,11 @@ class Problem:
         seconds = max(min(budget.clock.deadline - monotonic(), 1 + OVERRUN * budget.left, 1e6), 0.001)
         units = min(1 + int(budget.left * UNITS_PER_SECOND), 2**32 - 1)
         wanted, unwanted = ([self._places[each] for each in part] for part in (formulas, but_not or ()))
+        if (question := (self._digest, *wanted, None, *unwanted)) in _impossible:
+            return False
         is_possible, work = self._remote.check(budget.clock, seconds, units, wanted, unwanted)
         budget.spend(budget.left if is_possible is None else SECONDS_PER_CHECK + work / UNITS_PER_SECOND)
+        _impossible.update([question] * (is_possible is False))
         return is_possible
 
     def value(self, term: Term) -> Any:

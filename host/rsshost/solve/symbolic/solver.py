@@ -304,6 +304,14 @@ class Solver:
         return smt.Problem(*Inquiry(scene.machine, scene.learnt, budget).facts(roots, detail), detail, budget)
 
 
+def always_ends(function: IRFunction, budget: Budget) -> bool:
+    """On any arguments. It is false of any function with a loop that has to be summarised."""
+    try:
+        return Machine(budget, None, {}).call_alone(function)[1].fails_with(LIMIT) is FALSE
+    except UnsupportedError:
+        return False
+
+
 def _doubted(problem: smt.Problem, formula: Term, failures: list[Term]) -> list[Term]:
     """Few of the failures, without which the formula cannot hold."""
     doubted: list[Term] = []
