@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 import rsshost
+from rsshost.agent.json_text import copied
+from rsshost.embed.hooks import held
 from rsshost.tools.cases.reading import read_cases
 from tests.agent.support import (
     call,
@@ -286,6 +288,30 @@ def test_hooks_work_without_a_runner(scripted):
     for wrong in lambda: hooks.ask("before_tools", {}), lambda: hooks.ask("before_tool", {}, tol="read"):
         with pytest.raises(TypeError):
             wrong()
+
+
+@pytest.mark.parametrize(
+    ("value", "fault"),
+    [
+        ([None, True, 1.5, {"é": "😀"}], ""),
+        (json.loads("[" * 98 + "]" * 98), ""),
+        (json.loads("[" * 99 + "]" * 99), "nested more than 100"),
+        ([b"raw"], "b'raw'"),
+        (float("inf"), "inf"),
+        ({"a": {1: 2}}, "a key that is not a string"),
+        ("\ud800", "surrogate"),
+        ({"\ud800": 1}, "surrogate"),
+    ],
+)
+def test_every_host_takes_just_the_decisions_that_can_be_stored(load_source, value, fault):
+    policy = load_source('pub fn run(c: map) -> map { { kind: "allow", state: c.arguments } }')
+    decision = rsshost.Hooks({"a": policy}).ask("before_tool", arguments={"x": value})
+    in_a_test = held({"kind": "allow", "state": {"x": value}}, {"event": "before_tool"})
+    if fault:
+        assert (decision["code"], decision["states"]) == ("policy_error", {})
+        assert fault in decision["reason"] and fault in in_a_test.message
+    else:
+        assert copied(in_a_test, "it")["state"] == decision["states"]["a"] == {"x": value}
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,9 @@ from typing import Any
 import attrs
 
 from rsshost.agent import messages, settings
-from rsshost.agent.json_text import copied
 from rsshost.agent.log import DecisionLog
 from rsshost.agent.messages import Message
-from rsshost.agent.outcome import Rejection, RunnerError
+from rsshost.agent.outcome import Rejection
 from rsshost.agent.session import Session, now_ms
 from rsshost.embed.hooks import BadHook, Hooks
 from rsshost.embed.policy import Policy
@@ -110,15 +109,9 @@ class Gate:
     def _call(self, name: str, policy: Policy, context: Json) -> Any:
         about = f"{self._session.id}/{name}/{context['event']}" if self._log else ""
         decision = self._log.call(about, policy, context) if self._log else policy.run(context)
-        if type(decision) is dict and len(decision) > 1:
-            try:
-                is_data = copied(decision, "its decision") == decision
-            except RunnerError as error:
-                raise BadHook(error.message) from None
-            if not is_data:
-                raise BadHook("its decision has a key that is not a string")
-            if context["event"] == "user_message" and not str(decision.get("text", "?")).strip() and context["text"]:
-                raise BadHook("it left the message blank")
+        is_message = context["event"] == "user_message" and context["text"]
+        if is_message and type(decision) is dict and not str(decision.get("text", "?")).strip():
+            raise BadHook("it left the message blank")
         return decision
 
 

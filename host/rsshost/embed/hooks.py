@@ -1,9 +1,9 @@
 """Asking hooks in order, and combining their decisions: see docs/hooks.md. It imports little, for a fast start."""
 
-import json
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from math import isfinite
 
 from rsshost.embed.loading import load
 from rsshost.embed.policy import Policy
@@ -32,6 +32,7 @@ EVENTS = {
     "before_tool": (True, ("deny", "ask"), ""),
     "after_tool": (False, (), "text"),
 }
+MAX_NESTING = 100  # Of a decision. It is as deep as the runner can store.
 _TYPES = {"kind": str, "reason": str, "state": dict, "events": list}
 _RANKS = {"allow": 0, "ask": 1, "retry": 1, "deny": 2, "stop": 3}
 _ALLOW = {"kind": "allow"}
@@ -94,12 +95,8 @@ def held(outcome: "Any", context: "Json") -> "Any":
             raise BadHook(f"the `event` must be one of {', '.join(EVENTS)}, and not {context['event']!r}")
         if not isinstance(outcome, ScriptError):
             _check(outcome, context)
-            if json.loads(json.dumps(outcome, allow_nan=False)) != outcome:
-                raise BadHook("its decision has a key that is not a string")
     except BadHook as error:
         return ScriptError("policy_error", str(error))
-    except (TypeError, ValueError) as error:
-        return ScriptError("policy_error", f"its decision is not JSON data: {error}")
     return outcome
 
 
@@ -123,6 +120,28 @@ def _check(decision: "Any", context: "Json") -> None:
     for each in decision.get("events", ()):
         if type(each) is not dict or type(each.get("type")) is not str or each["type"].startswith("run."):
             raise BadHook("each of its `events` must be a map with a `type` that does not start with `run.`")
+    _check_data(decision.values(), MAX_NESTING - 1)
+
+
+def _check_data(values: "Iterable[Any]", levels: int) -> None:
+    """Any host must be able to store a decision. This walk takes a fraction of the time of encoding it."""
+    for value in values:
+        if (kind := type(value)) is int:  # A policy's ints all fit.
+            continue
+        if kind is str:
+            if not value.isascii() and value.encode(errors="replace").decode() != value:
+                raise BadHook("its decision is not JSON data: it holds half a surrogate pair")
+        elif kind is dict or kind is list:
+            if not levels:
+                raise BadHook(f"its decision is not JSON data: nested more than {MAX_NESTING} levels deep")
+            for key in value if kind is dict else ():
+                if type(key) is not str:
+                    raise BadHook("its decision has a key that is not a string")
+                if not key.isascii():
+                    _check_data([key], 0)
+            _check_data(value.values() if kind is dict else value, levels - 1)
+        elif kind is not bool and value is not None and not (kind is float and isfinite(value)):
+            raise BadHook(f"its decision is not JSON data: it holds {value!r:.80}")
 
 
 def _add(combined: "Json", name: str, decision: "Json", context: "Json", states: "Mapping[str, Json]") -> bool:
