@@ -67,3 +67,25 @@ def test_bad_input_gets_one_clear_message(name, run, snapshot):
         assert err.startswith("error: context.json:") and "not JSON" in err  # The rest depends on Python's version.
     else:
         assert err == snapshot
+
+
+def test_keep_going_answers_each_line_before_it_reads_the_next(tmp_path):
+    (tmp_path / "p.rss").write_text("pub fn run(context: map) -> int { context.turn }")
+    answers = {
+        b'{"turn":': "invalid_context",
+        b'\xef\xbb\xbf{"turn": 1}\r': 1,
+        b"": "invalid_context",
+        b"[]": "invalid_context",
+        b'{"a": "\xff"}': "invalid_context",
+        b"[" * 9999: "invalid_context",
+        b'{"turn": 1, "turn": 2}': "invalid_context",
+        b"{}": "key_not_found",
+        b'{"turn":\r2}': 2,
+    }
+    command = [sys.executable, "-m", "rsshost", "run", tmp_path / "p.rss", "--keep-going"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
+        for line, expected in answers.items():
+            process.stdin.write(line + b"\n")
+            answer = json.loads(process.stdout.readline())
+            assert (answer["error"]["code"] if type(answer) is dict else answer) == expected
+        assert (process.communicate()[0], process.returncode) == (b"", 1)

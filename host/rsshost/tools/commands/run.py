@@ -1,6 +1,7 @@
 """Run a policy's `run` function on a context, and print its decision as JSON.
 
 The context is one JSON object, or one on each line, which gives a decision on each line.
+With --keep-going, each line gets one line back, which is {"error": {"code", "message"}} if there is no decision.
 
 examples:
   rss run rss/agent/main.rss fixtures/agent/loop_context.json
@@ -19,7 +20,16 @@ from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.limits import meter_class
 from rsshost.runtime.terminal import printable
 from rsshost.tools import grants
-from rsshost.tools.inputs import UsageError, merged, policy_path, read_documents, read_object
+from rsshost.tools.inputs import (
+    UNPARSED,
+    Document,
+    UsageError,
+    merged,
+    name_of,
+    policy_path,
+    read_documents,
+    read_object,
+)
 
 JSON_KINDS = {list: "an array", str: "a string", bool: "a bool", type(None): "null"}
 
@@ -28,6 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("policy", metavar="POLICY", type=policy_path, help="the .rss file")
     parser.add_argument("context", metavar="CONTEXT", nargs="?", help="a JSON or JSON Lines file (default: stdin)")
     parser.add_argument("--base", metavar="FILE", help="a JSON object, such as rules, that each context overrides")
+    parser.add_argument("--keep-going", action="store_true", help="answer every line, and a bad one with an error")
     grants.add_options(parser)
 
 
@@ -36,16 +47,13 @@ def main(args: argparse.Namespace) -> int:
         raise UsageError("no context: name a JSON file, pipe one in, or give - to type one")
     base = read_object(args.base, "--base") if args.base else None
     with grants.Granted(args) as options:
-        return _run(load(args.policy, **options), args.context or "-", base)
+        return (_keep_going if args.keep_going else _run)(load(args.policy, **options), args.context or "-", base)
 
 
 def _run(policy: Policy, path: str, base: object) -> int:
     for context in read_documents(path):
-        if type(context.value) is not dict:
-            found = JSON_KINDS.get(type(context.value), "a number")
-            raise UsageError(f"{context.where}: a context must be a JSON object, but this is {found}")
         try:
-            decision = policy.run(context.value if base is None else merged(base, context.value))
+            decision = _decide(policy, context, base)
             text = _as_json(policy, decision)
         except ScriptError as error:
             print(error, printable(f"  on the context at {context.where}"), sep="\n", file=sys.stderr)
@@ -54,6 +62,36 @@ def _run(policy: Policy, path: str, base: object) -> int:
             text = printable(json.dumps(decision, ensure_ascii=False, indent=2))
         print(text, flush=True)
     return 0
+
+
+def _keep_going(policy: Policy, path: str, base: object) -> int:
+    """Lines are split as bytes, so that nothing in one can put the answers out of step."""
+    status, name = 0, name_of(path)
+    with open(0 if path == "-" else path, "rb") as lines:
+        for number, line in enumerate(lines, 1):
+            try:
+                context = Document(UNPARSED, line.decode("utf-8-sig"), name, number)
+                text = _as_json(policy, _decide(policy, context, base))
+            except UnicodeDecodeError as error:
+                status, text = 1, _error("invalid_context", f"{name}:{number}: not UTF-8 text ({error.reason})")
+            except UsageError as error:
+                status, text = 1, _error("invalid_context", str(error))
+            except ScriptError as error:
+                print(error, printable(f"  on the context at {name}:{number}"), sep="\n", file=sys.stderr)
+                status, text = 1, _error(error.code, error.message)
+            print(text, flush=True)
+    return status
+
+
+def _error(code: str, message: str) -> str:
+    return json.dumps({"error": {"code": code, "message": message}}, separators=(",", ":"))
+
+
+def _decide(policy: Policy, context: Document, base: object) -> object:
+    if type(value := context.parsed()) is not dict:
+        found = JSON_KINDS.get(type(value), "a number")
+        raise UsageError(f"{context.where}: a context must be a JSON object, but this is {found}")
+    return policy.run(value if base is None else merged(base, value))
 
 
 def _as_json(policy: Policy, decision: object) -> str:
