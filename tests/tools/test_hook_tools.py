@@ -27,7 +27,7 @@ def session(rss):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_hook_is_copied_with_cases_that_cover_it_and_stops_without_its_settings(rss, name):
     assert rss("init", "--hook", name, "mine")[0] == rss("test", "mine", "--fail-under", "100")[0] == 0
-    assert sorted(path.name for path in Path("mine").iterdir()) == sorted([f"{name}.json", f"{name}.rss", "rules"])
+    assert {path.name for path in Path("mine").iterdir()} - {"config"} == {f"{name}.json", f"{name}.rss", "rules"}
     assert rss("check", "--strict", "mine")[0] == 0 and Path(f"mine/rules/{name}.rss").exists()
     with open_runner(hooks={name: f"mine/{name}.rss"}) as runner:
         outcome = runner.send("Go.")

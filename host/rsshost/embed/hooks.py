@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from math import isfinite
 
 from rsshost.embed.loading import load
@@ -84,6 +84,31 @@ class Hooks:
             if _add(combined, name, decision, context, states):
                 break
         return combined
+
+    def step(self, saved: "Json", event: str, can: Collection[str] = (), **fields: "Any") -> "Json":
+        """`ask`, for a host that stores one JSON object with each session. It updates that object, `saved`.
+
+        `can` names what the host carries out beside `allow`: kinds, `text` and `model`. An `ask` that it cannot carry
+        out becomes a `deny` with the code `not_asked`. Anything else, and any `stop`, raises ScriptError.
+        """
+        saved["now_ms"] = max(saved.get("now_ms", 0), time.time_ns() // 1_000_000)
+        decision = self.ask(event, saved.get("states"), now_ms=saved["now_ms"], **fields)
+        kind, (is_to_come, _, replaceable) = decision["kind"], EVENTS[event]
+        if kind != "allow" and not decision["reason"]:
+            decision["reason"] = f"The hook {decision['hook']} did not allow this."
+        if kind == "ask" and "ask" not in can:
+            return decision | {"kind": "deny", "code": "not_asked"}
+        if replaceable in decision and decision[replaceable] == fields.get(replaceable, ""):
+            del decision[replaceable]
+        is_lost = kind == "allow" and replaceable in decision and replaceable not in can
+        if not (is_lost and is_to_come):  # Nothing is counted for what will not happen.
+            saved["states"] = decision["states"]
+        if is_lost:
+            name = next(each.get("hook") for each in decision["events"] if "replaced" in each)
+            raise ScriptError("policy_error", f"The hook {name} replaced the {replaceable}, which cannot be done here.")
+        if kind == "stop" or (kind != "allow" and kind not in can):
+            raise ScriptError(decision.get("code", "denied_by_hook"), decision["reason"])
+        return decision
 
 
 def held(outcome: "Any", context: "Json") -> "Any":

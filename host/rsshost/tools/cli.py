@@ -32,6 +32,7 @@ COMMANDS = {
     "dump": "show the Python that a policy compiles to, or any stage on the way",
     "storage": "send commands to a database, or show a session",
     "agent": "drive a session over stdio, for runners in other languages",
+    "hook": "put hooks in force in a coding agent, such as Claude Code",
 }
 
 
