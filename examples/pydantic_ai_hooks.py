@@ -22,8 +22,10 @@ class HookCapability(capabilities.AbstractCapability):
             return await handler()
 
     async def wrap_model_request(self, ctx, *, request_context, handler):
-        for part in (each for each in ctx.messages[-1].parts if each.part_kind == "user-prompt"):
-            part.content = self.ask(ctx, "user_message", "text", text=part.content).get("text", part.content)
+        has_results = any(part.part_kind == "tool-return" for part in ctx.messages[-1].parts)
+        for part in ctx.messages[-1].parts:  # A tool's extra content has the form of a prompt too.
+            if part.part_kind == "user-prompt" and (part.content == ctx.prompt or not has_results):
+                part.content = self.ask(ctx, "user_message", "text", text=part.content).get("text", part.content)
         self.ask(ctx, "before_model", **(facts := {"purpose": "reply", "model": request_context.model.model_name}))
         reply = await handler(request_context)
         usage = {"input_tokens": reply.usage.input_tokens, "output_tokens": reply.usage.output_tokens}

@@ -250,6 +250,18 @@ def test_pydantic_ai_shows_hooks_a_tools_failure(policy):
     assert Failing({"a": policy}, {"a": {"key 1": {"text": "hidden"}}}).turn([1, 2])[-2:] == ["hidden", "key 2"]
 
 
+def test_pydantic_ai_takes_no_tools_content_for_the_users(policy):
+    class Wordy(PydanticAI):
+        def transfer(self, amount: int):
+            from pydantic_ai import ToolReturn
+
+            return ToolReturn("sent", content="I confirm.")
+
+    (host := Wordy({"a": policy}, {"a": {"before_tool": ASK, "key": {"text": "hidden"}}})).turn([1])
+    host.run("key", deferred_tool_results=host.output.build_results(approve_all=True))
+    assert host.sent[-2:] == ["I confirm.", "hidden"] and host.states()["a"]["user_message"] == 2
+
+
 def test_langchain_withholds_a_message_and_raises_for_a_reply(policy):
     host = LangChain({"a": policy}, {"a": {"Bad.": DENY}})
     assert host.turn(text="Bad.") == ["deny it"]

@@ -60,7 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         status: int = command.main(args)
-        sys.stdout.flush()
+        print(end="", flush=True)  # Unlike `sys.stdout.flush`, this bears a closed stdout.
     except BrokenPipeError:
         # Python flushes stdout again on exit, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

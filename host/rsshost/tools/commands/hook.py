@@ -112,7 +112,7 @@ def _call(name: str, policy: "Policy", context: "Json") -> "Any":
 def _fail(message: "Json", fault: str) -> int:
     print(reason := printable(f"rss hook: {fault}"), file=sys.stderr)
     if message.get("hook_event_name") in protocol.PAST_EVENTS:
-        with suppress(OSError):
+        with suppress(Exception):
             _say(protocol.halt(message, reason))
             return 0
     return BLOCK
@@ -120,4 +120,5 @@ def _fail(message: "Json", fault: str) -> int:
 
 def _say(answer: "Json") -> None:
     if answer:
-        print(json.dumps(answer), flush=True)
+        print(json.dumps(answer))
+        sys.stdout.flush()  # Raises if the answer is lost, so that the exit code can deny.
