@@ -96,14 +96,14 @@ def prove(
     ask_each(solver.always, tried, budget.part(0.3))
     search.run(budget.part(0.3), settle, patience=budget.left / 12)
     search.stretch(budget.part(0.1, at_most=1.5 * bool(tried)))
-    assumed: list[str] | None = None
-    while generated and assumed != (
-        proved := [each for each in generated.assumable if answers[each].verdict == "proved"]
-    ):
-        ask_each(solver.always, tried, budget.part(0.15), lift(dict.fromkeys(["ahead", *(assumed := proved)], True)))
     unfinished = [name for name in tried if answers[name] == UNKNOWN]
     ask_each(solver.within_bounds, tried, budget.part(0.75 if unfinished else 0.9))
-    ask_each(solver.always, unfinished, budget.part(0.9))  # It goes on from what the first try has learnt.
+    ask_each(solver.always, unfinished, budget.part(0.6))  # It goes on from what the first try has learnt.
+    assumed: list[str] | None = None
+    while generated and assumed != (
+        known := [each for each in generated.assumable if answers[each].verdict == "proved"]
+    ):
+        ask_each(solver.always, tried, budget.part(0.6), lift(dict.fromkeys(["ahead", *(assumed := known)], True)))
     # The search is the only hope for a rule that is still unknown, so it gets all the time that is left.
     search.run(budget, lambda: settle() or all(answers[name].verdict != "unknown" for name in tried), budget.left)
     settle()

@@ -29,7 +29,8 @@ use self::hook as the_hook; use self::rules as the_rules; use self::events as th
 """
 # `help` is empty, except for a second try at a proof. Then it names the rules that are assumed, and each pass looks
 # one step ahead, so that a step is judged knowing that the one before it kept the rule.
-_SESSION = """fn session_of(session: map, rule: string, help: map) -> bool {{
+_RULE = """pub fn rule_{name}(session: map, help: map) -> bool {{
+    let rule = "{name}";
     let steps = read::array(session, "steps");
     let mut lasting = session.copy();
     lasting.config = {config};
@@ -80,14 +81,13 @@ _CALLS = {
     3: """seen["{0}"] = the_rules::{0}(read::map(seen, "{0}"), context.copy(), decision.copy());
     let is_kept = read::bool(read::map(seen, "{0}"), "holds");""",
 }
-_RULE = 'pub fn rule_{0}(session: map, help: map) -> bool {{ session_of(session, "{0}", help) }}\n'
 
 
 def prove_sessions(hook: Subject, rules: Subject, config: dict[str, Any] | None, budget: Budget) -> list[Verdict]:
     given = 'read::map(session, "config")' if config is None else f"json::decode({json.dumps(json.dumps(config))})"
     calls = {name: _CALLS[len(node.parameters)].format(name) for name, node in rules.entries.items()}
     step = _STEP + "".join(_JUDGING.format(name=name, call=call) for name, call in calls.items())
-    written = [_SESSION.format(config=given, step=step), *map(_RULE.format, calls)]
+    written = [_RULE.format(name=name, config=given, step=step) for name in calls]
     files = {"hook": hook.path, "rules": rules.path, "events": os.fspath(bundled("agent/events.rss"))}
     looping = _generated(_IMPORTS + "".join(written), files)
     sessions = _generated(_STRUCTS + "pub fn run(session: Session) -> map { {} }", {})

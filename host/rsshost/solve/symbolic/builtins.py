@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from math import prod
+from typing import Any
 
 from attrs import frozen
 
@@ -12,18 +13,34 @@ from rsshost.checker.shapes import PLAIN, UNKNOWN, array_of
 from rsshost.compile import ops
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.errors import ScriptError
+from rsshost.runtime.stack import deep
 from rsshost.runtime.values import KIND_NAMES, MAX_INT, MIN_INT
 from rsshost.solve.symbolic import collections as c
 from rsshost.solve.symbolic import floats, members, patterns  # noqa: F401 (members registers itself)
 from rsshost.solve.symbolic import terms as t
 from rsshost.solve.symbolic.concrete import NotKnownError, concrete, lift, new_meter
 from rsshost.solve.symbolic.operators import MODELS, Model, boolean, model, numeric, under, wrap
-from rsshost.solve.symbolic.terms import EMPTY, ONE, TRUE, ZERO, Term, and_, const, equal, implies, ite, not_, or_
+from rsshost.solve.symbolic.terms import (
+    EMPTY,
+    FALSE,
+    ONE,
+    TRUE,
+    ZERO,
+    Term,
+    and_,
+    const,
+    equal,
+    implies,
+    ite,
+    not_,
+    or_,
+)
 from rsshost.solve.symbolic.unknowns import Known, unknown
 from rsshost.solve.symbolic.values import (
     JSON,
     NULL,
     ODD,
+    Choice,
     Fail,
     Value,
     handle_of,
@@ -86,13 +103,33 @@ def _anything(fail: Fail, builtin: Builtin, *arguments: Value) -> Value:
     looked_into(*arguments)
     handles = [*map(handle_of, arguments)]
     if _may_fail(builtin, arguments):
-        fail(t.apply(("fails", builtin.name), "Bool", *handles), t.apply(("error", builtin.name), "String", *handles))
+        can_fail = _is_odd(arguments[0]) if builtin.name == "json::encode" else TRUE
+        fails, error = (t.apply((builtin.name, sort), sort, *handles) for sort in ("Bool", "String"))
+        fail(and_(can_fail, fails), error)
     if builtin.name == "print" and len(arguments) == 1:
         return arguments[0]
     oddness = JSON if builtin.name == "json::decode" or builtin.makes else max([ODD, *map(oddness_of, arguments)])
     known = Known(array_of(PLAIN[KIND_NAMES[builtin.makes]]) if builtin.makes else UNKNOWN, oddness)
     kinds = [kind for kind in known.kinds if kind in builtin.result]
     return unknown(t.apply((builtin.name, known), "Node", *handles), known, kinds)
+
+
+def _is_odd(value: Value) -> Term:
+    """It is false only of JSON."""
+    return or_(*(and_(case.guard, _has_oddity(case.kind, case.payload)) for case in value))
+
+
+@cache
+@deep
+def _has_oddity(kind: type, payload: Any) -> Term:
+    if oddness_of(single(kind, payload)) == JSON:
+        return FALSE
+    if type(payload) is Choice:
+        return ite(payload.test, _has_oddity(kind, payload.then), _has_oddity(kind, payload.otherwise))
+    if not isinstance(payload, c.Built) or (type(payload) is c.Written and payload.key.kind is not str):
+        return not_(floats.is_finite(payload)) if kind is float else TRUE
+    parts = (part for part in payload.parts() if type(part) is not Term)
+    return or_(*(_is_odd(part) if type(part) is tuple else _has_oddity(kind, part) for part in parts))
 
 
 def _run_each(fail: Fail, builtin: Builtin, arguments: tuple[Value, ...]) -> Value:

@@ -4,7 +4,7 @@ A measure is an int, a bool, a length or a test of a text that the loop changes,
 """
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, permutations
 from typing import Any, NamedTuple
 
 from rsshost.solve.symbolic import collections as c
@@ -12,17 +12,30 @@ from rsshost.solve.symbolic import terms as t
 from rsshost.solve.symbolic.members import size
 from rsshost.solve.symbolic.operators import SEQUENCES
 from rsshost.solve.symbolic.terms import EMPTY, ONE, TRUE, ZERO, Term, and_, implies, ite
-from rsshost.solve.symbolic.values import Absent, Choice, Compound, Value, guard_of, handle_of, payload_of
+from rsshost.solve.symbolic.values import (
+    ABSENT,
+    Absent,
+    Choice,
+    Compound,
+    Value,
+    guard_of,
+    handle_of,
+    merge,
+    payload_of,
+)
 
-# How many levels of maps are looked into, how many fields of each, and how many texts that a field is given.
-LEVELS, MAX_FIELDS, MAX_TEXTS = 4, 8, 4
+# How many levels of maps are looked into, how many fields of each, and how many constants a field is compared with.
+LEVELS, MAX_FIELDS, MAX_CONSTANTS = 4, 8, 4
 # Nothing is known of it, so what is proved of it holds of every key.
 ANY_KEY = t.apply("any key", "String")
+_ANY = c.Key(str, ANY_KEY)
 
 # One thing before the loop, at the start of a pass and at its end.
 Change = tuple[Value, ...]
 # With the kinds that a pass may give it.
 Field = tuple[Change, set[type]]
+# What a changing map is read by, or a changing text or int compared with, if that is the same in every pass.
+Partners = dict[Term, list[Term]]
 
 
 class Guess(NamedTuple):
@@ -67,56 +80,82 @@ def measures_of(changes: list[Change]) -> list[Measure]:
 def guesses_for(changes: list[Change], tests: list[Term], inputs: Term, goes_on: Term) -> Iterator[Guess]:
     """`tests` end the loop, and `inputs` is a part of whatever changes."""
     limits = [side for test in tests for side in _sides(test) if inputs not in t.cone([side], {})]
-    reads = _fixed_reads([goes_on, *(handle_of(change[-1]) for change in changes)], inputs)
-    fields = [field for change in changes for field in _fields(change, reads, LEVELS)]
-    for change, kinds in fields:
-        yield _kept(*(guard_of(value, *kinds, Absent) for value in change))
-    measures = measures_of(changes)
-    yield from (guess for each in measures for guess in (each.rises, each.falls, each.counts))
-    measures += [_measure(kind, change) for change, kinds in fields for kind in (int, bool, list) if kind in kinds]
-    measures += [
-        Measure(*(_flag(guard_of(value, *kinds)) for value in change))
-        for change, kinds in fields
-        if kinds & {int, str, dict}
-    ]
+    partners = _partners([goes_on, *(handle_of(change[-1]) for change in changes)], inputs)
+    fields = [field for change in changes for field in _fields(change, partners, LEVELS)]
     texts = [_measure(str, change, as_text=True) for change, kinds in fields if str in kinds]
+    variables = measures_of(changes)
+    yield from (guess for each in variables for guess in (each.rises, each.falls, each.counts))
+    yield from (_kept(*(guard_of(value, *kinds, Absent) for value in change)) for change, kinds in fields)
     yield from (_kept(*map(t.equal, *pair)) for pair in combinations(texts, 2))
-    measures += [Measure(*(_flag(t.equal(each, word)) for each in text)) for text in texts for word in _words(text.end)]
-    for at, measure in enumerate(measures := [*dict.fromkeys(measures)]):
-        fixed = dict.fromkeys([measure.first, ZERO, *([ONE] if measure.is_flag else limits)])
-        for other in [(limit,) * 3 for limit in fixed] + [
-            each for each in measures[:at] if each.is_flag == measure.is_flag
-        ]:
+    measures = [*dict.fromkeys([*variables, *_measures_of_fields(fields, partners), *_tests_of(texts)])]
+    for at, measure in enumerate(measures):
+        bounds = [] if measure.is_flag else [*limits, *partners.get(measure.start, []), *_constants(measure.end)]
+        fixed = [measure.first, ZERO, ONE, *bounds]
+        rivals = [each for each in measures[:at] if each.is_flag == measure.is_flag]
+        for other in [(limit,) * 3 for limit in dict.fromkeys(fixed)] + rivals:
             for sides in (measure, other), (other, measure):
                 if (guess := _kept(*map(t.at_most, *sides))).before is not TRUE:
                     yield guess
+
+
+def _measures_of_fields(fields: list[Field], partners: Partners) -> Iterator[Measure]:
+    """With whether each is there, and whether it has reached what it is compared with."""
+    for change, kinds in fields:
+        if kinds & {int, str, dict}:
+            yield Measure(*(_flag(guard_of(value, *kinds)) for value in change))
+        for kind in (each for each in (int, bool, list) if each in kinds):
+            yield (measure := _measure(kind, change))
+            for limit in [ZERO] * (kind is list) + partners.get(measure.start, [])[:MAX_CONSTANTS]:
+                yield Measure(*(_flag(t.less(limit, each)) for each in measure))
+                yield Measure(*(_flag(t.at_most(limit, each)) for each in measure))
+
+
+def _tests_of(texts: list[Measure]) -> Iterator[Measure]:
+    for text in texts:
+        for word in _constants(text.end):
+            yield Measure(*(_flag(t.equal(each, word)) for each in text))
 
 
 def _kept(held: Term, before: Term, after: Term) -> Guess:
     return Guess(implies(held, before), implies(held, after))
 
 
-def _fixed_reads(roots: list[Term], inputs: Term) -> dict[Term, list[c.Key]]:
-    """For the handle of each changing map, the keys that every pass reads alike."""
-    changing, found = {inputs}, dict[Term, list[c.Key]]()
+def _partners(roots: list[Term], inputs: Term) -> Partners:
+    changing, found = {inputs}, Partners()
     for term in t.cone(roots, {}):
         if not changing.isdisjoint(term.args):
             changing.add(term)
-            if term.op == "apply" and term.value == "member" and term.args[1] not in changing:
-                found.setdefault(term.args[0], []).append(c.Key(str, term.args[1]))
+            for one, other in permutations(term.args if term.op in ("=", "<") or term.value == "member" else (), 2):
+                if other.sort in ("String", "Int") and other not in changing:
+                    found.setdefault(one, []).append(other)
     return found
 
 
-def _fields(change: Change, reads: dict[Term, list[c.Key]], levels: int) -> Iterator[Field]:
-    """Those that a pass writes by name. Where it computes the name: any key, and those that it reads by name."""
+def _fields(change: Change, partners: Partners, levels: int) -> Iterator[Field]:
+    """Those that a pass writes by name. Where it computes the name: any key, and those that it singles out."""
     written = _written(change) if levels else {}
-    if computed := {kind for key, kinds in written.items() if not key.term.is_const for kind in kinds}:
-        read = reads.get(getattr(payload_of(change[1], dict), "node", TRUE), [])
-        named = [key for key in written if key.term.is_const]
-        written = {key: computed | written.get(key, set()) for key in (c.Key(str, ANY_KEY), *named, *read)}
+    if computed := [key for key in written if not key.term.is_const]:
+        kinds = {kind for key in computed for kind in written[key]}
+        about = [
+            getattr(payload_of(change[1], dict), "node", TRUE),
+            *(side for key in computed for side in _choices(key.term)),
+        ]
+        named = [
+            *(key for key in written if key not in computed),
+            *(c.Key(str, name) for each in about for name in partners.get(each, ()) if name.sort == "String"),
+        ]
+        written = {key: kinds | written.get(key, set()) for key in (_ANY, *named)}
     for key, kinds in [*written.items()][:MAX_FIELDS]:
-        yield (field := tuple(c.member(payload_of(value, dict) or c.NO_ENTRIES, key) for value in change)), kinds
-        yield from _fields(field, reads, levels - 1)
+        yield (field := tuple(_member(value, key) for value in change)), kinds
+        yield from _fields(field, partners, levels - 1)
+
+
+def _member(value: Value, key: c.Key) -> Value:
+    """An int is a position in an array."""
+    if not (whole := payload_of(value, kind := list if key.kind is int else dict)):
+        return ABSENT
+    is_inside = t.less(key.term, c.length(whole)) if kind is list else TRUE
+    return merge(and_(guard_of(value, kind), is_inside), c.member(whole, key), ABSENT)
 
 
 def _measure(kind: type, change: Change, as_text: bool = False) -> Measure:
@@ -139,17 +178,20 @@ def _flag(condition: Term) -> Term:
     return ite(condition, ONE, ZERO)
 
 
-def _words(text: Term) -> list[Term]:
-    """The constants among its choices."""
-    pending = [text]
+def _constants(term: Term) -> list[Term]:
+    return [each for each in _choices(term) if each.is_const][:MAX_CONSTANTS]
+
+
+def _choices(term: Term) -> list[Term]:
+    pending = [term]
     for each in pending:
         pending += [side for side in each.args[1:] if each.op == "ite" and side not in pending and len(pending) < 200]
-    return [each for each in pending if each.is_const][:MAX_TEXTS]
+    return pending
 
 
 def _written(change: Change) -> dict[c.Key, set[type]]:
     found: dict[c.Key, set[type]] = {}
-    pending: list[Compound] = [payload_of(change[-1], dict)]
+    pending: list[Compound] = [payload_of(change[-1], kind) for kind in (dict, list)]
     seen = set()
     while pending:
         if (each := pending.pop()) in seen:
@@ -159,7 +201,10 @@ def _written(change: Change) -> dict[c.Key, set[type]]:
             pending += each.then, each.otherwise
         elif type(each) is c.Written:
             pending.append(each.entries)
-            found.setdefault(each.key, set()).update(case.kind for case in each.value)
+            found.setdefault(each.key if each.key.kind is str else _ANY, set()).update(case.kind for case in each.value)
+        elif type(each) is c.Items:
+            for at, value in enumerate(each.values):
+                found.setdefault(c.Key(int, t.const(at)), set()).update(case.kind for case in value)
     return found
 
 

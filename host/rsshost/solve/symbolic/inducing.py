@@ -11,7 +11,7 @@ from rsshost.solve.symbolic import terms as t
 from rsshost.solve.symbolic.guessing import ANY_KEY, Guess, Measure
 from rsshost.solve.symbolic.loops import Induction, is_real
 from rsshost.solve.symbolic.smt import Problem
-from rsshost.solve.symbolic.terms import TRUE, Term, and_, implies, not_
+from rsshost.solve.symbolic.terms import FALSE, TRUE, Term, and_, implies, not_
 
 PASS = "earlier pass"
 
@@ -65,7 +65,7 @@ class Passes:
             for counter in (each for each in lemmas.measures if each.counts in lemmas.kept and loop.value != PASS):
                 scan = _Scan(loop, lemmas, counter)
                 shared = [each for each in readers.values() if scan.now(counter.start) in each]
-                positions = [at for each in shared for at in each if loop not in t.cone([at], {})]
+                positions = [at for each in shared for at in each if scan.may_be_past(at)]
                 changes = {
                     t.apply(("changes", number), "Int", loop, low=MIN_INT, high=MAX_INT): measure
                     for number, measure in enumerate(lemmas.measures)
@@ -98,6 +98,9 @@ class _Scan(NamedTuple):
     def is_past(self, position: Term) -> Term:
         first, start, _ = map(self.now, self.counter)
         return and_(is_real(self.loop), t.at_most(first, position), t.less(position, start))
+
+    def may_be_past(self, position: Term) -> bool:
+        return self.is_past(position) is not FALSE and self.loop not in t.cone([position], {})
 
     def went_on(self, position: Term) -> Term:
         """A measure that moves only one way has not gone back since."""

@@ -84,6 +84,7 @@ class Inquiry:
         if term.op != "apply":
             return
         if term in self.opened and (source := t.original(term, self.machine.deferred)):
+            self.machine.budget = self.budget
             yield t.moved(self.machine.deferred[source].definition(source), source, term)
         if loop := t.original(term, self.machine.inductions):
             if is_inducing and self._can_learn(loop):

@@ -20,8 +20,8 @@ from rsshost.solve.symbolic import terms as t
 from rsshost.solve.symbolic.remote import Remote
 from rsshost.solve.symbolic.terms import Term
 
-# Z3 counts its own work, in units that are the same on every run.
-UNITS_PER_SECOND = 2_500_000
+# Z3 counts its own work, in units that are the same on every run. These are its rates at each detail.
+UNITS_PER_SECOND = (5_000_000, 2_500_000, 2_500_000)
 SECONDS_PER_TERM = 25e-6
 SECONDS_PER_PROBLEM = 4e-3
 SECONDS_PER_CHECK = 2e-3
@@ -155,12 +155,12 @@ class Problem:
         if not (budget := self._budget.part(share)):
             return None
         seconds = max(min(budget.clock.deadline - monotonic(), 1 + OVERRUN * budget.left, 1e6), 0.001)
-        units = min(1 + int(budget.left * UNITS_PER_SECOND), 2**32 - 1)
+        units = min(1 + int(budget.left * UNITS_PER_SECOND[self.detail]), 2**32 - 1)
         wanted, unwanted = ([self._places[each] for each in part] for part in (formulas, but_not or ()))
         if (question := (self._digest, *wanted, None, *unwanted)) in _impossible:
             return False
         is_possible, work = self._remote.check(budget.clock, seconds, units, wanted, unwanted)
-        budget.spend(budget.left if is_possible is None else SECONDS_PER_CHECK + work / UNITS_PER_SECOND)
+        budget.spend(budget.left if is_possible is None else SECONDS_PER_CHECK + work / UNITS_PER_SECOND[self.detail])
         _impossible.update([question] * (is_possible is False))
         return is_possible
 

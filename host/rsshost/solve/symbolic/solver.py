@@ -109,8 +109,6 @@ class Scene:
             t.within(c.length(arrays[name]), 1, MAX_LENGTH)
         self.machine = Machine(budget, bounds and bounds.items + MORE_PASSES, arrays)
         self.learnt = Learnt()
-        # Whether the function never fails on such arguments.
-        self.is_total: dict[Signature, bool] = {}
         self._runs: dict[tuple[object, ...], Run] = {}
         # Of the runs that the present question looks at.
         self.cut_off = FALSE
@@ -144,6 +142,8 @@ class Solver:
     def __init__(self, shape: Shape, hosts: Mapping[str, Shape], tried: Callable[[], list[Any]] = list) -> None:
         """`tried` gives contexts that have really been run."""
         self._shape, self._hosts, self._tried = shape, hosts, tried
+        # Whether the function never fails on such arguments.
+        self._totals: dict[Signature, bool] = {}
         self._vetted: set[Term] = set()
         self._scenes: dict[Bounds | None, Scene] = {}
 
@@ -226,7 +226,7 @@ class Solver:
                 if found.verdict == "proved":
                     if not (doubted := _doubted(problem, formula, inquiry.closed(problem.terms, "Bool"))):
                         return self._claim(scene, facts, problem.detail, budget)
-                    self._settle(scene, inquiry, doubted, caller)
+                    self._settle(inquiry, doubted, caller)
                 elif inquiry.grow(problem.terms):
                     share *= 0.5 if found == UNKNOWN else 1
                 elif share < 1 and found == UNKNOWN:
@@ -253,7 +253,7 @@ class Solver:
             part = budget.part(share if detail else 1)
             problem = smt.Problem(facts, [*t.cone([*wishes, trusted], dict.fromkeys(terms))], detail, part)
             detail = problem.more_detail()
-            if (is_possible := problem.check(trusted, share=0.6 if detail else 0.9)) is False:
+            if (is_possible := problem.check(trusted, share=0.6 if detail and problem.detail else 0.9)) is False:
                 return Answer("proved"), problem, facts
             reason = "it depends on a loop or a builtin that has no exact model" if is_possible else TOO_HARD
             for wish in wishes if is_possible else wishes[:2]:  # A wish may also make a hard formula easy.
@@ -263,27 +263,27 @@ class Solver:
                     break
         return Answer("unknown", detail=reason), problem, facts
 
-    def _settle(self, scene: Scene, inquiry: Inquiry, failures: list[Term], caller: Signature | None) -> None:
+    def _settle(self, inquiry: Inquiry, failures: list[Term], caller: Signature | None) -> None:
         """Most functions never fail, which is shown once for all their calls."""
         for fails in failures:
             signature = inquiry.deferred(fails).signature
-            if not inquiry.is_looked_into(fails) and self._is_total(scene, signature, caller, inquiry.budget):
+            if not inquiry.is_looked_into(fails) and self._is_total(signature, caller, inquiry.budget):
                 inquiry.assumed.append(not_(fails))
             else:
                 inquiry.opened.add(fails)
 
-    def _is_total(self, scene: Scene, signature: Signature, caller: Signature | None, budget: Budget) -> bool:
+    def _is_total(self, signature: Signature, caller: Signature | None, budget: Budget) -> bool:
         """A function that calls itself may count on it, since of all calls that fail, one is the deepest."""
-        if signature == caller or signature in scene.is_total:
-            return signature == caller or scene.is_total[signature]
-        scene.is_total[signature], answer = False, UNKNOWN
+        if signature == caller or signature in self._totals:
+            return signature == caller or self._totals[signature]
+        self._totals[signature], answer, scene = False, UNKNOWN, self.scene(None, budget)
         try:
             formula = Run(NULL, scene.machine.call_on_any(signature)).fails()
             answer = self._find(scene, formula, None, budget.part(0.7), signature)
         finally:
-            scene.is_total[signature] = answer.verdict == "proved"
+            self._totals[signature] = answer.verdict == "proved"
             if answer == UNKNOWN:  # More time may tell.
-                del scene.is_total[signature]
+                del self._totals[signature]
         return answer.verdict == "proved"
 
     def _claim(self, scene: Scene, facts: list[Term], detail: smt.Detail, budget: Budget) -> Answer:
