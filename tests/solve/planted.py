@@ -3,6 +3,7 @@
 python -m tests.solve.planted [COUNT [FIRST_SEED]]
 """
 
+import re
 import sys
 import tempfile
 from collections import Counter
@@ -23,20 +24,31 @@ from tests.solve.support import ends_as
 
 BUILTINS = [each for namespace in NAMESPACES for each in members(namespace).values() if each.name != "runtime::sleep"]
 TYPES = {int: "int", float: "float", str: "string", bool: "bool", bytes: "bytes", list: "array", dict: "map"}
-HEADER = """use bytes; use json; use math; use re; use kv; use std::read; use std::arrays;
+HEADER = """use bytes; use json; use math; use re; use kv; use std::read; use std::arrays; use std::strings;
 struct Item { n: int, tag: string }
 struct Request { n: int, id: int, x: float, s: string, on: bool, ns: [int], items: [Item],
     seen: map<int>, maybe: int%s }
+"""
+HEADER += """fn tally(ns: [int], least: int) -> int {
+    let mut count = 0;
+    for at in 0..ns.length { if ns[at] >= least { count += 100 / (ns[at] - 7); } }
+    count
+}
+fn halvings(n: int) -> int { if n < 2 => { 10 / n } else => { halvings(n / 2) + 1 } }
+fn part(text: string, delimiter: string, at: int) -> string {
+    let parts: [string] = string_split_literal(text, delimiter);
+    parts[at]
+}
 """
 HEADER += "".join(f"fn host_{name}(key: int) -> {name};\n" for name in TYPES.values())
 VALUES = {
     int: [0, 1, 2, 3, -1, 7, 100, 2**31, 2**53 + 1, 1700000032900798825, 2**63 - 1, -(2**63)],
     float: [0.0, -0.0, 0.5, -2.5, 3.0, 1e308, 5e-324],
-    str: ["", "a", "a,b", "Añ€", "61", "[1]", "(", "YQ=="],
+    str: ["", "a", "a,b", "a,,b,a", "aaa", "Añ€", "61", "[1]", "(", "YQ=="],
     bool: [True, False],
     bytes: [b"", b"abcd", b"\xff"],
     list: [[], [1], [1, "a", None]],
-    dict: [{}, {"a": 1}],
+    dict: [{}, {"a": 1}, {"b": 2, "a": 0, "": 5}],
 }
 ODD = {float: [nan, inf, -inf], list: [[b"a", nan]], dict: [{1: "one"}, {"a": inf}]}
 READS = {
@@ -64,9 +76,22 @@ FORMS = {
         "({bytes}).length",
         "({map}).length",
         "c.ns[{int}].copy()",
+        "tally(c.ns, {int})",
+        "halvings({int})",
+        "arrays::index_of::<int>(c.ns, {int})",
+        "arrays::filter::<int>(c.ns, |n| n > 1).length",
+        "read::int(v_map, {string})",
     ],
     float: [f"({{float}} {symbol} {{float}})" for symbol in "+-*/"],
-    str: ["({string} + {string})", '("" + {int})', "c.items[{int}].tag.copy()"],
+    str: [
+        "({string} + {string})",
+        '("" + {int})',
+        "c.items[{int}].tag.copy()",
+        "part({string}, {string}, {int})",
+        'part({string}, "aa", 1)',
+        'part({string}, ",", 2)',
+        "strings::trim({string})",
+    ],
     bool: [
         "({int} < {int})",
         "({float} <= {float})",
@@ -77,6 +102,8 @@ FORMS = {
         *(f"({{{name}}} == {{{name}}})" for name in TYPES.values()),
         '(kv::get("b") == "a")',
         're::match("^a(,b)?$|[0-9]{{2}}|^[^a-z]+.$", {string})',
+        "arrays::contains::<int>(c.ns, {int})",
+        '(string_lower_ascii({string}) == "yq==")',
         "arrays::any::<int>(c.ns, |n| n > 1)",
         "arrays::all::<int>(c.ns, |n| n != 7)",
     ],
@@ -95,6 +122,10 @@ STATEMENTS = [
     "for j in 0..c.items.length {{ if c.items[j].n > {int} {{ break; }} {block} }}",
     "for k in 0..c.ns.length {{ if c.ns[k].copy() > 1 {{ v_bool = true; }} }}",
     'for k in 0..c.ns.length {{ v_map.sum = read::int(v_map, "sum") + c.ns[k]; v_map.on = {bool}; }}',
+    "for k in 0..c.ns.length {{ if c.ns[k].copy() > v_int {{ v_int = c.ns[k].copy(); }} }}",
+    "for k in 0..c.ns.length {{ v_bool = c.ns[k].copy() == {int}; }}",
+    "for j in 0..c.items.length {{ v_map[c.items[j].tag.copy()] = read::int(v_map, c.items[j].tag.copy()) + 1; }}",
+    'for (key: string, _) in &seen {{ v_string = key; v_map.last = "x"; }}',
     "while v_array.length < 5 {{ v_array[v_array.length] = {int}; }}",
     "while v_int > 0 && v_int < 9 {{ v_int = v_int - 1; v_string = v_string + {string}; }}",
     *(f"v_{name} = {{{name}}};" for name in TYPES.values()),
@@ -137,6 +168,7 @@ def planted(seed):
     writer, builtin = Writer(random := Random(seed)), BUILTINS[seed % len(BUILTINS)]
     has_bytes = random.random() < 0.15
     variables = "".join(f"let mut v_{name}: {name} = {READS[kind][0]};\n" for kind, name in TYPES.items())
+    variables += "let seen = c.seen.copy();\n"
     variables += "v_bytes = c.data.copy();\n" * has_bytes + f"let indirect = {builtin.name};\n" * (not builtin.by_name)
     shown = ", ".join(
         [
@@ -157,7 +189,7 @@ def planted(seed):
 
     context = {"n": value(int), "id": value(int), "x": value(float), "s": value(str), "on": value(bool)}
     context["ns"] = [value(int) for _ in range(random.randrange(5))]
-    context["items"] = [{"n": value(int), "tag": value(str)} for _ in range(random.randrange(3))]
+    context["items"] = [{"n": value(int), "tag": value(str)} for _ in range(random.randrange(5))]
     context |= {"seen": value(dict)} | random.choice([{}, {"maybe": 4}]) | ({"data": value(bytes)} if has_bytes else {})
     functions = {f"host_{name}": [result(kind), result(kind)] for kind, name in TYPES.items()}
     # One call alone is held to the type of its `let`.
@@ -182,19 +214,23 @@ def verdict(seed, folder):
         return and_(is_witness, ends_as(scene.run(lowered), outcome))
 
     def confirm(given):
+        """It is never content, so that the solver brings in every fact that it has."""
         other = subject.real.outcome(given)
-        return getattr(other, "code", repr(other)) == (
-            outcome.code if isinstance(outcome, ScriptError) else repr(outcome)
-        )
+        wanted = outcome.code if isinstance(outcome, ScriptError) else repr(outcome)
+        found.append(getattr(other, "code", repr(other)) == wanted)
+        return False
 
-    answer = solver.always(happens, confirm, Budget.of(0.5))
-    if answer.verdict == "unknown" and "while" not in source:  # Every other loop is within the bounds.
+    found = []
+    answer = solver.always(happens, confirm, Budget.of(0.6))
+    if (
+        answer.verdict == "unknown" and not any(found) and not re.search("while|halv|trim", source.split("pub fn")[1])
+    ):  # Other loops are within the bounds.
         answer = solver.ask(LEVELS[1], happens, confirm, Budget.of(0.5))
-    return "false" if answer.verdict == "proved" else answer.verdict
+    return "false" if answer.verdict == "proved" else "refuted" if any(found) else "unknown"
 
 
-if __name__ == "__main__":
-    count, first = map(int, [*sys.argv[1:], *("5000", "0")[len(sys.argv) - 1 :]])
+def main(verdict, count):
+    count, first = map(int, [*sys.argv[1:], *(count, 0)[len(sys.argv) - 1 :]])
     verdicts = Counter()
     with tempfile.TemporaryDirectory() as folder:
         for seed in range(first, first + count):
@@ -203,3 +239,7 @@ if __name__ == "__main__":
                 print(f"seed {seed}: a false claim", flush=True)
     print(dict(verdicts))
     sys.exit(verdicts["false"] > 0)
+
+
+if __name__ == "__main__":
+    main(verdict, 5000)

@@ -11,7 +11,8 @@ from rsshost.solve.search.marking import FAILING, mark_of
 from rsshost.solve.search.searching import Search
 from rsshost.solve.symbolic import equality
 from rsshost.solve.symbolic.concrete import lift
-from rsshost.solve.symbolic.smt import Detail
+from rsshost.solve.symbolic.inquiry import Inquiry
+from rsshost.solve.symbolic.smt import Detail, Problem
 from rsshost.solve.symbolic.solver import Solver
 from rsshost.solve.symbolic.terms import and_, not_
 from rsshost.solve.symbolic.values import UnsupportedError
@@ -28,13 +29,20 @@ def ends_as(run, outcome):
 
 
 def is_possible(solver, context, happens, detail=Detail.STRINGS):
-    """On this context, with all the invariants that the solver could use. None if it cannot tell."""
+    """On this context, with invariants and the insides of calls. None if it cannot tell."""
     scene = solver.scene(None, budget := Budget.of(4))
     try:
         formula = and_(equality.equal(scene.context, lift(context), nan=True), happens(scene))
     except UnsupportedError:
         return None
-    return solver.problem(scene, [formula], detail, budget).check(formula, share=0.2)
+    inquiry = Inquiry(scene.machine, scene.learnt, budget)
+    try:
+        for _ in range(2):
+            inquiry.grow(terms := inquiry.facts([formula], detail)[1])
+            inquiry.opened.update(inquiry.closed(terms, "Bool"))
+        return Problem(*inquiry.facts([formula], detail), detail, budget).check(formula, share=0.2)
+    except UnsupportedError:
+        return None
 
 
 def contradictions(subject, contexts, detail=Detail.LEAST):

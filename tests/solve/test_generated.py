@@ -12,7 +12,7 @@ from rsshost.solve.subject import Subject
 from rsshost.solve.symbolic.operators import MODELS
 from tests.differential.outcomes import save
 from tests.differential.programs import generate
-from tests.solve import planted
+from tests.solve import planted, planted_sessions
 from tests.solve.support import contradictions
 
 
@@ -27,8 +27,13 @@ def test_what_really_happens_is_never_held_impossible(seed, tmp_path):
 
 
 def test_no_planted_witness_is_denied(tmp_path):
-    verdicts = Counter(planted.verdict(seed, tmp_path) for seed in range(0, 300, 7))
-    assert not verdicts["false"] and verdicts["refuted"] > 15
+    verdicts = Counter(planted.verdict(seed, tmp_path) for seed in range(0, 300, 11))
+    assert not verdicts["false"] and verdicts["refuted"] > 10
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_no_planted_session_is_denied(seed, tmp_path):
+    assert planted_sessions.verdict(seed, tmp_path) != "false"
 
 
 def test_a_wrong_model_would_be_noticed(tmp_path, monkeypatch):

@@ -59,6 +59,8 @@ def prove(
         decided = scene.run(lowered_policy)
         if not decided.result:
             return FALSE
+        if not scene.bounds and not generated:
+            scene.focus_on(lowered_rules, name)
         judged = scene.run(lowered_rules, name, help or decided.result)
         return and_(not_(decided.effects.failed), or_(judged.fails(), judged.gives_other_than_true()))
 

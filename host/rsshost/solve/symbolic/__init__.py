@@ -18,6 +18,9 @@ than can really happen. So when Z3 finds no example there is none, and an exampl
     machine      runs statements and calls
     loops        runs or summarises loops
     guessing     guesses at their invariants
+    inducing     proves those, and says what a loop's earlier passes did
+    deferring    takes a call as an unknown function, until its body is needed
+    inquiry      the facts for one question
     fingerprints names for code that two policies share
     smt          writes formulas for Z3
     remote       hands them to its process, which can be killed

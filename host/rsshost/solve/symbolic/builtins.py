@@ -126,8 +126,10 @@ def _has_oddity(kind: type, payload: Any) -> Term:
         return FALSE
     if type(payload) is Choice:
         return ite(payload.test, _has_oddity(kind, payload.then), _has_oddity(kind, payload.otherwise))
+    if kind is float:
+        return not_(floats.is_finite(payload))
     if not isinstance(payload, c.Built) or (type(payload) is c.Written and payload.key.kind is not str):
-        return not_(floats.is_finite(payload)) if kind is float else TRUE
+        return TRUE
     parts = (part for part in payload.parts() if type(part) is not Term)
     return or_(*(_is_odd(part) if type(part) is tuple else _has_oddity(kind, part) for part in parts))
 
@@ -243,8 +245,9 @@ class Parts(c.Built):
         overlap = const(delimiter.value[:-1]) if delimiter.is_const else EMPTY
         yield implies(is_inside, equal(rest, t.concat(part, after)))
         yield implies(is_inside, not_(_occurs(t.concat(part, ite(has_more, overlap, EMPTY)), delimiter)))
-        if not at.is_const or at is ZERO:
-            yield implies(is_inside, t.contains(self.text, part))
+        is_contained = implies(is_inside, t.contains(self.text, part))
+        yield t.hint(is_contained) if at.is_const else is_contained
+        if not at.is_const:
             yield implies(equal(at, ZERO), equal(rest, self.text))
         elif 0 < at.value <= MAX_PARTS:
             yield from self._facts(c.item(self, t.minus(at, ONE))[0].payload, t.minus(at, ONE))

@@ -25,7 +25,7 @@ from rsshost.solve.symbolic.values import (
 )
 
 # How many levels of maps are looked into, how many fields of each, and how many constants a field is compared with.
-LEVELS, MAX_FIELDS, MAX_CONSTANTS = 4, 8, 4
+LEVELS, MAX_FIELDS, MAX_CONSTANTS = 4, 8, 6
 # Nothing is known of it, so what is proved of it holds of every key.
 ANY_KEY = t.apply("any key", "String")
 _ANY = c.Key(str, ANY_KEY)
@@ -86,6 +86,7 @@ def guesses_for(changes: list[Change], tests: list[Term], inputs: Term, goes_on:
     variables = measures_of(changes)
     yield from (guess for each in variables for guess in (each.rises, each.falls, each.counts))
     yield from (_kept(*(guard_of(value, *kinds, Absent) for value in change)) for change, kinds in fields)
+    yield from (_kept(*(_is_among(each, text) for each in text)) for text in texts)
     yield from (_kept(*map(t.equal, *pair)) for pair in combinations(texts, 2))
     measures = [*dict.fromkeys([*variables, *_measures_of_fields(fields, partners), *_tests_of(texts)])]
     for at, measure in enumerate(measures):
@@ -114,6 +115,11 @@ def _tests_of(texts: list[Measure]) -> Iterator[Measure]:
     for text in texts:
         for word in _constants(text.end):
             yield Measure(*(_flag(t.equal(each, word)) for each in text))
+
+
+def _is_among(term: Term, text: Measure) -> Term:
+    """Whether it is what the text was at first, or one of the constants that a pass gives it."""
+    return t.or_(*(t.equal(term, each) for each in (text.first, *_constants(text.end)) if each is not EMPTY))
 
 
 def _kept(held: Term, before: Term, after: Term) -> Guess:

@@ -67,7 +67,9 @@ class Passes:
                 shared = [each for each in readers.values() if scan.now(counter.start) in each]
                 positions = [at for each in shared for at in each if scan.may_be_past(at)]
                 changes = {
-                    t.apply(("changes", number), "Int", loop, low=MIN_INT, high=MAX_INT): measure
+                    t.apply(
+                        ("changes", number), "Int", loop, scan.now(counter.start), low=MIN_INT, high=MAX_INT
+                    ): measure
                     for number, measure in enumerate(lemmas.measures)
                     if positions and measure is not counter
                 }

@@ -39,6 +39,8 @@ class Inquiry:
     budget: Budget
     # Results and failures of deferred calls, whose definitions count.
     opened: set[Term] = Factory(set)
+    # The fields of the context that the question is mostly about.
+    focus: set[Term] = Factory(set)
     assumed: list[Term] = Factory(list)
     _passes: Passes = Factory(Passes)
     _rounds: Counter[IRFunction] = Factory(Counter)
@@ -78,7 +80,8 @@ class Inquiry:
     def _cost(self, call: Term) -> int:
         """A function that has been looked into before may be calling itself."""
         function = self.deferred(call).function
-        return sum(map(len, fingerprints.of_function(function).rows)) * 4 ** self._rounds[function]
+        is_aside = self.focus.isdisjoint(t.cone([call], {}))
+        return int(len(fingerprints.of_function(function).rows[0]) * 4 ** self._rounds[function] * 16**is_aside)
 
     def _about(self, term: Term, is_inducing: bool) -> Iterator[Term]:
         if term.op != "apply":

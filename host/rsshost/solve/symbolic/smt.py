@@ -133,6 +133,8 @@ class Problem:
         if term.is_const:
             return _literal(term.value)
         operator, args = term.op, [f"t{self._places[arg]}" for arg in term.args]
+        if operator == "hint":
+            return args[0] if self.detail < Detail.STRINGS else "true"
         if operator == "apply" or _needs(term) > self.detail:
             name = (operator, term.value) if operator in ("apply", "str.in_re") else operator
             operator = self._function(name, [*map(self._sort, term.args)], self._sort(term))

@@ -112,6 +112,7 @@ class Scene:
         self._runs: dict[tuple[object, ...], Run] = {}
         # Of the runs that the present question looks at.
         self.cut_off = FALSE
+        self.focus: set[Term] = set()
         # Seconds that were not enough to run a policy here, so that it is no use trying again with about as many.
         self.too_little = 0.0
 
@@ -122,6 +123,12 @@ class Scene:
         codes = (OUTSIDE, LIMIT) if self.bounds else (OUTSIDE,)
         self.cut_off = or_(self.cut_off, *map(self._runs[key].effects.fails_with, codes))
         return self._runs[key]
+
+    def focus_on(self, rules: Lowered, name: str) -> None:
+        """Notes what a rule reads of the context, whatever the decision is."""
+        decision = unknown(t.apply("any decision", "Node"), Known())
+        result, effects, _ = self.machine.start(rules.top_level, rules.entries[name], self.context, decision)
+        self.focus = {term for term in t.cone([handle_of(result), effects.failed], {}) if term.value == "member"}
 
     def inputs_of(self, problem: smt.Problem) -> list[Input]:
         """With the required fields that the example lacks, and then without."""
@@ -199,8 +206,8 @@ class Solver:
             return Answer("unknown", detail=str(error))
         answer = self._find(scene, formula, confirm, budget)
         if answer.verdict == "proved" and is_within is not TRUE and bounds == LEVELS[0]:
-            problem = self.problem(scene, [is_within], smt.Detail.LEAST, budget)
-            if problem.check(is_within, share=0.3) is False:
+            facts, terms = Inquiry(scene.machine, scene.learnt, budget).facts([is_within], smt.Detail.LEAST)
+            if smt.Problem(facts, terms, smt.Detail.LEAST, budget).check(is_within, share=0.3) is False:
                 return Answer("unknown", detail="its loops run longer than can be followed")
         return answer
 
@@ -210,13 +217,13 @@ class Solver:
         """Deferred calls are trusted not to fail until all else is settled."""
         if formula is FALSE:
             return Answer("proved")
-        inquiry = Inquiry(scene.machine, scene.learnt, budget)
+        inquiry = Inquiry(scene.machine, scene.learnt, budget, focus=scene.focus)
         try:
             # Invariants are dear to find, and most formulas hold without them.
             facts, terms = inquiry.facts([formula], smt.Detail.LEAST, is_inducing=False)
-            if not scene.learnt.lemmas.keys() >= {*inquiry.loops(terms).values()}:
-                if smt.Problem(facts, terms, smt.Detail.LEAST, budget).check(formula, share=0.4) is False:
-                    return self._claim(scene, facts, smt.Detail.LEAST, budget)
+            is_new = any(loop not in scene.learnt.lemmas for loop in inquiry.loops(terms).values())
+            if is_new and smt.Problem(facts, terms, smt.Detail.LEAST, budget).check(formula, share=0.4) is False:
+                return self._claim(scene, facts, smt.Detail.LEAST, budget)
             # What more detail gets, while there may be more facts to come. Once it is too hard, it only gets harder.
             share = 0.25 if inquiry.closed(terms, "Node") or inquiry.loops(terms) else 1
             while budget:
@@ -228,7 +235,7 @@ class Solver:
                         return self._claim(scene, facts, problem.detail, budget)
                     self._settle(inquiry, doubted, caller)
                 elif inquiry.grow(problem.terms):
-                    share *= 0.5 if found == UNKNOWN else 1
+                    share *= 0.25 if found == UNKNOWN else 1
                 elif share < 1 and found == UNKNOWN:
                     share = 1
                 else:
@@ -290,7 +297,7 @@ class Solver:
         """Facts that cannot hold, or that rule out a real context, would prove anything."""
         if self._vetted.issuperset(facts):
             return Answer("proved")
-        tried = [] if scene.bounds else self._tried()
+        tried = [] if scene.bounds or scene.root not in t.cone(facts, {}) else self._tried()
         sample = tried[:: 1 + len(tried) // MAX_VETTED]
         pinned = [equality.equal(scene.context, lift(context), nan=True) for context in sample]
         allowance = Budget(VETTING, budget.clock)
@@ -299,9 +306,6 @@ class Solver:
             return Answer("unknown", detail="the solver's own assumptions rule out a real context: please report this")
         self._vetted.update(facts)
         return Answer("proved")
-
-    def problem(self, scene: Scene, roots: list[Term], detail: smt.Detail, budget: Budget) -> smt.Problem:
-        return smt.Problem(*Inquiry(scene.machine, scene.learnt, budget).facts(roots, detail), detail, budget)
 
 
 def always_ends(function: IRFunction, budget: Budget) -> bool:

@@ -365,6 +365,11 @@ def contains(text: Term, needle: Term) -> Term:
     return TRUE if needle is EMPTY or needle is text else make("str.contains", "Bool", text, needle)
 
 
+def hint(fact: Term) -> Term:
+    """A fact that follows from the theory of strings, and only slows Z3 down when it uses that."""
+    return make("hint", "Bool", fact)
+
+
 def is_in(text: Term, language: str) -> Term:
     """`language` is a regular expression of SMT-LIB."""
     return make("str.in_re", "Bool", text, value=language)

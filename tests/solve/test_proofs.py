@@ -1,0 +1,90 @@
+"""What the solver can prove without help from the search, and that the same rules of a broken policy are not."""
+
+from pathlib import Path
+
+import pytest
+
+from rsshost.solve.budget import Budget, Clock
+from rsshost.solve.prove import prove
+from rsshost.solve.search.searching import Search
+from rsshost.solve.sessions import prove_sessions
+from rsshost.solve.subject import Subject
+from rsshost.solve.symbolic.solver import always_ends
+
+FIXTURES = Path(__file__).parents[2] / "fixtures"
+BUGS = {
+    "admission": ("0..pod", "1..pod"),
+    "approvals": ("count += 1", "count += 2"),
+    "arns": ("parts[2].copy() == ", "parts[3].copy() == "),
+    "documents": ("is_owner || contains", "is_owner || !contains"),
+    "firewall": ("            break;\n", ""),
+    "roles": ("granted = true;", "granted = index < 3;"),
+    "scopes": ("missing.length == 0", "missing.length <= 1"),
+    "tags": ("allow = false;", "allow = !allow;"),
+}
+LEDGER = """use std::hook; use std::read;
+pub fn run(context: map) -> map {
+    let state = read::map(context, "state");
+    let left = read::int_or(state, "left", 500);
+    let amount = read::int(read::map(context, "arguments"), "amount");
+    if hook::is_call(context, "refund") && amount > 0 && amount <= left => {
+        { kind: "allow", state: { left: left - amount, spent: read::int(state, "spent") + amount } }
+    } else => { hook::stop("No.") }
+}"""
+LEDGER_RULES = """use std::read;
+pub fn the_books_balance(context: map, _decision: map) -> bool {
+    let left = read::int_or(read::map(context, "state"), "left", 500);
+    left >= 0 && left <= 500 && read::int(read::map(context, "state"), "spent") == 500 - left
+}
+pub fn at_most_500(seen: map, _context: map, decision: map) -> map {
+    let spent = read::int(read::map(decision, "state"), "spent");
+    { holds: spent <= 500 }
+}"""
+
+
+@pytest.fixture(autouse=True)
+def no_search(monkeypatch):
+    for name in "run", "stretch":
+        monkeypatch.setattr(Search, name, lambda *_, **__: None)
+
+
+def unhurried(seconds):
+    """The work is counted, so a busy machine changes no verdict."""
+    return Budget(Budget.of(seconds).left, Clock(float("inf")))
+
+
+def verdicts(found):
+    return [each.answer.verdict for each in found]
+
+
+@pytest.mark.parametrize("name", [path.stem for path in sorted(FIXTURES.glob("proofs/*.rss"))])
+def test_a_small_policy_is_proved(name):
+    policy, rules = (Subject(str(FIXTURES / folder / f"{name}.rss"), {}) for folder in ("proofs", "proofs/rules"))
+    assert {*verdicts(prove(policy, rules, [], unhurried(10)))} == {"proved"}
+
+
+@pytest.mark.parametrize("name", BUGS)
+def test_with_a_bug_it_is_refuted(name, tmp_path):
+    (path := tmp_path / "main.rss").write_text((FIXTURES / f"proofs/{name}.rss").read_text().replace(*BUGS[name]))
+    rules = Subject(str(FIXTURES / f"proofs/rules/{name}.rss"), {})
+    assert "refuted" in verdicts(prove(Subject(str(path), {}), rules, [], unhurried(10)))
+
+
+def test_an_invariant_holds_of_each_key():
+    hook, rules = (Subject(str(FIXTURES / folder / "01-looked-up.rss"), {}) for folder in ("hooks", "hooks/rules"))
+    assert verdicts(prove_sessions(hook, rules, {}, unhurried(10))) == ["proved"]
+
+
+def test_a_proved_rule_is_assumed(tmp_path):
+    (tmp_path / "hook.rss").write_text(LEDGER), (tmp_path / "rules.rss").write_text(LEDGER_RULES)
+    hook, rules = (Subject(str(tmp_path / name), {}) for name in ("hook.rss", "rules.rss"))
+    assert verdicts(prove_sessions(hook, rules, {}, unhurried(10))) == ["proved", "proved"]
+
+
+@pytest.mark.parametrize(
+    ("body", "ends"),
+    [("for _ in 0..3 { n += 1; }", True), ("while n == 7 {}", False), ("if n == 7 { rule(context, 7); }", False)],
+)
+def test_only_a_rule_that_always_ends_may_be(body, ends, tmp_path):
+    (path := tmp_path / "r.rss").write_text(f"pub fn rule(context: map, n: int) -> bool {{ {body} true }}")
+    assert always_ends(Subject(str(path), {}).lowered().entries["rule"], unhurried(5)) == ends
