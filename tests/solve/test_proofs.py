@@ -1,4 +1,4 @@
-"""What the solver can prove without help from the search, and that the same rules of a broken policy are not."""
+"""What the solver can prove and that it refutes the same rules of a broken policy."""
 
 from pathlib import Path
 
@@ -6,7 +6,6 @@ import pytest
 
 from rsshost.solve.budget import Budget, Clock
 from rsshost.solve.prove import prove
-from rsshost.solve.search.searching import Search
 from rsshost.solve.sessions import prove_sessions
 from rsshost.solve.subject import Subject
 from rsshost.solve.symbolic.solver import always_ends
@@ -40,12 +39,6 @@ pub fn at_most_500(seen: map, _context: map, decision: map) -> map {
     let spent = read::int(read::map(decision, "state"), "spent");
     { holds: spent <= 500 }
 }"""
-
-
-@pytest.fixture(autouse=True)
-def no_search(monkeypatch):
-    for name in "run", "stretch":
-        monkeypatch.setattr(Search, name, lambda *_, **__: None)
 
 
 def unhurried(seconds):
@@ -87,4 +80,4 @@ def test_a_proved_rule_is_assumed(tmp_path):
 )
 def test_only_a_rule_that_always_ends_may_be(body, ends, tmp_path):
     (path := tmp_path / "r.rss").write_text(f"pub fn rule(context: map, n: int) -> bool {{ {body} true }}")
-    assert always_ends(Subject(str(path), {}).lowered().entries["rule"], unhurried(5)) == ends
+    assert always_ends(Subject(str(path), {}).lowered(), "rule", unhurried(5)) == ends

@@ -101,9 +101,8 @@ def prove_sessions(hook: Subject, rules: Subject, config: dict[str, Any] | None,
         and each.node.public
     }
     # To assume a rule that may never end would leave out the sessions in which it does not.
-    ending = [
-        f"rule_{name}" for name, entry in rules.lowered().entries.items() if always_ends(entry, budget.part(0.02))
-    ]
+    lowered = rules.lowered()
+    ending = [f"rule_{name}" for name in calls if always_ends(lowered, name, budget.part(0.05))]
     events, verdicts = load(files["events"]), []
     found = prove(sessions, looping, [], budget, Generated(stated, ending))
     for name, (_, answer, *_) in zip(rules.entries, found, strict=True):

@@ -308,10 +308,12 @@ class Solver:
         return Answer("proved")
 
 
-def always_ends(function: IRFunction, budget: Budget) -> bool:
-    """On any arguments. It is false of any function with a loop that has to be summarised."""
+def always_ends(lowered: Lowered, name: str, budget: Budget) -> bool:
+    """On any arguments. It is false of any `pub fn` with a loop that has to be summarised."""
+    entry, known = lowered.entries[name], Known(oddness=WILD)
+    arguments = [unknown(t.apply(("any argument", at), "Node"), known) for at in range(len(entry.parameters))]
     try:
-        return Machine(budget, None, {}).call_alone(function)[1].fails_with(LIMIT) is FALSE
+        return Machine(budget, None, {}).start(lowered.top_level, entry, *arguments)[1].fails_with(LIMIT) is FALSE
     except UnsupportedError:
         return False
 
