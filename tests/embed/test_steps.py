@@ -11,6 +11,7 @@ from rsshost.runtime.limits import Meter
 from rsshost.syntax import tree
 from rsshost.tools.coverage.measure import Coverage
 from tests import ordinary
+from tests.embed.watching import Watching
 
 LOOPS = ["a struct rebuilt by a helper", "a field joined", "a field of a shared variable", "a queue", "groups"]
 ITEMS = ordinary.items(60)
@@ -54,7 +55,7 @@ def test_steps_are_the_same_on_every_python(steps_of, snapshot):
 
 
 def watch_all(path, **options):
-    return load_probed(path, lambda program: tree.walk(program.modules[-1].file), lambda *_: None, **options)
+    return load_probed(path, Watching(tree.Node), **options)
 
 
 @pytest.mark.parametrize("load", [lambda *args, **options: Coverage().load(*args, **options), watch_all])
@@ -72,8 +73,7 @@ def test_a_watched_call_prints_and_calls_the_host_once(tmp_path):
     answers, printed, seen = iter([1, 2]), [], []
     policy = load_probed(
         path,
-        lambda program: [node for node in tree.walk(program.modules[-1].file) if isinstance(node, tree.Binary)],
-        lambda _, value: seen.append(value),
+        Watching(tree.Binary, lambda _, value: seen.append(value)),
         functions={"ask": lambda: next(answers)},
         on_print=printed.append,
     )

@@ -4,10 +4,8 @@ import pytest
 
 from rsshost.embed.probes import load_probed
 from rsshost.tools.cases.reading import read_cases
-from rsshost.tools.explain.fields import Context
-from rsshost.tools.explain.findings import examine
 from rsshost.tools.explain.report import report
-from rsshost.tools.explain.trace import Trace
+from rsshost.tools.explain.watching import Watcher
 from tests.tools.authoring import ROOT, write
 
 LOOP = json.loads((ROOT / "fixtures/agent/loop_context.json").read_text())
@@ -221,13 +219,12 @@ def test_a_case_is_chosen_by_name(rss):
 @pytest.mark.parametrize("name", ["loop-rules", "compact-parts", "budget-branches"])
 def test_watching_changes_no_decision(name):
     cases = list(read_cases([str(ROOT / f"fixtures/golden/{name}.jsonl")]))
-    trace = Trace()
-    policy = load_probed(cases[0].policy, trace.choose, trace.observe)
+    watcher = Watcher("run")
+    policy = load_probed(cases[0].policy, watcher)
     for case in cases:
-        trace.start(Context(case.context))
-        decision = policy.run(case.context)
+        decision = policy.run(watcher.start({"context": case.context})["context"])
         assert decision == case.written["decision"]
-        lines = list(report(decision, trace.run, examine(trace.run.context, trace.probes.names), everything=True))
+        lines = list(report(decision, watcher, everything=True))
         assert lines[1].startswith("made at")
 
 

@@ -51,6 +51,9 @@ class Shape:
     def __str__(self) -> str:
         return _label(self, MAX_LABEL)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return make, (self.form, self.kind, self.parts, self.names, self.struct)
+
 
 _made: "WeakValueDictionary[object, Shape]" = WeakValueDictionary()
 _making = Lock()

@@ -1,38 +1,51 @@
-"""Policies that report what they do, for coverage and explanations."""
+"""Policies that report what they do, for coverage and explanations. With a warm cache, this imports no compiler."""
 
+import marshal
 import os
+import pickle
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import cache as once
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Protocol
 
-from rsshost.checker.program import Program
-from rsshost.compile.compiler import compile_program
+from rsshost.embed import code_cache
 from rsshost.embed.host import Host
 from rsshost.embed.loading import checked
 from rsshost.embed.policy import Policy
+from rsshost.runtime import cache, library
 from rsshost.runtime.boundary import call_host
+from rsshost.runtime.compiled import Compiled
 from rsshost.runtime.errors import LimitError, ScriptError
 from rsshost.runtime.limits import Limits, meter_class
-from rsshost.runtime.namespace import Copied
+from rsshost.runtime.signatures import signatures
 from rsshost.runtime.source import read_file
 from rsshost.runtime.values import Value
-from rsshost.syntax import tree
 
 if TYPE_CHECKING:
+    from rsshost.checker.program import Program
+    from rsshost.compile.lower.program import Lowered
     from rsshost.embed.host import Store
-
-__all__ = ["Copied", "load_probed"]
 
 # Those that keep loops linear. With probes all over the code, the others gain nothing.
 _PASSES = ("inline", "prove", "prune", "sink", "tails", "windows")
 
 
+class Watcher(Protocol):
+    # Stands for all that `instrument` depends on, besides its arguments and this package's own code.
+    key: str
+
+    def instrument(self, program: "Program", limits: Limits) -> "tuple[Lowered, Any]":
+        """The functions with their probes, and notes on those. Both are cached, so the notes must pickle."""
+
+    def connect(self, notes: Any) -> dict[str, object]:
+        """The names that the probes use. The values that they report are live: the script may go on to change them."""
+
+
 def load_probed(
     path: str | os.PathLike[str],
-    choose: Callable[[Program], Iterable[tree.Node]],
-    observe: Callable[[tree.Node, Value], object],
+    watcher: Watcher,
     *,
     limits: Limits | None = None,
     functions: Mapping[str, Callable[..., object]] | None = None,
@@ -40,15 +53,37 @@ def load_probed(
     on_print: Callable[[str], object] | None = None,
     read: Callable[[str], bytes] = read_file,
 ) -> Policy:
-    """Like `load`, but `observe(node, value)` is called for each node that `choose` picks.
+    """Like `load`, but the policy reports to the watcher, and serves one thread at a time."""
+    path, host, limits = os.fspath(path), Host(functions, storage, on_print), limits or Limits()
+    read = once(library.with_library(read))
+    options = tuple(limits), sorted(host.supplied), signatures(host.supplied), _package_stamp()
+    key = code_cache.key(path, read(path), options)
+    program = once(partial(checked, path, host.supplied, read))
+    if not (ordinary := code_cache.find(key, read, os.path.realpath)):
+        from rsshost.compile.compiler import compile_program
 
-    An expression is reported with its value once it has one; a statement, block or arm with None as it starts. A chosen
-    write or take that must first copy its collection also reports a `Copied`. The values are live: the script may go
-    on to change a collection in place. The policy serves one thread at a time.
-    """
-    host, limits = Host(functions, storage, on_print), limits or Limits()
-    program = checked(os.fspath(path), host.supplied, read)
-    return _ProbedPolicy(program, list(choose(program)), observe, limits, host)
+        code_cache.keep(key, ordinary := compile_program(program(), limits))
+    # `find` has compared these files with those that are there now.
+    probed_key = repr((key, watcher.key, ordinary.files, ordinary.real_paths))
+    if saved := cache.read(probed_key):
+        code, notes = pickle.loads(saved)
+        probed = Compiled(*marshal.loads(code))
+    else:
+        from rsshost.compile.compiler import compile_lowered
+
+        lowered, notes = watcher.instrument(program(), limits)
+        probed = compile_lowered(program(), lowered, limits, _PASSES)
+        with suppress(RecursionError):  # Notes that nest very deeply are made anew each time.
+            cache.write(probed_key, pickle.dumps((marshal.dumps(tuple(probed)), notes)))
+    return _ProbedPolicy(ordinary, probed, watcher.connect(notes), limits, host)
+
+
+@once
+def _package_stamp() -> int:
+    """Probes and their notes are made outside the compiler, so the code cache's own stamp does not cover them."""
+    package = os.path.dirname(os.path.dirname(__file__))
+    paths = (os.path.join(top, name) for top, _, names in os.walk(package) for name in names if name.endswith(".py"))
+    return hash(tuple((status.st_mtime_ns, status.st_size) for status in map(os.stat, sorted(paths))))
 
 
 class _ProbedPolicy(Policy):
@@ -58,7 +93,7 @@ class _ProbedPolicy(Policy):
     """
 
     def __init__(
-        self, program: Program, nodes: list[tree.Node], observe: Callable[..., object], limits: Limits, host: Host
+        self, ordinary: Compiled, probed: Compiled, names: dict[str, object], limits: Limits, host: Host
     ) -> None:
         self._answers: deque[Value] = deque()
         self._is_within_limits = False
@@ -71,12 +106,9 @@ class _ProbedPolicy(Policy):
                 self.steps = limits.steps
 
         def start_probed() -> None:
-            compiled = compile_program(program, limits, _PASSES, nodes)
-            names = {"observe": observe, "nodes": nodes, "Meter": Lenient, "call_host": self._replay}
-            self._probed = Policy(compiled, limits, host, **names)
+            self._probed = Policy(probed, limits, host, Meter=Lenient, call_host=self._replay, **names)
 
-        start = partial(super().__init__, compile_program(program, limits), limits, host, call_host=self._record)
-        self._twice(start, start_probed)
+        self._twice(partial(super().__init__, ordinary, limits, host, call_host=self._record), start_probed)
 
     def run(self, context: object) -> Value:
         return self.call("run", context)

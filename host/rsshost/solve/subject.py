@@ -1,6 +1,5 @@
 """A policy under study, and its inputs."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
@@ -11,15 +10,14 @@ from rsshost.checker.contexts import optional_fields
 from rsshost.checker.declarations import HostFunction
 from rsshost.checker.linking import CAPABILITIES
 from rsshost.checker.shapes import PLAIN, UNKNOWN, Shape
-from rsshost.compile import ops
 from rsshost.compile.compiler import compile_program
-from rsshost.compile.ir import Block, IRFunction, Let, rewrite
+from rsshost.compile.ir import IRFunction
 from rsshost.compile.lower.program import Lowered, lower
 from rsshost.compile.lower.unit import Overrides
 from rsshost.compile.metering import callees_first
 from rsshost.embed.host import Host
 from rsshost.embed.policy import Policy
-from rsshost.embed.recording import RAISES
+from rsshost.embed.recording import StandIns
 from rsshost.runtime.compiled import Compiled
 from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.limits import Limits
@@ -96,11 +94,7 @@ class Subject:
         return {name: with_optional(shape, self.optional_fields) for name, shape in agreed.items()}
 
     def lowered(self, probed: Sequence[tree.Node] = (), overrides: Overrides | None = None) -> Lowered:
-        """Its probes report values, and not the copies that a write makes."""
-        lowered = lower(self.program, Limits(), probed, overrides)
-        for function in functions_of(lowered) if probed else ():
-            function.body = rewrite(function.body, _without_copy_probes)
-        return lowered
+        return lower(self.program, Limits(), probed, overrides)
 
     @cached_property
     def real(self) -> "Build":
@@ -110,10 +104,6 @@ class Subject:
 
 def functions_of(lowered: Lowered) -> list[IRFunction]:
     return callees_first([lowered.top_level, *lowered.entries.values()])
-
-
-def _without_copy_probes(block: Block) -> Block:
-    return [each for each in block if not (isinstance(each, Let) and each.op in (ops.PROBE_COPY, ops.PROBE_ORIGINAL))]
 
 
 class Build:
@@ -126,17 +116,16 @@ class Build:
         self._is_touched = False
         # For a case that lists no results.
         self._supplied = Host({name: code for name, code in subject.functions.items() if callable(code)}).functions()
-        self._results: Mapping[str, list[Any]] = {}
-        self._calls: Counter[str] = Counter()
+        self._stand_ins = StandIns()
         # The last call's calls to the host, each with its arguments.
         self.log: list[list[object]] = []
 
     def outcome(self, given: Input) -> Outcome:
-        self._results = given["functions"]
+        self._stand_ins.start(given["functions"])
         return self.call(given.get("call", "run"), *(given["args"] if "args" in given else [given["context"]]))
 
     def call(self, name: str, *arguments: object) -> Outcome:
-        self._calls.clear()
+        self._stand_ins.calls.clear()
         self.log = []
         self._is_touched = False
         try:
@@ -153,15 +142,13 @@ class Build:
     def _next_result(self, name: str, *arguments: object) -> Any:
         self.touch()
         self.log.append([name, *arguments])
-        if not (results := self._results.get(name)):
+        if name in self._supplied and not self._stand_ins.results.get(name):
             return self._supplied[name][0](*arguments)
-        self._calls[name] += 1
-        result = results[min(self._calls[name], len(results)) - 1]
-        if type(result) is dict and result.keys() == {RAISES}:
-            raise RuntimeError(result[RAISES])
-        return result
+        return self._stand_ins.call(name)
 
     def trimmed(self, given: Input) -> Input:
         """Without the results that the last call did not take."""
-        functions = {name: results[: self._calls[name]] for name, results in given["functions"].items()}
+        functions = {
+            name: results[: self._stand_ins.calls.get(name, 0)] for name, results in given["functions"].items()
+        }
         return given | {"functions": functions}

@@ -83,7 +83,7 @@ def subject_of(path: str, args: argparse.Namespace) -> "Subject":
 
 
 def measured(subject: "Subject", included: list[str]) -> "list[tree.Node]":
-    from rsshost.tools.coverage.measure import is_measured
+    from rsshost.tools.coverage.probing import is_measured
 
     sources = [module.source for module in subject.program.modules]
     for path in included:

@@ -10,6 +10,9 @@ from typing import Any
 from rsshost.runtime.source import Span
 from rsshost.runtime.terminal import printable
 
+# What is said of a branch that was not taken, by its outcome.
+NEVER = {True: "never true", False: "never false", None: "never matched"}
+
 _CODES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 
 
@@ -64,8 +67,10 @@ def _pieces(value: Any, width: int) -> Iterator[str]:
         yield repr(value[:width] if isinstance(value, bytes) else getattr(value, "value", value))
 
 
-def member_path(path: str, key: object) -> str:
-    """Such as `config.limit`, `rows[3]` or `headers["retry-after"]`."""
+def member_path(path: str, key: object, *, any_index: bool = False) -> str:
+    """Such as `config.limit`, `rows[3]` or `headers["retry-after"]`; or with `any_index`, `rows[*]`."""
+    if any_index and type(key) is int:
+        return f"{path}[*]"
     if isinstance(key, str) and key.isidentifier() and len(key) <= 60:
         return f"{path}.{key}" if path else key
     return f"{path}[{brief(key, 60)}]"

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from functools import partial
 
 from rsshost.checker.branches import is_library
+from rsshost.checker.readers import find_readers
 from rsshost.compile import ops
-from rsshost.compile.ir import Block, Const, If, Let, Statement, constant, lets, rewrite
+from rsshost.compile.ir import Block, Const, If, Let, Statement, constant, rewrite
 from rsshost.compile.op import Op
+from rsshost.runtime.source import Span
 from rsshost.solve.rationed import Rationed
 from rsshost.solve.subject import Subject, functions_of
 from rsshost.syntax import tree
@@ -48,40 +50,29 @@ class Marks:
     def build(self, subject: Subject, probed: Sequence[tree.Node] = ()) -> Rationed:
         lowered = subject.lowered(probed)
         self._numbers += len(probed)
-        loops = [
-            node
-            for module in subject.program.modules
-            for node in tree.walk(module.file)
-            if isinstance(node, tree.ForRange | tree.ForMap)
-        ]
-        counters = {id(loop.span) for loop in loops}
+        counters = {node.span for node in subject.nodes if isinstance(node, tree.ForRange | tree.ForMap)}
+        # A reader's tests are about kinds, which tracing learns at once.
+        readers = find_readers(subject.program) - {*subject.entries.values()}
+        unmarked = {node.span for reader in readers for node in tree.walk(reader)}
         for function in functions_of(lowered):
-            # A reader's tests are about kinds, which tracing learns at once.
-            statements = lets(function.body)
-            keys = [let.args[1] for let in statements if let.op in (ops.HAS, ops.INDEX)]
-            is_reader = (
-                len(statements) < 40
-                and any(let.op is ops.KIND_NAME for let in statements)
-                and Const not in map(type, keys)
-            )
-            function.body = rewrite(function.body, partial(self._marked, is_reader, counters))
+            function.body = rewrite(function.body, partial(self._marked, unmarked, counters))
         return Rationed(subject, lowered, PASSES, mark=self._made.append, mark_gap=self._mark_gap)
 
     def _next(self) -> int:
         self._numbers += 1
         return (self._numbers - 1) * OUTCOMES
 
-    def _marked(self, is_reader: bool, counters: set[int], block: Block) -> Block:
+    def _marked(self, unmarked: set[Span], counters: set[Span], block: Block) -> Block:
         marked: list[Statement] = []
         for each in block:
-            if isinstance(each, If) and each.site and not is_reader:
+            if isinstance(each, If) and each.site and each.site[0].span not in unmarked:
                 self.tests.append(first := self._next())
                 self.own_tests += [] if is_library(each.site[0].span.path) else [first]
                 then, otherwise = (Let(None, MARK, (Const(first + way),), each.site) for way in (0, 1))
                 each = each.with_branches([then, *each.then], [otherwise, *each.otherwise])
             elif isinstance(each, Let) and each.op is ops.PROBE:
                 each = Let(None, MARK_VALUE, (Const(mark_of(constant(each.args[0]), None)), each.args[1]), each.site)
-            elif isinstance(each, Let) and each.op in ORDERINGS and id(each.site[0].span) not in counters:
+            elif isinstance(each, Let) and each.op in ORDERINGS and each.site[0].span not in counters:
                 self._ties.add(tie := self._next() + TIE)
                 marked.append(Let(None, MARK_GAP, (Const(tie), *each.args), each.site))
             marked.append(each)

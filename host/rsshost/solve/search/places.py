@@ -1,13 +1,13 @@
 """The shape of the context, as far as its type and the runs so far show it."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from attrs import Factory, define
 
 from rsshost.checker.shapes import UNKNOWN, Shape
+from rsshost.runtime.values import Kinds
 from rsshost.solve import conforming
-from rsshost.solve.search.paths import Path, Step
+from rsshost.solve.search.paths import Step
 
 MAX_VALUES = 64
 
@@ -45,9 +45,16 @@ class Place:
             self.children[key] = Place(UNKNOWN if key is Step.DECODED else conforming.member_shape(self.shape, key))
         return self.children[key]
 
+    def want(self, kinds: Kinds) -> bool:
+        """Whether these kinds say anything, as null alone and all but null do not."""
+        useful = [kind for kind in conforming.JSON_KINDS[1:] if kind in kinds]
+        if says_something := 0 < len(useful) < len(conforming.JSON_KINDS) - 1:
+            (self.tolerated if useful[1:] else self.wanted).update(dict.fromkeys(useful))
+        return says_something
+
     def declare(self, shape: Shape, room: int = 4) -> None:
         """Takes a `let`'s type as a hint, since nothing enforces it."""
-        if shape.kind == "unknown" or not room:
+        if shape.kind == "unknown" or self.is_typed or not room:
             return
         self.wanted |= dict.fromkeys(conforming.kinds_of(shape))
         steps = {"array": [Step.ITEM], "map": [Step.ENTRY]}.get(shape.kind, [])
@@ -60,11 +67,6 @@ class Place:
         """Those that are declared or read."""
         declared = {name: self.child(name) for name in conforming.fields_of(self.shape)}
         return declared | {key: place for key, place in self.children.items() if isinstance(key, str)}
-
-    def walk(self, path: Path = ()) -> "Iterator[tuple[Path, Place]]":
-        yield path, self
-        for step, place in [*self.children.items()]:
-            yield from place.walk((*path, step))
 
 
 def note(values: dict[str, Any], value: object) -> None:

@@ -9,10 +9,11 @@ from rsshost.checker import shapes
 from rsshost.runtime.limits import Limits
 from rsshost.solve.budget import Budget
 from rsshost.solve.conforming import conformed
-from rsshost.solve.rationed import SECONDS_PER_CALL, SECONDS_PER_STEP
+from rsshost.solve.rationed import RATION, SECONDS_PER_CALL, SECONDS_PER_STEP, Rationed
 from rsshost.solve.search import paths, shrinking
 from rsshost.solve.search.corpus import Corpus
 from rsshost.solve.search.findings import TOO_SLOW, Failure, Trial
+from rsshost.solve.search.instrumenting import instrument
 from rsshost.solve.search.inventing import Inventor
 from rsshost.solve.search.marking import Marks
 from rsshost.solve.search.places import Place, note
@@ -52,15 +53,21 @@ class Search:
         self.root = Place(shapes.record({"context": subjects[0].context_shape, "functions": results}))
         constants = self.constants = _constants(subjects)
         budget.spend(SECONDS_PER_NODE * sum(len(subject.nodes) for subject in subjects))
-        self._trial, self._marks, self._tracer = trial, Marks(), Tracer(self.root, constants, with_results)
+        self._trial, self._marks, self._tracer = trial, Marks(), Tracer(self.root, constants)
         self._marked = [self._marks.build(subject, probed if subject is subjects[0] else ()) for subject in subjects]
-        self._traced = [self._tracer.build(subject) for subject in subjects]
+        self._traced = [self._traced_build(subject, with_results) for subject in subjects]
         self._turned: dict[object, int] = {}
         self.random = Random(0)
         self._inventor = Inventor(self.random, [*constants.values()])
         self.corpus = Corpus(self._marks, self.random)
         self.found = self.corpus.found
-        self._variation = Variation(self._inventor, self.root, self.corpus.entries)
+        self._variation = Variation(self._inventor, self.corpus.entries)
+
+    def _traced_build(self, subject: Subject, with_results: bool) -> Rationed:
+        lowered, events = instrument(subject.program, Limits(), ["result"] * with_results)
+        build = Rationed(subject, lowered, (), **self._tracer.names_for(events))
+        build.extra = 10 * RATION.steps
+        return build
 
     def conformed(self, given: Input, budget: Budget) -> Input:
         """Also pays for having made it."""
@@ -101,9 +108,9 @@ class Search:
         features = self.features(given, budget, Limits().steps)
         is_new = "context" in given and not features <= self.corpus.seen
         if is_new and self.offer(given := self.conformed(given, budget), budget) and shrinking.size(given) < LARGE:
-            for path, place in self.trace(given, budget).reads.items():
+            for path, part in self.trace(given, budget).reads.items():
                 if (value := paths.get(given, path)) is not paths.ABSENT:
-                    note(place.examples, value)
+                    note(part.place.examples, value)
         return features
 
     def offer(self, given: Input, budget: Budget) -> bool:
@@ -168,7 +175,9 @@ class Search:
         whole = trace = self.trace(given, budget)
         for _ in range(MAX_FILLED_LEVELS):
             self._probe(given, trace, budget)
-            maps = [path for path, place in trace.reads.items() if dict in place.kinds[:1] and type(path[-1]) is str]
+            maps = [
+                path for path, part in trace.reads.items() if dict in part.place.kinds[:1] and type(path[-1]) is str
+            ]
             if not (absent := [path for path in maps if paths.get(given, path) is paths.ABSENT]):
                 break
             for path in absent:
@@ -179,7 +188,7 @@ class Search:
 
     def _probe(self, given: Input, trace: Trace, budget: Budget) -> None:
         """Tries a string in each place that is new, and then each kind that the place turns out to want."""
-        for path, place in [(("context",), self.root.child("context")), *trace.reads.items()]:
+        for path, place in [(part.path, part.place) for part in (trace.context, *trace.reads.values())]:
             while budget and (
                 kinds := [kind for kind in (str, *place.kinds) if kind in _SAMPLES and kind not in place.tried]
             ):

@@ -30,7 +30,7 @@ class Entry:
 
     @cached_property
     def parts(self) -> list[Part]:
-        return [Part(*read) for read in self.trace.reads.items()]
+        return [*self.trace.reads.values()]
 
     @cached_property
     def by_place(self) -> list[list[Part]]:
@@ -46,8 +46,8 @@ class Entry:
 
 
 class Variation:
-    def __init__(self, inventor: Inventor, root: Place, corpus: list[Entry]) -> None:
-        self._invent, self._random, self._root, self._corpus = inventor, inventor.random, root, corpus
+    def __init__(self, inventor: Inventor, corpus: list[Entry]) -> None:
+        self._invent, self._random, self._corpus = inventor, inventor.random, corpus
         changes = {self._renew: 30, self._adjust: 25, self._turn: 25, self._copy: 8, self._borrow: 8, self._remove: 4}
         changes[self._extreme] = 6
         # Those that the last variation changed.
@@ -64,7 +64,7 @@ class Variation:
 
     def _pick(self, entry: Entry) -> Part:
         if not entry.parts or self._invent.chance(0.02):
-            return Part(("context",), self._root.child("context"))
+            return entry.trace.context
         groups = entry.by_place
         # What was read last is what the run stopped at.
         parts = [
@@ -81,9 +81,9 @@ class Variation:
         numeric = [
             each for each in (part, *(self._pick(entry) for _ in range(3))) if not NUMBER.isdisjoint(each.place.kinds)
         ]
-        path, place = (numeric or [part])[0]
-        kind = self._random.choice([kind for kind in place.kinds if kind in NUMBER] or [int])
-        return paths.put(given, path, self._random.choice(EDGES if kind is int else FLOATS))
+        part = (numeric or [part])[0]
+        kind = self._random.choice([kind for kind in part.place.kinds if kind in NUMBER] or [int])
+        return paths.put(given, part.path, self._random.choice(EDGES if kind is int else FLOATS))
 
     def _renew(self, entry: Entry, given: Input, part: Part) -> Any:
         return paths.put(given, part.path, self._invent.value(part.place))

@@ -21,7 +21,7 @@ class Difference(NamedTuple):
     def path(self, *, any_index: bool = False) -> str:
         path = ""
         for key in self.keys:
-            path = f"{path}[*]" if any_index and type(key) is int else member_path(path, key)
+            path = member_path(path, key, any_index=any_index)
         return path or "the decision"
 
     def sides(self) -> tuple[str, str]:

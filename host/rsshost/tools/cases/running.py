@@ -1,27 +1,22 @@
 """Running a case: its policy is loaded with stand-ins for the host functions whose results the case gives."""
 
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import partial, update_wrapper
-from itertools import chain, repeat
 from typing import Any
 
 import rsshost
 from rsshost.embed import hooks
 from rsshost.embed.host import Host
 from rsshost.embed.policy import Policy
-from rsshost.embed.recording import RAISES, Results
+from rsshost.embed.recording import StandIns
 from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.source import read_file
 from rsshost.syntax.errors import CompileError
 from rsshost.tools.cases.case import Case, state_after
 from rsshost.tools.cases.reading import read_cases
 from rsshost.tools.inputs import UsageError, lacks_a_function
-
-
-class StandInError(Exception):
-    """What a stand-in raises, and so the script's `host_error`."""
 
 
 class Policies:
@@ -39,8 +34,7 @@ class Policies:
         self._granted = set(Host(functions).functions())
         self._sources: dict[str, bytes] = {}
         self._loaded: dict[tuple[object, ...], Policy] = {}
-        self._results: Results = {}
-        self._remaining: dict[str, Iterator[Any]] = {}
+        self._stand_ins = StandIns()
 
     def decide(self, path: str, case: Case) -> Any:
         if not case.session:
@@ -61,8 +55,7 @@ class Policies:
 
     def ready(self, path: str, case: Case) -> Policy:
         """The policy, for one call."""
-        self._results, self._remaining = case.functions, {}
-        given = case.functions
+        self._stand_ins.start(given := case.functions)
         names = [name for name in given if given[name] or name not in self._granted] if given else []
         key = path, case.limits, *names
         if policy := self._loaded.get(key):
@@ -76,17 +69,17 @@ class Policies:
             ):
                 raise
             policy = self._with_stand_ins(path, case, [*names, *more])
-        if not self._remaining:  # Otherwise its top level has taken results of this case.
+        if not self._stand_ins.calls:  # Otherwise its top level has taken results of this case.
             self._loaded[key] = policy
         return policy
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_loaded": {}, "_results": {}, "_remaining": {}}
+        return vars(self) | {"_loaded": {}, "_stand_ins": StandIns()}
 
     def _with_stand_ins(self, path: str, case: Case, names: Collection[str]) -> Policy:
         functions = dict(self._functions)
         for name in names:
-            stand_in = partial(self._next_result, name)
+            stand_in = partial(self._stand_ins.call, name)
             functions[name] = update_wrapper(stand_in, functions[name]) if name in functions else stand_in
         load = self._load or rsshost.load
         return load(path, limits=case.limits, functions=functions, read=self._source, **self._options)
@@ -95,14 +88,6 @@ class Policies:
         if path not in self._sources:  # It may be a pipe.
             self._sources[path] = self._read(path)
         return self._sources[path]
-
-    def _next_result(self, name: str, *_: object) -> Any:
-        if not (results := self._results.get(name)):
-            raise StandInError('the case gives it no result under "functions"')
-        result = next(self._remaining.setdefault(name, chain(results, repeat(results[-1]))))
-        if type(result) is dict and result.keys() == {RAISES}:
-            raise StandInError(result[RAISES])
-        return result
 
 
 def _functions_in(file: str) -> set[str]:

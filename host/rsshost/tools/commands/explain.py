@@ -21,10 +21,8 @@ from rsshost.tools.cases.case import CASE_KEYS, Case, Header
 from rsshost.tools.cases.reading import read_cases
 from rsshost.tools.cases.running import Policies, decide
 from rsshost.tools.cases.selection import Selection
-from rsshost.tools.explain.fields import Context
-from rsshost.tools.explain.findings import examine
 from rsshost.tools.explain.report import report
-from rsshost.tools.explain.trace import Trace
+from rsshost.tools.explain.watching import Watcher
 from rsshost.tools.inputs import UsageError, merged, policy_path, read_documents, read_object
 from rsshost.tools.style import brief, say
 
@@ -50,23 +48,23 @@ def main(args: argparse.Namespace) -> int:
         brief_run = evolve(case, limits=limits._replace(steps=min(limits.steps, ENDLESS_STEPS)))
         # A second run would call the real host again, and repeat what that does.
         may_repeat = not (args.functions or args.storage)
-        outcome, trace = _watch(args.policy, brief_run if may_repeat else case, **options)
+        outcome, watcher = _watch(args.policy, brief_run if may_repeat else case, **options)
         if may_repeat and _is_endless(outcome):
             outcome = Policies(on_print=_ignore).decide(args.policy, case)
             if not _is_endless(outcome):
-                outcome, trace = _watch(args.policy, case, on_print=_ignore)
-    say(*report(outcome, trace.run, examine(trace.run.context, trace.probes.names), everything=args.all))
+                outcome, watcher = _watch(args.policy, case, on_print=_ignore)
+    say(*report(outcome, watcher, everything=args.all))
     return 1 if isinstance(outcome, rsshost.ScriptError) else 0
 
 
-def _watch(path: str, case: Case, **options: Any) -> tuple[Any, Trace]:
-    trace = Trace()
+def _watch(path: str, case: Case, **options: Any) -> tuple[Any, Watcher]:
+    watcher = Watcher(case.function)
     try:
-        policy = Policies(partial(load_probed, choose=trace.choose, observe=trace.observe), **options).ready(path, case)
+        policy = Policies(partial(load_probed, watcher=watcher), **options).ready(path, case)
     except rsshost.ScriptError as error:
-        return error, trace
-    trace.start(Context(case.context))
-    return decide(policy, case), trace
+        return error, watcher
+    context = watcher.start({"context": case.context})["context"]
+    return decide(policy, evolve(case, arguments=[context] if len(case.arguments) == 1 else context)), watcher
 
 
 def _is_endless(outcome: Any) -> bool:

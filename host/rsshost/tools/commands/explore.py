@@ -16,7 +16,7 @@ from rsshost.tools import solving
 from rsshost.tools.cases.adding import NewCase, add_cases, cases_there
 from rsshost.tools.changes import label_of, outcome_text
 from rsshost.tools.inputs import policy_path
-from rsshost.tools.style import counted, location, one_line, paint, say
+from rsshost.tools.style import NEVER, counted, location, one_line, paint, say
 
 if TYPE_CHECKING:
     from rsshost.solve.explore import Example, Exploration
@@ -26,7 +26,6 @@ _SAFE = (
     "the policy cannot fail on a context of its type, "
     "short of passing a limit, an int past 64 bits or a host function's error"
 )
-_NEVER = {True: "never true", False: "never false", None: "never matched"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -82,7 +81,7 @@ def _report(found: "Exploration", total: int) -> None:
     for branch, answer in found.left:
         verdict = "unreachable" if answer.verdict == "proved" else "not reached"
         bounds = f" (it cannot be with {answer.detail})" * (answer.verdict == "bounded")
-        never = paint(f"{_NEVER[branch.outcome]}: {one_line(branch.span)}{bounds}")
+        never = paint(f"{NEVER[branch.outcome]}: {one_line(branch.span)}{bounds}")
         say(f"{paint(location(branch.span), 'bold')}: {paint(verdict, 'yellow')}: {never}")
     unreachable = sum(answer.verdict == "proved" for _, answer in found.left)
     counts = {"by the cases": found.covered, "found": total - found.covered - len(found.left)}

@@ -1,16 +1,20 @@
 """What is worth saying about the context: likely mistakes, absent fields, and fields that were never read."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from difflib import SequenceMatcher
-from functools import lru_cache
+from functools import lru_cache, reduce
+from typing import Any
 
 from attrs import define
 
 from rsshost.checker import shapes
-from rsshost.runtime.values import KIND_NAMES, name_kinds
-from rsshost.tools.explain.fields import Context, Field, Place
-from rsshost.tools.style import brief
+from rsshost.runtime.source import Span
+from rsshost.runtime.values import KIND_NAMES, Kinds, name_kinds
+from rsshost.solve import conforming
+from rsshost.solve.search.tracing import Part
+from rsshost.tools.explain.watching import Watcher
+from rsshost.tools.style import brief, member_path
 
 SIMILARITY = 0.75
 WORD_SIMILARITY = 0.6
@@ -24,125 +28,141 @@ class Finding:
     path: str  # Of the first.
     pattern: str  # With `[*]` for each index.
     note: str
-    field: Field | None
-    count: int = 1
+    site: Span | None  # The lookup, the call of the reader that made it, or a declaration of its type.
+    given: Any  # What that reader returned, or `...`.
+    count: int = 0
 
 
-@define
 class Findings:
-    mistakes: list[Finding]
-    absent: list[Finding]
-    unread: list[Finding]
+    def __init__(self, watcher: Watcher) -> None:
+        self._watcher = watcher
+        self._names = frozenset(name for name in watcher.names if len(name) <= 60)
+        self._found: dict[tuple[str, str, str], Finding] = {}
+        self._explained: set[Part] = set()  # Unread, but named in a mistake.
+        collections = [*_collections(watcher.trace.context)]
+        for holder in collections:
+            for key in holder.lookups | {key: None for key, part in holder.members.items() if part.unmet}:
+                self._examine(holder, holder.member(key))
+        for holder in filter(self._was_reached, collections):
+            self._examine_unread(holder)
+        self.mistakes, self.absent, unread = (
+            [finding for (section, _, _), finding in self._found.items() if section == wanted]
+            for wanted in ("mistake", "absent", "unread")
+        )
+        read = {_path(holder.member(key), any_index=True) for holder in collections for key in holder.lookups}
+        self.unread = [finding for finding in unread if finding.pattern not in read]
+        self.unread.sort(key=lambda finding: (finding.pattern.count("."), finding.pattern))
 
+    def _add(self, section: str, part: Part, note: str, kind: str = "", site: Span | None = None) -> None:
+        """Findings of one `kind` are alike, though their notes differ."""
+        given = ... if site else self._watcher.given.get(part, ...)
+        site = site or (part.parent.lookups.get(part.path[-1]) if part.parent else None)
+        finding = Finding(_path(part), _path(part, any_index=True), note, site, given)
+        self._found.setdefault((section, finding.pattern, kind or note), finding).count += 1
 
-def examine(context: Context, names: set[str]) -> Findings:
-    """`names` are those that the policy's source could look for, on any path."""
-    known = frozenset(name for name in names if len(name) <= 60)
-    mistakes: dict[tuple[str, str], Finding] = {}
-    absent: dict[tuple[str, str], Finding] = {}
-    unread: dict[tuple[str, str], Finding] = {}
-    reported: set[tuple[Place, str]] = set()
-
-    def add(found: dict[tuple[str, str], Finding], place: Place, key: str | int, note: str, kind: str = "") -> None:
-        pattern = place.path(key, any_index=True)
-        if finding := found.get((pattern, kind or note)):
-            finding.count += 1
-        else:
-            found[pattern, kind or note] = Finding(place.path(key), pattern, note, _field(place, key))
-
-    for place in context.places:
-        for key in place.fields | place.mismatches:
-            field = _field(place, key)
-            assert field
-            if field.mistyped:
-                add(mistakes, place, key, _wrong_type(field), KIND_NAMES[type(field.value)])
-            elif field.present:
-                if field.value is None:
-                    add(absent, place, key, "is null")
-            elif candidate := _near_match(context, place, str(key), _known_in(place, known)):
-                reported.add(candidate)
-                found_in, written = candidate
-                if found_in is place:
-                    add(mistakes, place, key, f"is absent, but {brief(written)} is there: did you mean {brief(key)}?")
-                else:
-                    note = f"is absent, but {found_in.path(written)} is there, unread: is it in the wrong map?"
-                    add(mistakes, place, key, note, "misplaced")
-            elif misplaced := [
-                name for name in field.nested_lookups if name in place.value and name not in place.fields
-            ]:
-                reported.update((place, name) for name in misplaced)
-                note = f"is absent, but {brief(misplaced)[1:-1]} is there, unread: did you mean it to go inside?"
-                add(mistakes, place, key, note)
+    def _examine(self, holder: Part, part: Part) -> None:
+        key = part.path[-1]
+        if mismatch := self._mismatch(part):
+            self._add("mistake", part, _wrong_type(part.value, mismatch[0]), type(part.value).__name__, mismatch[1])
+        elif not part.is_absent or type(key) is not str:
+            if part.value is None and not part.is_absent:
+                self._add("absent", part, "is null")
+        elif meant := self._near_match(holder, key):
+            self._explained.add(meant)
+            if meant.parent is holder:
+                note = f"is absent, but {brief(meant.path[-1])} is there: did you mean {brief(key)}?"
+                self._add("mistake", part, note)
             else:
-                add(absent, place, key, "is absent")
-    for place in filter(_was_reached, context.places):
-        here = _known_in(place, known)
-        for key in place.unseen_keys():
-            if (place, key) in reported or key in place.mismatches:
+                note = f"is absent, but {_path(meant)} is there, unread: is it in the wrong map?"
+                self._add("mistake", part, note, "misplaced")
+        elif misplaced := [name for name in self._watcher.sought_in.get(part, ()) if _is_unseen(holder, name)]:
+            self._explained.update(map(holder.member, misplaced))
+            note = f"is absent, but {brief(misplaced)[1:-1]} is there, unread: did you mean it to go inside?"
+            self._add("mistake", part, note)
+        else:
+            self._add("absent", part, "is absent")
+
+    def _mismatch(self, part: Part) -> tuple[Kinds, Span | None] | None:
+        """A field is no mistake if the policy also tests for the kind that it has."""
+        if part.value is None or type(part.value) in part.tested:
+            return None
+        return part.unmet or ((part.tested, None) if part.tested and part not in self._watcher.used else None)
+
+    def _examine_unread(self, holder: Part) -> None:
+        known = self._known_in(holder)
+        for key in _unseen_keys(holder):
+            if (part := holder.member(key)) in self._explained or part.unmet:
                 continue
-            meant = None if key in here or len(place.value) > MAX_COMPARED else _closest(key, here, 0.85)
-            if meant and meant not in place.value:
-                add(mistakes, place, key, f"is a name that the policy never uses: did you mean {brief(meant)}?")
-            elif not place.used_whole:
-                add(unread, place, key, "")
-    shapes = {(_shape(place), key): place for place in context.places for key in place.fields if type(key) is str}
-    read_somewhere = {place.path(key, any_index=True) for (_, key), place in shapes.items()}
-    never_read = [finding for finding in unread.values() if finding.pattern not in read_somewhere]
-    never_read.sort(key=lambda finding: (finding.pattern.count("."), finding.pattern))
-    return Findings(list(mistakes.values()), list(absent.values()), never_read)
+            meant = None if key in known or len(holder.value) > MAX_COMPARED else _closest(key, known, 0.85)
+            if meant and meant not in holder.value:
+                self._add("mistake", part, f"is a name that the policy never uses: did you mean {brief(meant)}?")
+            elif not self._is_used(holder):
+                self._add("unread", part, "")
 
+    def _known_in(self, holder: Part) -> frozenset[str]:
+        """The names that the policy's source could look for, on any path."""
+        return self._names.union(*map(conforming.fields_of, holder.declared)) if holder.declared else self._names
 
-def _known_in(place: Place, known: frozenset[str]) -> frozenset[str]:
-    return known.union(*map(shapes.fields_of, place.declared)) if place.declared else known
+    def _is_used(self, part: Part | None) -> bool:
+        while part and part not in self._watcher.used:
+            part = part.parent
+        return part is not None
 
+    def _was_reached(self, part: Part) -> bool:
+        """A map under a field that was never read needs no mention of its own."""
+        while part.parent and type(part.path[-1]) is int:
+            part = part.parent
+        is_read = part.parent and part.path[-1] in part.parent.lookups
+        return part is self._watcher.trace.context or bool(is_read and not self._mismatch(part))
 
-def _field(place: Place, key: str | int) -> Field | None:
-    """A field that breaks a declaration is a mistake, unless the policy also tests for the type that it has."""
-    field, mismatch = place.fields.get(key), place.mismatches.get(key)
-    return field if not mismatch or (field and KIND_NAMES[type(field.value)] in field.wanted) else mismatch
-
-
-def _shape(place: Place) -> tuple[object, ...]:
-    return (*_shape(place.parent), type(place.key) is str and place.key) if place.parent else ()
-
-
-def _was_reached(place: Place) -> bool:
-    """A map under a field that was never read needs no mention of its own."""
-    holder = place
-    while holder.parent and type(holder.key) is int:
-        holder = holder.parent
-    if holder.parent is None:
-        return True
-    field = holder.parent.fields.get(holder.key)
-    return field is not None and not field.mistyped
-
-
-def _wrong_type(field: Field) -> str:
-    wanted = name_kinds(frozenset(kind for kind, name in KIND_NAMES.items() if name in field.wanted))
-    kind = type(field.value)
-    found = (
-        name_kinds(frozenset({kind})) if kind in (dict, list) else f"the {KIND_NAMES[kind]} {brief(field.value, 40)}"
-    )
-    return f"is {found}, not {wanted}"
-
-
-def _near_match(context: Context, place: Place, key: str, known: frozenset[str]) -> tuple[Place, str] | None:
-    """A field that the policy did not look at, and that may have been meant for this absent one."""
-    if len(place.value) > MAX_COMPARED:
+    def _near_match(self, holder: Part, key: str) -> Part | None:
+        """A field that the policy did not look at, and that may have been meant for this absent one."""
+        if len(holder.value) > MAX_COMPARED:
+            return None
+        known = self._known_in(holder)
+        candidates = frozenset(
+            name for name in _unseen_keys(holder) if name not in known or _words(name) == _words(key)
+        )
+        if written := _closest(key, candidates, SIMILARITY):
+            return holder.member(written)
+        for other in [holder.parent if holder.path[1:] else None, *map(holder.member, holder.value)]:
+            if other and _is_unseen(other, key) and not self._is_used(other):
+                return other.member(key)
         return None
-    unseen = place.unseen_keys()
-    candidates = frozenset(name for name in unseen if name not in known or _words(name) == _words(key))
-    if written := _closest(key, candidates, SIMILARITY):
-        return place, written
-    for other in _neighbours(context, place):
-        if type(other.value) is dict and key in other.value and key not in other.fields and not other.used_whole:
-            return other, key
-    return None
 
 
-def _neighbours(context: Context, place: Place) -> Iterator[Place]:
-    nearby: Iterable[Place | None] = [place.parent, *map(context.place_of, place.value.values())]
-    return filter(None, nearby)
+def _collections(context: Part) -> Iterator[Part]:
+    """Those that the policy got to, in the order of the context. On the way, each is held to its declared types."""
+    pending = [context]
+    while pending:
+        part = pending.pop()
+        keys = part.value if type(part.value) is dict else range(len(part.value)) if type(part.value) is list else ()
+        for shape, site in part.declared.items():
+            part.require(frozenset(conforming.kinds_of(shapes.required(shape))), site)
+            for key in keys if type(part.value) in conforming.kinds_of(shape) else ():
+                if (inner := conforming.member_shape(shape, key)).kind != "unknown":
+                    part.member(key).declared.setdefault(inner, site)
+        if type(part.value) in (dict, list):
+            yield part
+            pending += reversed([part.members[key] for key in keys if key in part.members])
+
+
+def _path(part: Part, *, any_index: bool = False) -> str:
+    return reduce(lambda path, key: member_path(path, key, any_index=any_index), part.path[1:], "")
+
+
+def _is_unseen(holder: Part, key: object) -> bool:
+    return type(holder.value) is dict and key in holder.value and key not in holder.lookups
+
+
+def _unseen_keys(holder: Part) -> list[str]:
+    return [key for key in holder.value if type(key) is str and _is_unseen(holder, key)]
+
+
+def _wrong_type(value: Any, wanted: Kinds) -> str:
+    kind = type(value)
+    found = name_kinds(frozenset({kind})) if kind in (dict, list) else f"the {KIND_NAMES[kind]} {brief(value, 40)}"
+    return f"is {found}, not {name_kinds(wanted - {type(None)})}"
 
 
 def _words(name: str) -> list[str]:

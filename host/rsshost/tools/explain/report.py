@@ -9,7 +9,8 @@ from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.source import Span
 from rsshost.runtime.stack import deep
 from rsshost.tools.explain.findings import Finding, Findings
-from rsshost.tools.explain.record import Choice, Run, Visit
+from rsshost.tools.explain.record import Choice, Visit
+from rsshost.tools.explain.watching import Watcher
 from rsshost.tools.style import brief, counted, location, one_line, paint
 
 WIDTH = 100
@@ -20,15 +21,15 @@ SHOWN_UNREAD = 30
 Row = tuple[Span, str]
 
 
-def report(outcome: Any, run: Run, findings: Findings, *, everything: bool) -> Iterator[str]:
-    origin = run.frames[0].returned
-    if isinstance(outcome, ScriptError) or origin is None:
+def report(outcome: Any, run: Watcher, *, everything: bool) -> Iterator[str]:
+    findings, made = Findings(run), run.decision and run.decision.made
+    if isinstance(outcome, ScriptError) or not made:
         yield from str(outcome).split("\n")
-        last = run.frames[-1].visit
+        last = run.visit
     else:
-        last = origin.visit
+        site, last = made
         yield f"{paint('decision', 'bold')}  {paint(brief(outcome, 3 * WIDTH - 10))}"
-        yield f"{paint('made at', 'bold')}   {paint(_made_at(origin.node.span, last))}"
+        yield f"{paint('made at', 'bold')}   {paint(_made_at(site, last))}"
 
     limit = None if everything else SHOWN_FINDINGS
     if findings.mistakes:
@@ -36,7 +37,7 @@ def report(outcome: Any, run: Run, findings: Findings, *, everything: bool) -> I
         for finding in findings.mistakes[:limit]:
             others = f" (and {finding.count - 1:,} more like it)" * (finding.count > 1)
             yield f"  {paint(finding.path, 'yellow')} {paint(finding.note + others)}"
-            if finding.field:
+            if finding.site:
                 yield f"    {_lookup(finding)}"
         yield from _more(findings.mistakes, limit)
 
@@ -67,7 +68,7 @@ def report(outcome: Any, run: Run, findings: Findings, *, everything: bool) -> I
 
 def _made_at(span: Span, visit: Visit) -> str:
     inside = f", in {visit.function.name.text}" if visit.function else ""
-    return location(span) + inside + (f", called at {_place(visit.call.span)}" if visit.call else "")
+    return location(span) + inside + (f", called at {_place(visit.call)}" if visit.call else "")
 
 
 def _place(span: Span) -> str:
@@ -75,10 +76,9 @@ def _place(span: Span) -> str:
 
 
 def _lookup(finding: Finding) -> str:
-    field = finding.field
-    assert field
-    reader_result = "" if field.reader_result is ... else f" gave {brief(field.reader_result, 30)}"
-    return paint(f"{_place(field.site.span)}: {one_line(field.site.span, 70)}{reader_result}", "dim")
+    assert finding.site
+    given = "" if finding.given is ... else f" gave {brief(finding.given, 30)}"
+    return paint(f"{_place(finding.site)}: {one_line(finding.site, 70)}{given}", "dim")
 
 
 def _absent(finding: Finding) -> str:
@@ -125,7 +125,7 @@ class _Path:
         choices = [part for part in visit.parts.values() if isinstance(part, Choice)]
         for part in _in_order(visit):
             if isinstance(part, Choice):
-                yield part.node.span, _choice(part, indent)
+                yield part.span, _choice(part, indent)
                 for callee in [callee for callee in waiting if _is_inside(callee, part)]:
                     waiting.remove(callee)
                     yield from self._inside(callee, indent, depth, is_open=depth <= self.open_depth)
@@ -139,7 +139,7 @@ class _Path:
 
     def _call(self, visit: Visit, indent: str, depth: int) -> Iterator[Row]:
         assert visit.function
-        span = visit.call.span if visit.call else visit.function.name.span
+        span = visit.call or visit.function.name
         if visit.count > 1:
             note = f" ({visit.count:,} calls)"
         else:
@@ -159,9 +159,9 @@ def _in_order(visit: Visit) -> list[Choice | Visit]:
     ends: dict[Choice | Visit, int] = {}
     end = 0
     for part in visit.parts.values():
-        node = part.node if isinstance(part, Choice) else part.call
-        if node and visit.function and _is_within(node.span, visit.function.span):
-            end = node.span.end
+        span = part.span if isinstance(part, Choice) else part.call
+        if span and visit.function and _is_within(span, visit.function.span):
+            end = span.end
         ends[part] = end
     return sorted(ends, key=ends.__getitem__)
 
@@ -171,7 +171,7 @@ def _is_within(inner: Span, outer: Span) -> bool:
 
 
 def _is_inside(visit: Visit, choice: Choice) -> bool:
-    return visit.call is not None and _is_within(visit.call.span, choice.node.span)
+    return visit.call is not None and _is_within(visit.call, choice.span)
 
 
 @deep

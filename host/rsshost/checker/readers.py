@@ -19,7 +19,7 @@ def find_readers(program: Program) -> set[tree.Node]:
             if len(nodes) <= MAX_NODES and all(_may_read(program, node) for node in nodes):
                 meanings = [program.meanings.get(node.callee) for node in nodes if isinstance(node, tree.Call)]
                 called: set[tree.Node] = {meaning.node for meaning in meanings if isinstance(meaning, Function)}
-                if called or any(lookup_parts(node) for node in nodes):
+                if called or any(lookup_key(node) for node in nodes):
                     callees[function] = called
     readers: set[tree.Node] = set()
     while more := {function for function in callees.keys() - readers if callees[function] <= readers}:
@@ -27,16 +27,16 @@ def find_readers(program: Program) -> set[tree.Node]:
     return readers
 
 
-def lookup_parts(node: tree.Node) -> tuple[tree.Expr, tree.Expr] | None:
-    """The subject and the key, if the node is `a[k]`, `a.k`, `a?.k` or `a.has(k)`."""
+def lookup_key(node: tree.Node) -> tree.Expr | None:
+    """If the node is `a[k]`, `a.k`, `a?.k` or `a.has(k)`."""
     if isinstance(node, tree.Index):
-        return tree.bare(node.subject), tree.bare(node.key)
+        return tree.bare(node.key)
     if isinstance(node, tree.Method) and node.name.text == "has" and node.argument:
-        return tree.bare(node.subject), tree.bare(node.argument)
+        return tree.bare(node.argument)
     return None
 
 
-def is_type_call(program: Program, node: tree.Node) -> bool:
+def _is_type_call(program: Program, node: tree.Node) -> bool:
     meaning = program.meanings.get(node.callee) if isinstance(node, tree.Call) else None
     return isinstance(meaning, Builtin) and meaning.name == "type"
 
@@ -50,9 +50,9 @@ def _may_read(program: Program, node: tree.Node) -> bool:
         return makes_a_float or _is_shape_test(program, node)
     if isinstance(node, tree.Match):
         by_value = any(isinstance(arm.pattern, tree.LiteralPattern) for arm in node.arms)
-        return not by_value or is_type_call(program, tree.bare(node.subject))
+        return not by_value or _is_type_call(program, tree.bare(node.subject))
     if isinstance(node, tree.Call):
-        return is_type_call(program, node) or isinstance(program.meanings.get(node.callee), Function)
+        return _is_type_call(program, node) or isinstance(program.meanings.get(node.callee), Function)
     return not isinstance(node, _NOT_IN_A_READER) and not (isinstance(node, tree.Array) and node.items)
 
 
@@ -67,7 +67,7 @@ def _is_shape_test(program: Program, test: tree.Expr) -> bool:
         case tree.Binary(operator="==" | "!=", left=left, right=right):
             sides = tree.bare(left), tree.bare(right)
             is_null = any(isinstance(side, tree.Literal) and side.value is None for side in sides)
-            return is_null or any(is_type_call(program, side) for side in sides)
+            return is_null or any(_is_type_call(program, side) for side in sides)
         case tree.Method(name=name):
             return name.text == "has"
     return False
