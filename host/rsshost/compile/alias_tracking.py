@@ -283,7 +283,7 @@ def _avoids(let: Let, var: Atom, key: Atom) -> bool:
         return let.target is not var
     is_keyed = "member" in (let.op.reads, let.op.replaces)
     if not is_keyed or var in let.args[1:] or (let.target is var and not let.op.in_place):
-        return let.op.reads == "kinds" or let.op is ops.PROBE_ORIGINAL
+        return let.op.reads == "kinds"
     keys = [each.value for each in (key, let.args[1]) if isinstance(each, Const) and type(each.value) is str]
     return len(set(keys)) == 2
 

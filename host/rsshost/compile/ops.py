@@ -271,9 +271,6 @@ CHECK_DEPTH = Op("check_depth depth LIMIT", "if a >= b: too_deep(b)", 1)
 
 # Probes. A NODE is an index into the list of those that are probed.
 PROBE = _inspecting("probe NODE value", "observe(nodes[a], b)")
-PROBE_COPY = _inspecting("probe_copy NODE before after", "if b is not c: observe(nodes[a], Copied(b, c))")
-# Names a collection for PROBE_COPY, without holding it.
-PROBE_ORIGINAL = _inspecting("probe_original value", "t = a")
 
 
 def is_fresh(let: Let) -> bool:

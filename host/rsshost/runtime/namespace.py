@@ -1,6 +1,5 @@
 """All that generated code can name. It has no Python builtins beyond these."""
 
-from collections import namedtuple
 from io import BytesIO
 from operator import length_hint
 
@@ -8,9 +7,6 @@ from rsshost.runtime import alias_table, boundary, collections, operators, stack
 from rsshost.runtime.errors import LimitError, ScriptError
 from rsshost.runtime.limits import SCANNED_PER_STEP, Meter
 from rsshost.runtime.values import Callable, Value, admit, describe
-
-Copied = namedtuple("Copied", ["original", "copy"])
-Copied.__doc__ = "What a probe reports when a write replaces a variable's collection with a shallow copy."
 
 
 def narrow(meter: Meter, raw: object, kind: type) -> Value:
@@ -56,7 +52,7 @@ def too_deep(limit: int) -> None:
 
 
 _NAMED = [
-    *(type, len, abs, range, set, bool, int, float, str, bytes, list, dict, Callable, Copied, BytesIO, length_hint),
+    *(type, len, abs, range, set, bool, int, float, str, bytes, list, dict, Callable, BytesIO, length_hint),
     *(
         narrow,
         pay_to_compare,

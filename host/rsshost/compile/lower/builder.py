@@ -117,9 +117,9 @@ class Builder:
         kind = bool if isinstance(expr, tree.Literal) else self.program.kinds.get(expr, object)
         return _STORAGE_COST.get(kind, _COLLECTION_STORAGE_COST)
 
-    def probe(self, node: tree.Node, *values: Atom, op: Op = ops.PROBE) -> None:
+    def probe(self, node: tree.Node, *values: Atom) -> None:
         if node in self.unit.probes:
-            self.emit_into(None, op, node, Const(self.unit.probes[node]), *(values or [Const(None)]))
+            self.emit_into(None, ops.PROBE, node, Const(self.unit.probes[node]), *(values or [Const(None)]))
 
     # Expressions and statements
 
@@ -201,9 +201,7 @@ class Builder:
             self.emit_into(None, ops.END_BORROW_MUT, node, local, collection)
             return
         args = tuple(self.emit(ops.MOVE, node, arg) if arg is local else arg for arg in args)
-        original = self.emit(ops.PROBE_ORIGINAL, node, local) if node in self.unit.probes else local
         self.emit_into(local, op, node, local, *args)
-        self.probe(node, original, local, op=ops.PROBE_COPY)
 
     def variable(self, name: tree.Expr) -> checked.Variable:
         variable = variable_of(self.program, name)
