@@ -232,6 +232,18 @@ def test_a_log_of_the_first_format_replays_also_after_a_tear_and_with_new_lines(
     ] == ["Größe?"]
 
 
+@pytest.mark.parametrize("name", ["plain", "pieces-1", "pieces-2"])
+def test_logs_that_earlier_releases_wrote_replay_and_take_new_lines(rss, name):
+    """Each is of three turns, with a runner for each. Commits f59fbe7, 7bff4ca and 80fb94a wrote them."""
+    loop = ROOT / "fixtures/logs/loop.rss"
+    shutil.copy(loop.with_name(f"{name}.log"), LOG)
+    *_, prepared = (context for context in logged() if context.get("command") == "prepare")
+    said = [text for turn in range(3) for text in (f"Größe {turn}? ".ljust(300, "x"), f"answer {turn}")]
+    assert [message["content"][0]["text"] for message in prepared["messages"]] == said[:-1]
+    log(rsshost.load(loop), {"phase": "start", "messages": prepared["messages"]})
+    assert rss("test", loop, LOG) == (0, "7 passed (left out 12 cases for session.rss)\n")
+
+
 @pytest.mark.posix
 def test_the_log_is_private_even_if_it_was_there_before(echo):
     LOG.touch()

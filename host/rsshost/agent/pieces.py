@@ -7,10 +7,10 @@ tree of pieces, whose members' hashes decide where each ends. So a change anywhe
 import json
 import marshal
 import math
-from base64 import b64decode, b64encode
+from base64 import b64encode
 from collections.abc import Callable, Sequence
+from functools import partial
 from hashlib import sha256
-from itertools import chain
 from typing import Any, NamedTuple
 
 SMALL = 256  # In bytes. A shorter value is not worth a line and a name.
@@ -18,15 +18,15 @@ MAX_DEPTH = 12  # Deeper values stay inside the piece that holds them.
 MAX_ENTRIES = 64  # A larger map may be growing, so it is shared as an array of its entries.
 MEAN_BRANCHES = 8
 
-_MARKS = frozenset({"$piece", "$joined", "$map", "$bytes", "$float", "$other"})
+_MARKS = frozenset({"$piece", "$joined", "$map", "$bytes", "$float", "$other"})  # tools/cases/logs.py reads them.
 
 
 class _Node(NamedTuple):
-    """A member of an array, a run of members, or a run of runs."""
+    """A value that may become a piece. Most are stored already, so it is packed only on demand."""
 
     hash: bytes
     size: int
-    content: Any
+    packed: Callable[[], Any]
 
 
 class Packer:
@@ -58,33 +58,25 @@ class Packer:
         packed = self.pack(value, depth)
         if depth > MAX_DEPTH or not isinstance(packed, str | dict):
             return packed
-        node = _leaf(packed, b"" if packed is value else b"packed")
-        return packed if node.size < SMALL else self._mark("$piece", self._store(node, lambda: packed))
+        return self._member(_leaf(packed, lambda: packed, b"" if packed is value else b"packed"))
 
     def _array(self, items: Sequence[Any], depth: int) -> Any:
-        nodes = [_leaf(item) for item in items]
+        nodes = [_leaf(item, partial(self.pack, item, depth)) for item in items]
         if sum(node.size for node in nodes) < SMALL:
-            return [self.pack(item, depth) for item in items]
-        nodes, height = _runs(nodes), 1
+            return [node.packed() for node in nodes]
+        nodes = _runs(nodes, lambda run: [*map(self._member, run)])
         while len(nodes) > 1:
-            nodes, height = _runs(nodes), height + 1
-        return self._mark("$piece", self._run(nodes[0], height, depth))
+            nodes = _runs(nodes, lambda run: {"$joined": [*map(self._store, run)]})
+        return self._mark("$piece", self._store(nodes[0]))
 
-    def _run(self, run: _Node, height: int, depth: int) -> str:
-        if height > 1:
-            return self._store(run, lambda: {"$joined": [self._run(part, height - 1, depth) for part in run.content]})
-        return self._store(run, lambda: [self._member(member, depth) for member in run.content])
+    def _member(self, node: _Node) -> Any:
+        return node.packed() if node.size < SMALL else self._mark("$piece", self._store(node))
 
-    def _member(self, member: _Node, depth: int) -> Any:
-        if member.size < SMALL:
-            return self.pack(member.content, depth)
-        return {"$piece": self._store(member, lambda: self.pack(member.content, depth))}
-
-    def _store(self, node: _Node, packed: Callable[[], Any]) -> str:
+    def _store(self, node: _Node) -> str:
         """A piece that is stored has all its parts stored, so they are not looked at."""
         name = node.hash[:16].hex()
         if name not in self.lines and not self._is_stored(name):
-            self.lines[name] = json.dumps({"piece": name, "value": packed()}).encode() + b"\n"
+            self.lines[name] = json.dumps({"piece": name, "value": node.packed()}).encode() + b"\n"
         return name
 
     def _mark(self, mark: str, content: Any) -> dict[str, Any]:
@@ -92,40 +84,19 @@ class Packer:
         return {mark: content}
 
 
-def _leaf(value: Any, salt: bytes = b"") -> _Node:
+def _leaf(value: Any, packed: Callable[[], Any], salt: bytes = b"") -> _Node:
     try:
         data = salt + marshal.dumps(value, 2)  # The last version in which equal values give equal bytes.
     except ValueError:  # It holds a subclass, or an object of the host's.
         data = b"shown" + salt + ascii(value).encode()
-    return _Node(sha256(data).digest(), len(data), value)
+    return _Node(sha256(data).digest(), len(data), packed)
 
 
-def _runs(nodes: list[_Node]) -> list[_Node]:
+def _runs(nodes: list[_Node], pack: Callable[[list[_Node]], Any]) -> list[_Node]:
     runs: list[list[_Node]] = [[]]
     for node in nodes:
         runs[-1].append(node)
         if len(runs[-1]) > 1 and (node.hash[0] % MEAN_BRANCHES == 0 or len(runs[-1]) == 4 * MEAN_BRANCHES):
             runs.append([])
-    return [_Node(sha256(b"run" + b"".join(node.hash for node in run)).digest(), 0, run) for run in runs if run]
-
-
-def unpack(text: str, piece: Callable[[str], Any]) -> Any:
-    """The value of a packed line. `piece` gives the value of a piece by its name."""
-
-    def unmarked(value: dict[str, Any]) -> Any:
-        if len(value) != 1 or not value.keys() <= _MARKS:
-            return value
-        match value.popitem():
-            case "$piece", name:
-                return piece(name)
-            case "$joined", names:
-                return list(chain.from_iterable(map(piece, names)))
-            case "$map", entries:
-                return dict(entries)
-            case "$bytes", encoded:
-                return b64decode(encoded)
-            case "$float", spelling:
-                return float(spelling)
-        return object()
-
-    return json.loads(text, object_hook=unmarked)
+    hashes = (sha256(b"run" + b"".join(node.hash for node in run)).digest() for run in runs)
+    return [_Node(hash, 0, partial(pack, run)) for hash, run in zip(hashes, runs, strict=True) if run]

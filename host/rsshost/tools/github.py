@@ -2,11 +2,14 @@
 
 import os
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from rsshost.runtime.errors import ScriptError
-from rsshost.syntax.diagnostics import Diagnostic
 from rsshost.syntax.errors import CompileError
 from rsshost.tools.style import say, unpainted
+
+if TYPE_CHECKING:
+    from rsshost.syntax.diagnostics import Diagnostic
 
 _IN_A_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})
 _IN_A_PROPERTY = _IN_A_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
@@ -25,7 +28,7 @@ def annotate(level: str, title: str, message: str, path: str | None = None, line
     say(f"::{level} {listed}::{unpainted(message).translate(_IN_A_MESSAGE)}")
 
 
-def annotate_diagnostic(found: Diagnostic) -> None:
+def annotate_diagnostic(found: "Diagnostic") -> None:
     message = f"{found.message}\nhelp: {found.help}" if found.help else found.message
     annotate(found.severity, found.code, message, found.span.path, found.span.line)
 

@@ -85,13 +85,7 @@ def _under_header(header: Header, documents: Iterator[Document]) -> Documents:
 
 
 def cases_in(header: Header, document: Document, *, bare_contexts: bool = False) -> Iterator[Case]:
-    try:
-        value, text, line = document.parsed(), document.text, document.line
-    except UsageError:
-        if not (header.is_log and logs.is_torn(document.text)):
-            raise
-        logs.warn_of_torn_line(document.where)
-        return
+    value, text, line = document.parsed(), document.text, document.line
     start = skip_gap(text, 0)
     if type(value) is dict and "cases" in value:
         header = _extended(header, value, document.where)
