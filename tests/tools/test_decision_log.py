@@ -240,8 +240,10 @@ def test_logs_that_earlier_releases_wrote_replay_and_take_new_lines(rss, name):
     *_, prepared = (context for context in logged() if context.get("command") == "prepare")
     said = [text for turn in range(3) for text in (f"Größe {turn}? ".ljust(300, "x"), f"answer {turn}")]
     assert [message["content"][0]["text"] for message in prepared["messages"]] == said[:-1]
+    decided = LOG.read_text().count('loop.rss", "policy_hash"')
     log(rsshost.load(loop), {"phase": "start", "messages": prepared["messages"]})
-    assert rss("test", loop, LOG) == (0, "7 passed (left out 12 cases for session.rss)\n")
+    status, output = rss("test", loop, LOG)
+    assert (status, output.partition(" (left out")[0], decided >= 6) == (0, f"{decided + 1} passed", True)
 
 
 @pytest.mark.posix

@@ -17,6 +17,8 @@ class Place:
     """A field, or all the items of an array. Dicts serve as ordered sets."""
 
     shape: Shape = UNKNOWN
+    # How many items and entries in a row lead here.
+    nesting: int = 0
     children: "dict[str | Step, Place]" = Factory(dict)
     # The kinds that the policy tests for or needs here. Where it takes several alike, they are only `tolerated`.
     wanted: dict[type, None] = Factory(dict)
@@ -42,7 +44,8 @@ class Place:
     def child(self, step: str | int | Step) -> "Place":
         key = Step.ITEM if isinstance(step, int) else step
         if key not in self.children:
-            self.children[key] = Place(UNKNOWN if key is Step.DECODED else conforming.member_shape(self.shape, key))
+            shape = UNKNOWN if key is Step.DECODED else conforming.member_shape(self.shape, key)
+            self.children[key] = Place(shape, self.nesting + 1 if key in (Step.ITEM, Step.ENTRY) else 0)
         return self.children[key]
 
     def want(self, kinds: Kinds) -> bool:

@@ -32,6 +32,8 @@ TURN = 0.003
 # An input of more characters waits its turn, and this long is spent on making it smaller.
 LARGE, TRIMMING = 4000, 0.02
 MAX_FILLED_LEVELS = 5
+# A script that walks values of any shape has twice as many places at each level.
+MAX_PROBED_NESTING = 3
 # A distinctive value of each kind, which tracing can follow.
 _SAMPLES: dict[type, Any] = {str: "text", int: 1001, float: 1001.5, bool: True, list: ["text"], dict: {"key": "text"}}
 
@@ -189,9 +191,7 @@ class Search:
     def _probe(self, given: Input, trace: Trace, budget: Budget) -> None:
         """Tries a string in each place that is new, and then each kind that the place turns out to want."""
         for path, place in [(part.path, part.place) for part in (trace.context, *trace.reads.values())]:
-            while budget and (
-                kinds := [kind for kind in (str, *place.kinds) if kind in _SAMPLES and kind not in place.tried]
-            ):
+            while budget and place.nesting <= MAX_PROBED_NESTING and (kinds := _untried(place)):
                 place.tried.add(kinds[0])
                 self.offer(sampled := self.conformed(paths.put(given, path, _SAMPLES[kinds[0]]), budget), budget)
                 self._probe(sampled, self.trace(sampled, budget), budget)
@@ -219,6 +219,10 @@ class Search:
                 larger = paths.put(given, path, 10**18 if value > 0 else -(10**18))
                 given = larger if TOO_SLOW in self.features(larger, budget) else given
         return [given]
+
+
+def _untried(place: Place) -> list[type]:
+    return [kind for kind in (str, *place.kinds) if kind in _SAMPLES and kind not in place.tried]
 
 
 def _constants(subjects: Sequence[Subject]) -> dict[str, Any]:

@@ -143,10 +143,10 @@ class Tracer:
                 for at, item in enumerate(value[: self.max_items]):
                     self._follow(part.member(at), item)
 
-    def _reached(self, part: Part) -> Origin:
+    def _reached(self, part: Part) -> Origin | None:
         self.trace.reads.setdefault(part.path, part)
         self._follow(part, part.value)
-        return Origin(part)
+        return Origin(part) if len(part.path) < self.max_depth else None
 
     # The events
 
@@ -240,7 +240,7 @@ class Tracer:
         if part := self.part_of(text, origin):
             self._follow(Part((*part.path, Step.DECODED), part.place.child(Step.DECODED), result), result)
 
-    def host_gave(self, name: str, result: object, _: object) -> Origin:
+    def host_gave(self, name: str, result: object, _: object) -> Origin | None:
         results = self._input.member("functions").member(name)
         part = results.member(len(results.members))
         part.value = result
