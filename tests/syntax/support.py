@@ -8,9 +8,9 @@ from pathlib import Path
 from attrs import fields
 
 from rsshost.runtime.source import Source
-from rsshost.syntax import tree
+from rsshost.syntax import tables, tree
 from rsshost.syntax.parser import parse
-from rsshost.syntax.scanner import fixed_types, scan
+from rsshost.syntax.scanner import scan
 
 ROOT = Path(__file__).parents[2]
 WORDS = "a x in mut _ None Some return int map length keys copy has unwrap unwrap_or Option".split()  # noqa: SIM905
@@ -67,7 +67,9 @@ def mutant(text, random):
         at = random.randrange(len(tokens))
         first, last = tokens[at], tokens[min(at + random.choice((0, 0, 0, 1, 2)), len(tokens) - 1)]
         old = text[first.span.start : last.span.end]
-        other = random.choice(random.choice((sorted(fixed_types()), WORDS, ODDITIES, [token.text for token in tokens])))
+        other = random.choice(
+            random.choice((sorted(tables.load().fixed_types), WORDS, ODDITIES, [token.text for token in tokens]))
+        )
         new = random.choice(("", other, f" {other} ", f"{old} {other} ", f"{other}{old}", old * 2, f"({old})"))
         text = text[: first.span.start] + new + text[last.span.end :]
     return text

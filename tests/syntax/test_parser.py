@@ -35,7 +35,7 @@ def test_saved_tables_load_without_being_built(monkeypatch, tmp_path):
 def test_the_scanner_agrees_with_larks_lexer():
     text = "\n".join([*policies(), *(text for text in valid_sources() if ": :" not in text)])
     ours = [("NAME" if token.type == "MUT" else token.type, token.span.start) for token in tokens_of(text)]
-    assert ours == [(token.type, token.start_pos) for token in tables.load().lex(text)]
+    assert ours == [(token.type, token.start_pos) for token in tables.build().lex(text)]
 
 
 def test_every_case_that_compiles_parses():

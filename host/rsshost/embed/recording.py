@@ -1,4 +1,4 @@
-"""What host functions return during one call of a policy, in the shape of a case's `functions`: taken, or given."""
+"""What host functions return during one call of a policy, in the shape of a case's `functions`."""
 
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
@@ -44,30 +44,6 @@ def recorded(name: str, function: Callable[..., object]) -> Callable[..., object
         return result
 
     return call
-
-
-class StandInError(Exception):
-    """What a stand-in raises, and so the script's `host_error`."""
-
-
-class StandIns:
-    """Host functions that give the results that are listed for them. The last one repeats."""
-
-    def __init__(self) -> None:
-        self.start({})
-
-    def start(self, results: Results) -> None:
-        self.results = results
-        self.calls: dict[str, int] = {}
-
-    def call(self, name: str, *_: object) -> Value:
-        if not (results := self.results.get(name)):
-            raise StandInError('the case gives it no result under "functions"')
-        self.calls[name] = self.calls.get(name, 0) + 1
-        result = results[min(self.calls[name], len(results)) - 1]
-        if type(result) is dict and result.keys() == {RAISES}:
-            raise StandInError(result[RAISES])
-        return result
 
 
 def snapshot(result: object) -> object:

@@ -17,7 +17,7 @@ from rsshost.compile.lower.unit import Overrides
 from rsshost.compile.metering import callees_first
 from rsshost.embed.host import Host
 from rsshost.embed.policy import Policy
-from rsshost.embed.recording import StandIns
+from rsshost.embed.stand_ins import StandIns
 from rsshost.runtime.compiled import Compiled
 from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.limits import Limits

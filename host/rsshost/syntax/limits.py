@@ -41,12 +41,11 @@ def within_limits(statements: list[tree.Statement]) -> list[tree.Statement]:
     return statements
 
 
-def check_stack(height: int, span: Span) -> None:
-    """Stops early when the parser's stack is higher than any source within the limits could make it."""
-    if height > MAX_STACK:
-        code, message, help = _TOO_DEEP
-        error(code, message, span, help)
-        raise GiveUp
+def give_up_as_too_deep(span: Span) -> None:
+    """For a parser whose stack is higher than any source within the limits could make it."""
+    code, message, help = _TOO_DEEP
+    error(code, message, span, help)
+    raise GiveUp
 
 
 def _fault(root: tree.Node) -> tuple[tuple[str, str, str], Span] | None:

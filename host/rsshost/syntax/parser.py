@@ -8,7 +8,7 @@ from rsshost.runtime.source import Source, Span
 from rsshost.runtime.stack import roomy
 from rsshost.syntax import report, tree
 from rsshost.syntax.diagnostics import Diagnostic
-from rsshost.syntax.driver import statements_in
+from rsshost.syntax.driver import Driver
 from rsshost.syntax.limits import MAX_SOURCE_SIZE, within_limits
 from rsshost.syntax.scanner import has_cr_line_ends, hidden_line, lacks_a_quote, scan
 from rsshost.syntax.sections import Section, sections_of
@@ -76,8 +76,8 @@ def _sections(source: Source, kept: Sections) -> Iterator[Section]:
 def _without_errors(place: Span) -> Section | None:
     tokens, comments = scan(place.source, place)
     with report.collecting() as reported, suppress(report.GiveUp):
-        if (statements := statements_in(tokens)) is not None:
-            section = Section(place, within_limits(statements), comments)
+        if (driver := Driver()).feed(tokens):
+            section = Section(place, within_limits(driver.values[0]), comments)
             return None if reported.diagnostics() else section
     return None
 

@@ -8,11 +8,11 @@ from bisect import bisect_left
 from functools import partial
 from typing import Any
 
-from lark import UnexpectedToken
-
-from rsshost.syntax import braces, limits, mistakes, report, tables, tree
+from rsshost.syntax import braces, mistakes, report, tree
+from rsshost.syntax.driver import Driver, allows
 from rsshost.syntax.mistakes.place import Place
 from rsshost.syntax.scanner import make_up
+from rsshost.syntax.tables import State
 from rsshost.syntax.tokens import CLOSERS, END, Token, after, opens_block
 
 # These keep recovery linear in the size of the file.
@@ -26,7 +26,7 @@ _STARTS = {"let", "while", "for", "pub", "use", "struct", "break", "continue"}
 class Recovery:
     def __init__(self, tokens: list[Token]) -> None:
         self.tokens = tokens
-        self.state = tables.start()
+        self.driver = Driver()
         self.reported = -1  # The offset of the last token that was refused.
         self.refusals = 0
         self.unbalanced_lines: set[int] = set()  # The lines with a missing or spare brace.
@@ -36,25 +36,16 @@ class Recovery:
         try:
             self.tokens = braces.balanced(self.tokens)
             self.unbalanced_lines = {found.span.line for found in report.current.get().errors.values()}
-            while True:
-                token = self.tokens[at]
-                limits.check_stack(len(self.state.state_stack), token.span)
+            while at < len(self.tokens):
                 # LALR may reduce before it refuses a token, and then no longer knows what else would have fitted.
-                states = self.state.state_stack.copy()
-                try:
-                    statements: list[tree.Statement] = self.state.feed_token(token, token.type == END)
-                except UnexpectedToken:
-                    at = self._recover(at, states)
-                    continue
-                if token.type == END:
-                    return statements
-                at += 1
+                states = self.driver.stack.copy()
+                at = at + 1 if self.driver.feed([self.tokens[at]]) else self._recover(at, states)
         except report.GiveUp:
             reported = report.current.get()
             reported.is_abandoned, reported.damaged, reported.skipped_words = True, True, None
-            return self.state.value_stack[0] if self.state.value_stack else []
+        return self.driver.values[0] if self.driver.values else []
 
-    def _recover(self, at: int, states: list[int]) -> int:
+    def _recover(self, at: int, states: list[State]) -> int:
         """Deals with the token that the parser refused, and returns the place from which to feed it again."""
         token = self.tokens[at]
         self.refusals += 1
@@ -63,7 +54,7 @@ class Recovery:
         dropped = self._drop_until("SKIPPED", "SKIPPED_HEAD")
         first = self._place_of(dropped[0], at) if dropped else at
         report.withdraw_from(self.tokens[first].span.start)
-        place = Place(self.tokens, at, first, _open_brackets(dropped), partial(_allows, states))
+        place = Place(self.tokens, at, first, _open_brackets(dropped), partial(allows, states))
         is_news = token.span.start > self.reported and not token.is_made_up
         self.reported = max(self.reported, token.span.start)
         if is_news:
@@ -80,9 +71,9 @@ class Recovery:
     def _drop_until(self, *wanted: str) -> list[Any]:
         """Takes what is unfinished off the parser's stack, and returns it."""
         dropped = []
-        while not any(_allows(self.state.state_stack, text) for text in wanted):
-            self.state.state_stack.pop()
-            dropped.append(self.state.value_stack.pop())
+        while not any(allows(self.driver.stack, text) for text in wanted):
+            self.driver.stack.pop()
+            dropped.append(self.driver.values.pop())
         return dropped[::-1]
 
     def _place_of(self, value: Any, before: int) -> int:
@@ -98,7 +89,7 @@ class Recovery:
         span = place.first.span.to(last)
         if is_head:
             report.skip(span, declares=mistakes.may_declare(place))
-            self.state.feed_token(make_up("SKIPPED_HEAD", span))
+            self.driver.feed([make_up("SKIPPED_HEAD", span)])
             return end
         self._drop_until("SKIPPED")
         equals = next((part for part in dropped[2:4] if isinstance(part, Token) and part.text == "="), None)
@@ -106,25 +97,13 @@ class Recovery:
             # The variable survives its value.
             value = report.skip(after(equals.span).to(last)).span
             head = self.tokens[place.start : self._place_of(equals, place.at) + 1]
-            for token in (*head, make_up("INVALID", value), make_up(";", after(value))):
-                self.state.feed_token(token)
+            self.driver.feed([*head, make_up("INVALID", value), make_up(";", after(value))])
         else:
             report.skip(span, declares=mistakes.may_declare(place))
-            self.state.feed_token(make_up("SKIPPED", span))
-        if self.tokens[end].type == END and not _allows(self.state.state_stack, END):
+            self.driver.feed([make_up("SKIPPED", span)])
+        if self.tokens[end].type == END and not allows(self.driver.stack, END):
             raise report.GiveUp
         return end
-
-
-def _allows(states: list[int], text: str) -> bool:
-    """Whether the parser could take this keyword, mark or terminal next. Nothing is built."""
-    trial = tables.start()
-    trial.state_stack, trial.value_stack, trial.parse_conf.callbacks = states.copy(), states.copy(), {}
-    try:
-        trial.feed_token(make_up(text, None), text == END)  # type: ignore[arg-type]
-    except UnexpectedToken:
-        return False
-    return True
 
 
 def _open_brackets(values: list[Any]) -> list[Token]:

@@ -1,6 +1,6 @@
 """Where the diagnostics of the parse in progress go.
 
-One Lark parser, with one stateless builder, serves every thread; so what belongs to a parse is in a context variable.
+The rules' builders hold no state, and serve every thread; so what belongs to a parse is in a context variable.
 """
 
 import re

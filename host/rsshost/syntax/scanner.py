@@ -29,21 +29,15 @@ _FOREIGN = "|".join(
 _OPEN_STRING = r"""(?=b?(?:"(?:[^"\\\n]|\\.)*+|'(?:[^'\\\n]|\\.)*+)\\?(?:\n|\Z))b?.(?:[^\n]*[^\s;,)\]{}])?"""
 
 
-@cache
-def fixed_types() -> dict[str, str]:
-    """The terminal of each keyword and punctuation mark."""
-    return {each.pattern.value: each.name for each in tables.load().terminals if each.pattern.type == "str"}
-
-
 def make_up(text: str, span: Span) -> Token:
     """A keyword or mark that is not in the source; or one of the terminals that only recovery feeds, by name."""
-    return Token(fixed_types().get(text, text.upper()), text, span)
+    return Token(tables.load().fixed_types.get(text, text.upper()), text, span)
 
 
 @cache
 def _pattern(single_line_strings: bool) -> re.Pattern[str]:
-    terminals = tables.patterns()
-    marks = {text for text in fixed_types() if not text.isalpha()} - set(_JOINED.values())
+    terminals = tables.load().patterns
+    marks = {text for text in tables.load().fixed_types if not text.isalpha()} - set(_JOINED.values())
     choices = {"OPEN": _OPEN_STRING} if single_line_strings else {}
     choices |= {name: terminals[name] for name in ("BYTES", "NAME", "NUMBER", "STRING", "COMMENT")}
     choices["MARK"] = r"(?!/\*)(?:" + "|".join(map(re.escape, sorted(marks, key=len, reverse=True))) + ")"
@@ -59,7 +53,7 @@ def scan(
 
     With `single_line_strings`, a string that runs past its line is taken for one that lacks its closing quote.
     """
-    types = fixed_types()
+    types = tables.load().fixed_types
     tokens: list[Token] = []
     comments: list[Span] = []
     previous = ""

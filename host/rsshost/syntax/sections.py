@@ -41,7 +41,7 @@ class Section:
 
 @cache
 def _landmarks(single_line_strings: bool) -> re.Pattern[str]:
-    terminals = tables.patterns()
+    terminals = tables.load().patterns
     string, comment = _LINE_STRING if single_line_strings else terminals["STRING"], terminals["COMMENT"]
     public = rf"pub(?:\s|{comment})++fn\b"  # Read as one, so that no section starts between the two words.
     start = rf"{public}|fn\s+\w|struct\s"

@@ -1,18 +1,29 @@
-"""The Lark parser for grammar/rss.lark. Building its tables is slow, so they are kept in the user's cache."""
+"""The tables that Lark makes of grammar/rss.lark. They are cached as plain data, since even importing Lark is slow."""
 
-import io
-import sys
+import marshal
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any
-
-import lark
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rsshost.runtime import cache as user_cache
-from rsshost.syntax.rules import Builder
 
-OPTIONS = {"parser": "lalr", "lexer": "basic", "keep_all_tokens": True, "maybe_placeholders": True}
+if TYPE_CHECKING:
+    import lark
+
+# For each symbol, the next state, or a reduction: the symbol that it makes, its length, and the index of its rule.
+State = dict[str, Any]
+
+
+class Tables(NamedTuple):
+    first: State
+    last: State
+    # Each rule's name, or "" if it only passes on its one part; and the places of the optional parts that it lacks.
+    rules: list[tuple[str, list[int]]]
+    # The regular expression of each terminal.
+    patterns: dict[str, str]
+    # The terminal of each keyword and punctuation mark.
+    fixed_types: dict[str, str]
 
 
 def grammar() -> str:
@@ -20,26 +31,32 @@ def grammar() -> str:
     return Path(*import_module("rsshost.grammar").__path__, "rss.lark").read_text("utf-8")
 
 
-def build(**options: Any) -> lark.Lark:
-    return lark.Lark(grammar(), transformer=Builder(), **OPTIONS, **options)
+def build(**options: Any) -> "lark.Lark":
+    import lark
+
+    return lark.Lark(grammar(), parser="lalr", lexer="basic", keep_all_tokens=True, maybe_placeholders=True, **options)
 
 
 @cache
-def load() -> lark.Lark:
-    key = f"tables {lark.__version__} {sys.version} {OPTIONS} {Builder} {grammar()}"
-    if saved := user_cache.read(key):
-        return lark.Lark.load(io.BytesIO(saved))
-    parser = build()
-    parser.save(file := io.BytesIO())
-    user_cache.write(key, file.getvalue())
-    return parser
+def load() -> Tables:
+    key = f"tables {marshal.version} {Path(__file__).stat().st_mtime_ns} {grammar()}"
+    if not (saved := user_cache.read(key)):
+        user_cache.write(key, saved := marshal.dumps(tuple(_plain(build()))))
+    return Tables(*marshal.loads(saved))
 
 
-def patterns() -> dict[str, str]:
-    """The regular expression of each terminal."""
-    return {each.name: each.pattern.to_regexp() for each in load().terminals}
-
-
-def start() -> Any:
-    """A parser at the start of a file. Its `feed_token` reads only a token's `type`, so it takes our own tokens."""
-    return load().parse_interactive("").parser_state
+def _plain(parser: "lark.Lark") -> Tables:
+    rules, reductions = [], {}
+    for index, rule in enumerate(parser.rules):
+        options, symbol = rule.options, str(rule.origin.name)
+        name = rule.alias or ("" if options.expand1 else options.template_source or symbol)
+        rules.append((str(name), [at for at, is_lacking in enumerate(options.empty_indices) if is_lacking]))
+        reductions[rule] = symbol, len(rule.expansion), index
+    table = parser.parse_interactive("").parser_state.parse_conf
+    states: dict[int, State] = {number: {} for number in table.states}
+    for number, actions in table.states.items():
+        for symbol, (_, target) in actions.items():
+            states[number][str(symbol)] = states[target] if type(target) is int else reductions[target]
+    patterns = {str(each.name): each.pattern.to_regexp() for each in parser.terminals}
+    fixed = {each.pattern.value: str(each.name) for each in parser.terminals if each.pattern.type == "str"}
+    return Tables(states[table.start_state], states[table.end_state], rules, patterns, fixed)

@@ -8,7 +8,7 @@ CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
 class Token:
-    """What Lark's parser is fed. `type` is a terminal of the grammar."""
+    """`type` is a terminal of the grammar."""
 
     __slots__ = ("span", "text", "type")
 

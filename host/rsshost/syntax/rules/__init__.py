@@ -1,4 +1,4 @@
-"""From the grammar's rules to the tree: `on_<rule>` gets the parts of a rule, tokens included, as Lark reduces it.
+"""From the grammar's rules to the tree: `on_<rule>` gets the parts of a rule, tokens included, as it is reduced.
 
 The grammar forgives, so each function also rejects what RSS does not allow, and says what to write instead.
 """
@@ -21,11 +21,5 @@ from rsshost.syntax.rules import (
 _MODULES = (blocks, declarations, expressions, lists, literals, patterns, postfixes, statements, types)
 
 
-class Builder:
-    """Lark's inline transformer."""
-
-    def __getattr__(self, rule: str) -> Callable[[list[Any]], Any]:
-        for module in _MODULES:
-            if function := getattr(module, f"on_{rule}", None):
-                return function  # type: ignore[no-any-return]
-        raise AttributeError(rule)
+def builder(rule: str) -> Callable[[list[Any]], Any]:
+    return next(vars(module)[f"on_{rule}"] for module in _MODULES if f"on_{rule}" in vars(module))  # type: ignore[no-any-return]

@@ -10,7 +10,7 @@ import rsshost
 from rsshost.embed import hooks
 from rsshost.embed.host import Host
 from rsshost.embed.policy import Policy
-from rsshost.embed.recording import StandIns
+from rsshost.embed.stand_ins import StandIns
 from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.source import read_file
 from rsshost.syntax.errors import CompileError

@@ -16,8 +16,8 @@ from rsshost.checker.shapes import PLAIN, Shape, fields_of, required
 from rsshost.runtime import library
 from rsshost.runtime.builtins.registry import NAMESPACES, members
 from rsshost.runtime.source import Source
-from rsshost.syntax import tree
-from rsshost.syntax.scanner import fixed_types, scan
+from rsshost.syntax import tables, tree
+from rsshost.syntax.scanner import scan
 from rsshost.syntax.tokens import STRAY
 from rsshost.tools.lsp import symbols
 from rsshost.tools.lsp.symbols import Symbol
@@ -143,4 +143,5 @@ def _in_scope(program: Program, offset: int) -> Iterator[Choice]:
     yield from _functions(imported, program)
     yield from _builtins("")
     yield from ((name, "Struct", symbols.of_declaration(node, program)) for name, node in root.structs.items())
-    yield from ((word, "Keyword", None) for word in (*sorted(filter(str.isalpha, fixed_types())), "mut", "in", *PLAIN))
+    keywords = sorted(filter(str.isalpha, tables.load().fixed_types))
+    yield from ((word, "Keyword", None) for word in (*keywords, "mut", "in", *PLAIN))

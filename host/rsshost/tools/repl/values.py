@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from rsshost.runtime.display import float_text
 from rsshost.runtime.values import Value
-from rsshost.syntax.scanner import fixed_types
+from rsshost.syntax import tables
 
 # A longer literal would take noticeable time to compile, and a deeper one might pass the limit on nesting.
 MAX_LITERAL = 2000
@@ -34,7 +34,9 @@ def written(value: Value) -> str:
 
 
 def _key(key: Value) -> str:
-    text = key if isinstance(key, str) and _NAME.fullmatch(key) and key not in fixed_types() else written(key)
+    text = (
+        key if isinstance(key, str) and _NAME.fullmatch(key) and key not in tables.load().fixed_types else written(key)
+    )
     return f"[{text}]" if text.startswith("-") else text
 
 
