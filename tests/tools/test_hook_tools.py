@@ -93,6 +93,22 @@ def test_diff_tells_what_a_hook_would_have_denied_in_a_database(rss, session):
     assert Path("a.db").read_bytes() == before
 
 
+def test_diff_shows_a_hook_the_same_reply_as_the_runner_did(rss):
+    write(
+        "echo.rss",
+        """pub fn run(context: map) -> map {
+            { kind: if context["event"] == "after_model" => { "stop" } else => { "allow" }, reason: context["text"] }
+        }""",
+    )
+    parts = [{"type": "text", "text": "Let me see. ", "commentary": True}, {"type": "text", "text": "Done."}]
+    for database, hooks in ("a.db", {}), ("b.db", {"echo": "echo.rss"}):
+        with open_runner(database, hooks=hooks) as runner:
+            runner.send("Go.")
+            outcome = runner.resume({"ok": True, "response": {"parts": parts}})
+    assert outcome.message == "Let me see. Done."
+    assert '"Let me see. Done." Let me see. Done.' in rss("diff", "echo.rss", "a.db")[1]
+
+
 def test_the_manuals_hook_passes_its_cases_and_is_in_force(rss):
     write("mail.rss", blocks("docs/hooks.md", "rust")[0])
     assert rss("test", write("mail.json", blocks("docs/hooks.md", "json")[0]), "--fail-under", "100")[0] == 0

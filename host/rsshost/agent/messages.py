@@ -80,6 +80,13 @@ def answer(parts: list[Json]) -> str:
     return "".join(part["text"] for part in [each for each in texts if not each.get("commentary")] or texts)
 
 
+def reply_facts(parts: list[Json], finish_reason: str) -> Json:
+    """What a hook is told of a reply. Its text includes any commentary."""
+    text = "".join(part["text"] for part in parts if part["type"] == "text")
+    calls = sum(part["type"] == "tool_call" for part in parts)
+    return {"text": text, "tool_calls": calls, "finish_reason": finish_reason}
+
+
 def text_in(content: str | list[Json]) -> str:
     return (
         content if isinstance(content, str) else "\n".join(part["text"] for part in content if part["type"] == "text")

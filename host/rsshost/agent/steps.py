@@ -13,7 +13,7 @@ import attrs
 from rsshost.agent import intake, transcript
 from rsshost.agent.calls import Calls
 from rsshost.agent.gate import Gate, digest, enforced
-from rsshost.agent.messages import Message, stored_id
+from rsshost.agent.messages import Message, reply_facts, stored_id
 from rsshost.agent.outcome import (
     AnyOutcome,
     Note,
@@ -332,9 +332,8 @@ class Steps:
             return self.gate.ask("model_error", error=result["error"], **asked)
         if not (reply and self.gate.names):  # The loop policy will fail a response that has no shape.
             return {"kind": "allow"}
-        response, text = result["response"], "".join(part["text"] for part in reply.content if part["type"] == "text")
-        facts = {"tool_calls": len(response["tool_calls"]), "finish_reason": reply.finish_reason}
-        return self.gate.ask("after_model", text=text, usage=response.get("usage", {}), **facts, **asked)
+        facts = reply_facts(reply.content, reply.finish_reason)
+        return self.gate.ask("after_model", usage=result["response"].get("usage", {}), **facts, **asked)
 
     def _ask_again(self) -> AnyOutcome:
         """At a hook's word. It uses a turn, so that no hook can make a run endless."""

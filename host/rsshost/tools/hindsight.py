@@ -84,16 +84,9 @@ def _events(store: Storage, session: Json) -> Iterator[tuple[int, str, Json]]:
         now, ordinal = labels | {"now_ms": max(before["now_ms"], row["created_at_ms"])}, row["ordinal"]
         if row["role"] == "assistant":
             calls, asked = _calls(parts), {"purpose": "reply", "model": metadata.get("model", session["model"])}
-            facts = {
-                "tool_calls": sum(part["type"] == "tool_call" for part in parts),
-                "finish_reason": row["finish_reason"],
-            }
+            facts = messages.reply_facts(parts, row["finish_reason"]) | {"usage": metadata.get("usage", {})}
             yield ordinal, "before_model", before | asked
-            yield (
-                ordinal,
-                "after_model",
-                now | asked | facts | {"text": messages.answer(parts), "usage": metadata.get("usage", {})},
-            )
+            yield ordinal, "after_model", now | asked | facts
         elif row["role"] == "user" and parts[0]["type"] != "tool_result" and not metadata.get("denied"):
             yield ordinal, "user_message", now | {"text": messages.text_in(parts)}
         for part in parts:
@@ -102,11 +95,8 @@ def _events(store: Storage, session: Json) -> Iterator[tuple[int, str, Json]]:
                     continue
                 yield ordinal, "before_tool", before | call
                 if not metadata.get("denied"):
-                    yield (
-                        ordinal,
-                        "after_tool",
-                        now | call | {"text": messages.text_in(part["content"]), "is_error": part["is_error"]},
-                    )
+                    facts = {"text": messages.text_in(part["content"]), "is_error": part["is_error"]}
+                    yield ordinal, "after_tool", now | call | facts
         before = now
     for at, call in enumerate(calls.values(), session["last_message_seq"] + 1):
         yield at, "before_tool", before | call
