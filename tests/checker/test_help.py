@@ -94,6 +94,16 @@ def test_the_advice_for_a_method_works_as_it_stands(name):
     assert_works(program("".join(f"^{line} " for line in imports) + code + ";" * (code[-1] not in ";}")))
 
 
+@pytest.mark.parametrize("mistake", ['ctx.items.contains("a");', 'for n in ctx.items { xs.contains("a"); }'])
+def test_a_subject_of_unknown_kind_gets_the_advice_for_each(mistake):
+    help = analysed(program(mistake)).diagnostics[-1].help
+    assert re.findall(r"for an? (\w+), write `(?:[\w.]+\.)?([\w:<>]+)", help) == [
+        ("array", "arrays::contains::<string>"),
+        ("string", "string_contains"),
+        ("map", "has"),
+    ]
+
+
 def test_strings_are_sorted_otherwise():
     [found] = analysed(program('let mut names = ["b", "a"]; names.sort();')).diagnostics
     assert found.help == "write `names = strings::sort(names);`, after `use std::strings;`"

@@ -99,3 +99,14 @@ def test_a_terminal_gets_the_same_report(rss, monkeypatch):
     expected = rss("diff", "old.rss", "new.rss", write("c.jsonl", {"n": 3}))
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     assert rss("diff", "old.rss", "new.rss", "c.jsonl")[1].startswith(expected[1])
+
+
+@pytest.mark.parametrize(
+    "lines", [[{"key": "sesame"}, {"key": ""}], [{"policy": "old.rss", "context": {"key": "sesame"}}]]
+)
+def test_a_search_starts_from_whatever_a_plain_diff_takes(rss, lines):
+    source = 'pub fn run(context: map) -> bool {{ let key: string = context["key"]; key == "ses" + "{}" }}'
+    files = write("old.rss", source.format("ame")), write("new.rss", source.format("AME")), write("c.jsonl", *lines)
+    assert rss("diff", *files)[0] == 1
+    status, output = rss("diff", *files, "--search", "--seconds", 2)
+    assert (status, '{"key": "sesame"}' in output) == (1, True)

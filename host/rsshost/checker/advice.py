@@ -28,7 +28,8 @@ def refine_help(program: Program, reporter: Reporter) -> None:
     for node in (node for statement in faulty for node in tree.walk(statement)):
         if isinstance(node, tree.Misuse) and (fact := program.facts.get(node.subject)) and fact.kind != "faulty":
             is_split = _split_call(node.subject, program) is not None
-            known = Known(fact.kind, "string" if is_split else _member(fact, node.span.source))
+            member = "string" if is_split else _member(fact, node.span.source)
+            known = Known("unknown") if fact.optional else Known(fact.kind, member)
             misused[node.span.source, node.reported_at] = node.advise(known)
         value, place = (node.value, node.binding.name.span) if isinstance(node, tree.Let) else (node, node.span)
         if isinstance(value, tree.Expr) and (help := _split_help(uncopied(value), program)):

@@ -5,8 +5,9 @@ from itertools import chain, count
 from typing import NamedTuple
 
 from rsshost.runtime.source import Span
+from rsshost.runtime.values import KIND_NAMES
 from rsshost.syntax import tree
-from rsshost.syntax.fixes import Edit, Fix, Help, append, replace
+from rsshost.syntax.fixes import Edit, Fix, Help, append, replace, statement_before
 from rsshost.syntax.report import quoted
 
 # `{0}` is the subject, `{1}` the first argument, `{all}` all of them, and `{T}` the type of the subject's elements.
@@ -25,10 +26,9 @@ _METHODS = {
     "remove delete": "{0}[{1}] = null;",
     "pop": "{0} = {0}[:-1];",
     "contains_key containsKey hasOwnProperty": "!{0}.has({1})",
-    "map.contains map.includes": "{0}.has({1})",
-    "contains includes": "string_contains({0}, {1})",
     "string.contains string.includes": "!string_contains({0}, {1})",
-    "array.contains array.includes": "arrays::contains::<{T}>({0}, {1})",
+    "array.contains array.includes": "!arrays::contains::<{T}>({0}, {1})",
+    "map.contains map.includes": "{0}.has({1})",
     "split": "string_split_literal({0}, {1})",
     "replace replaceAll": "string_replace_literal({0}, {all})",
     "lower to_lowercase toLowerCase": "string_lower_ascii({0})",
@@ -61,6 +61,7 @@ _METHODS = {
     **{name: f"math::{name}({{0}}, {{1}})" for name in ("min", "max")},
 }
 METHODS = {name: spelling for names, spelling in _METHODS.items() for name in names.split()}
+_KINDS = {"array": "an array", "string": "a string", "map": "a map"}
 
 
 class Known(NamedTuple):
@@ -75,17 +76,22 @@ def method_help(subject: tree.Expr, name: str, arguments: list[tree.Expr], call:
     if not known.kind and type(subject) is tree.Name and re.search(rf"\buse [\w:]*\b{subject.text};", call.source.text):
         dot = call.source.text.index(".", subject.span.end)
         return Fix(f"write `{subject.text}::{name}(...)`", [Edit(dot, dot + 1, "::")], is_certain=False)
-    texts = [quoted(part.span) for part in (subject, *arguments)]
     if not spelling:
-        return f"if `{name}` is a function, write `{name}({', '.join(texts)})`"
+        kinds = {kind: noun for kind, noun in _KINDS.items() if f"{kind}.{name}" in METHODS}
+        helps = (method_help(subject, name, arguments, call, Known(kind)) for kind in kinds)
+        each = [f"for {noun}, {getattr(help, 'help', help)}" for noun, help in zip(kinds.values(), helps, strict=True)]
+        texts = ", ".join(quoted(part.span) for part in (subject, *arguments))
+        return "; ".join(each) or f"if `{name}` is a function, write `{name}({texts})`"
     if "sort_by" in spelling and known.member == "string":
         spelling = "{0} = strings::sort({0});"
-    member = known.member or ("int" if "sort_by" in spelling else "map")
-    help = f"write `{_filled(spelling, texts, member)}`"
+    # What is looked for among the elements shows their type.
+    sought = [KIND_NAMES[type(each.value)] for each in arguments if isinstance(each, tree.Literal)]
+    member = known.member or next(iter(sought), "int" if "sort_by" in spelling else "map")
+    help = f"write `{_filled(spelling, [quoted(part.span) for part in (subject, *arguments)], member)}`"
     if module := re.search(r"(\w+)::", spelling):
         help += f", after `use {'' if module[1] == 'math' else 'std::'}{module[1]};`"
     if "{T}" in spelling and not known.member:
-        help += f", if the elements are {member}s"
+        return f"{help}, if the elements are {member}s"
     if spelling[0] != "!" or len(arguments) != ("{1}" in spelling) or re.search(r"//|/\*", call.text):
         return help
     code = _filled(spelling, [part.span.text for part in (subject, *arguments)], member)
@@ -105,31 +111,35 @@ def _is_statement(span: Span) -> bool:
     return text.startswith(";", span.end) and before[-1:] in ("", ";", "{", "}")
 
 
-def loop_help(name: tree.Word, subject: tree.Expr, body: tree.Block, known: Known) -> Help:
-    """For `for name in subject`."""
-    items, head = quoted(subject.span, "items"), Span(name.span.source, name.span.start, body.span.start)
+def loop_help(keyword: Span, name: str, is_mutable: bool, subject: tree.Expr, body: tree.Block, known: Known) -> Help:
+    """For `for name in subject`. A subject that is no variable goes into one first, so that it is worked out once."""
+    head, mutable = Span(keyword.source, keyword.end, body.span.start), "mut " * is_mutable
     if isinstance(subject, tree.Call) and subject.callee.text == "range" and len(subject.arguments) in (1, 2):
         *_, start, end = ["0", *(quoted(argument.span) for argument in subject.arguments)]
-        loop = f"{name.text} in {start}..{end} "
-        return Fix(f"write `for {loop.rstrip()}`", [replace(head, loop)], is_certain="..." not in (start, end))
-    is_variable = type(subject) is tree.Name and items == subject.text
+        loop = f" {mutable}{name} in {start}..{end}"
+        return Fix(f"write `for{loop}`", [replace(head, f"{loop} ")], is_certain="..." not in (start, end))
+    # Blocks open no scope, so each new variable must have a name of its own.
+    taken = set(re.findall(r"\w+", keyword.source.text))
     kind = known.kind if known.kind in ("map", "string") else "array"
-    bound = "" if is_variable else f"let items: {kind} = {items}.copy(); "
-    items = items if is_variable else "items"
-    if known.kind == "map":
-        return f"write `{bound}for ({name.text}, value) in &{items} {{ ... }}`"
-    # Blocks open no scope, so the counter must have a name of its own.
-    taken = set(re.findall(r"\w+", name.span.source.text))
-    index = next(one for one in chain(["i"], (f"{name.text}_index{n or ''}" for n in count())) if one not in taken)
-    member = "string" if known.kind == "string" else known.member
-    loop = f"{index} in 0..{items}.length "
-    first = f"let {name.text}: {member or 'map'} = {items}[{index}].copy();"
-    help = f"write `{bound}for {loop}{{ {first} ... }}`"
-    if not member:
-        return f"{help}, if the elements are maps"
+    noun = "characters" if kind == "string" else "items"  # Loops that are mended together may share a name.
+    index, items = _unused(taken, "i", f"{name}_index"), _unused(taken, noun, f"{name}_{noun}")
+    copy = ".copy()" * isinstance(tree.bare(subject), tree.Name | tree.Index)
+    if is_variable := type(subject) is tree.Name:
+        items = subject.span.text
+    bound = "" if is_variable else f"let {items}: {kind} = {quoted(subject.span)}{copy}; "
+    if kind == "map":
+        return f"write `{bound}for ({name}, value) in &{items} {{ ... }}`"
+    member = "string" if kind == "string" else known.member
+    loop = f" {index} in 0..{items}.length "
+    first = f"let {mutable}{name}: {member or 'map'} = {items}[{index}].copy();"
+    gap = re.compile(r"[ \t]*(\r?\n[ \t]*)?").match(keyword.source.text, body.span.start + 1)
+    opening = Span(keyword.source, body.span.start, body.span.start + 1)
+    edits = [replace(head, loop), append(opening, ((gap and gap[1]) or " ") + first)]
     if not is_variable:
-        return help
-    gap = re.compile(r"[ \t]*(\r?\n[ \t]*)?").match(body.span.source.text, body.span.start + 1)
-    opening = Span(body.span.source, body.span.start, body.span.start + 1)
-    edits: list[Edit] = [replace(head, loop), append(opening, ((gap and gap[1]) or " ") + first)]
-    return Fix(help, edits)
+        edits.append(statement_before(keyword, f"let {items}: {kind} = {subject.span.text}{copy};"))
+    help = f"write `{bound}for{loop}{{ {first} ... }}`"
+    return Fix(help, edits) if member else Fix(f"{help}, if the elements are maps", edits, is_certain=False)
+
+
+def _unused(taken: set[str], short: str, long: str) -> str:
+    return next(name for name in chain([short], (f"{long}{n or ''}" for n in count())) if name not in taken)

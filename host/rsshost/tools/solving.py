@@ -93,11 +93,12 @@ def measured(subject: "Subject", included: list[str]) -> "list[tree.Node]":
     return [node for node in subject.nodes if node.span.source in chosen]
 
 
-def cases_for(policy: str, paths: list[str]) -> list[Case]:
+def cases_for(policy: str, paths: list[str], old: str | None = None) -> list[Case]:
+    """With an `old` version to compare, it takes what `rss diff` does: the cases of either, and bare contexts."""
     if any(path.lower().endswith(".rss") for path in paths):
         raise UsageError("give the policy once, and then its case files or folders")
-    selection = Selection.of("", [policy])
-    cases = [*filter(selection.takes, read_cases(paths))]
+    selection = Selection.of("", [policy, old or policy])
+    cases = [*filter(selection.takes, read_cases(paths, bare_contexts=bool(old)))]
     if paths and not cases:
         raise UsageError(f"there are no cases for {os.path.basename(policy)} in {', '.join(paths)}")
     policies = Policies(on_print=len)

@@ -130,12 +130,12 @@ def on_for_range(parts: Parts) -> tree.Statement:
 
 
 def on_for_each(parts: Parts) -> tree.Statement:
-    keyword, _, name, _, subject, body = parts
+    keyword, mutable, name, _, subject, body = parts
     span = keyword.span.to(plain(body).span)
     if isinstance(subject, tree.Invalid):
         return skipped_statement(span)
     items = subject.operand if isinstance(subject, tree.Unary) else subject
-    advise = partial(loop_help, word(name), items, body)
+    advise = partial(loop_help, keyword.span, name.text, mutable is not None, items, body)
     error("for-needs-range", "`for` loops over a range or a map, and nothing else", subject.span, advise(Known()))
     if isinstance(items, tree.Call) and items.callee.text == "range":
         return skipped_statement(span)

@@ -28,14 +28,16 @@ from rsshost.tools.style import brief, paint
 Documents = Iterator[tuple[Header, Document]]
 
 
-def read_cases(paths: list[str], on_base: Callable[[str], object] | None = None) -> Iterator[Case]:
+def read_cases(
+    paths: list[str], on_base: Callable[[str], object] | None = None, *, bare_contexts: bool = False
+) -> Iterator[Case]:
     """A path without cases is a mistake, which the cases of the other paths must not hide.
 
     `on_base` gets the path of each base file, before it is read.
     """
     files = set()
     for header, document in read_case_documents(paths, on_base):
-        for case in cases_in(header, document):
+        for case in cases_in(header, document, bare_contexts=bare_contexts):
             files.add(header.file)
             yield case
     read = set(map(os.path.realpath, files))

@@ -112,7 +112,7 @@ def _on_every_context(args: argparse.Namespace) -> int:
         from rsshost.solve.diff import diff
 
         old, new = (solving.subject_of(path, args) for path in (args.old, args.new))
-        cases = [*map(solving.input_of, solving.cases_for(args.new, args.cases))]
+        cases = [*map(solving.input_of, solving.cases_for(args.new, args.cases, args.old))]
         changes, answer = diff(old, new, title_of, cases, budget)
     for change in changes:
         lines = [*solving.input_lines(change.input), *detail_of(change.old, change.new)]
