@@ -72,6 +72,7 @@ def test_the_commonest_mistakes_are_on_the_first_screen(rss):
         ('[context["n"] > 2]', {"n": "3"}, 'n is the string "3", not an int or a float'),
         ('if context["on"] { 1; } []', {"on": 1}, "on is the int 1, not a bool"),
         ('let s: string = context["s"]; [string_contains(s, "a")]', {"s": 1}, "s is the int 1, not a string"),
+        ('let is_one = |x| x == 1; [is_one(context["on"])]', {"on": True}, "on is the bool"),
         ('[number(context["c"], "n")]', {"c": []}, "c is an array, not a map"),
         ('let all: [string] = context["all"]; [all]', {"all": ["a", 1]}, "all[1] is the int 1, not a string"),
         ('let by: map<int> = context["by"]; [by]', {"by": {"a": "1"}}, 'by.a is the string "1", not an int'),
@@ -89,6 +90,8 @@ def test_a_mistake_is_found_however_the_field_is_read(explain, body, context, ex
         ('[if type(context["a"]) == "string" => { "" } else => { println(context["a"]) }]', {"a": 1}),
         ('if false { number(context, "limits"); } [number(context, "limit")]', {"limits": 1}),
         ('[number(context, "limit")]', {"limit": None}),
+        ('let mut n = 0; for (k, v) in &context { if type(v) == "string" { n += 1; } } [n]', {"a": 1, "b": "x"}),
+        ('let n: int = context["n"]; let text = "n="; [text + "" + n, n + "!"]', {"n": 1}),
         ('[number(context, "max_tokens"), number(context, "input_tokens")]', {"min_tokens": 1, "output_tokens": 1}),
         ('context.a = 1; let a: int = context["a"]; [a + 1, context["a"] == null]', {"a": "replaced"}),
         ('[type(context["a"]) == "int" && context["a"] > 1, type(context["a"]) == "string"]', {"a": "x"}),
@@ -226,6 +229,19 @@ def test_watching_changes_no_decision(name):
         assert decision == case.written["decision"]
         lines = list(report(decision, watcher, everything=True))
         assert lines[1].startswith("made at")
+
+
+def test_a_value_that_stands_twice_in_a_context_is_two_fields(rss):
+    watcher, shared = Watcher("run"), {"n": "1"}
+    source = 'pub fn run(context: map) -> int { number(table(context, "b"), "n") }'
+    policy = load_probed(write("p.rss", source, READER), watcher)
+    decision = policy.run(watcher.start({"context": {"b": shared, "z": shared}})["context"])
+    assert '  b.n is the string "1", not an int' in report(decision, watcher, everything=False)
+
+
+def test_a_test_of_very_many_operators_is_explained_each_time(explain):
+    for _ in range(2):
+        assert explain(f"if {' + '.join(['1'] * 500)} > 2 {{ 1; }} []", {})["Path"][0].endswith(": yes")
 
 
 def test_a_reader_may_turn_an_int_into_a_float(rss):

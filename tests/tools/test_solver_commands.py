@@ -331,3 +331,24 @@ def test_a_change_that_only_another_entry_point_shows_is_not_equivalent(rss):
     write("p.rss", "pub fn limit() -> int { 5 }\npub fn run(c: map) -> bool { limit() > 0 }")
     write("c.json", {"context": {}, "decision": True})
     assert "`5` to `6`" in rss("mutate", "p.rss", "c.json", "--seconds", 1)[1]
+
+
+def test_a_walk_over_values_of_any_shape_does_not_use_up_the_search(rss):
+    write(
+        "p.rss",
+        """fn size(rows: array) -> int {
+            let mut total = 1;
+            for i in 0..rows.length {
+                if type(rows[i]) == "array" { let inner: array = rows[i].copy(); total += size(inner); }
+                if type(rows[i]) == "map" {
+                    let entries: map = rows[i].copy();
+                    for (key, value) in &entries { total += size([value]); }
+                }
+            }
+            total
+        }
+        pub fn run(context: map) -> bool { size([context["data"]]) > 0 && context["mode"] == "on" }""",
+    )
+    status, output = rss("schema", "p.rss", "--seconds", 2)
+    assert (status, json.loads(output)["properties"]["mode"]["examples"]) == (0, ["on"])
+    assert len(output) < 20_000

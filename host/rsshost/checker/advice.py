@@ -8,11 +8,11 @@ from rsshost.checker.forms import calls_builtin, uncopied, variable_of
 from rsshost.checker.inference.fitting import common_part
 from rsshost.checker.inference.generics import spelling
 from rsshost.checker.program import Program
-from rsshost.checker.reporting import Reporter, quote
+from rsshost.checker.reporting import Reporter
 from rsshost.runtime.source import Source
 from rsshost.syntax import tree
 from rsshost.syntax.advice import Known
-from rsshost.syntax.fixes import Fix, Help, append
+from rsshost.syntax.fixes import Fix, Help, append, quote
 
 _SPLIT = "string_split_literal"
 _MISUSES = ("unknown-method", "for-needs-range")

@@ -3,11 +3,11 @@
 from rsshost.checker import shapes
 from rsshost.checker.outline import Outline, TypeParameters
 from rsshost.checker.program import Program
-from rsshost.checker.reporting import Reporter, count, quote
+from rsshost.checker.reporting import Reporter, count
 from rsshost.checker.shapes import FAULTY, PLAIN, Shape, Struct
 from rsshost.runtime.stack import deep
 from rsshost.syntax import later, tree
-from rsshost.syntax.fixes import Edit, Fix, Help, write
+from rsshost.syntax.fixes import Edit, Fix, Help, quote, write
 
 _SPELLINGS = {
     **dict.fromkeys(("i32", "i64", "u8", "u32", "u64", "usize", "isize", "integer"), "int"),

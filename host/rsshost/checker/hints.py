@@ -6,12 +6,11 @@ from collections.abc import Collection
 from functools import cache
 
 from rsshost.checker.declarations import Module
-from rsshost.checker.reporting import quote
 from rsshost.runtime import library
 from rsshost.runtime.builtins.registry import members
 from rsshost.runtime.source import read_file
 from rsshost.syntax import tree
-from rsshost.syntax.fixes import Edit, Fix, Help, add_use, write
+from rsshost.syntax.fixes import Edit, Fix, Help, add_use, quote, write
 
 _NUMBERS = ", after `use std::numbers;`"
 INSTEAD = {

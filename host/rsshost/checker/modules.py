@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from enum import Enum
 from itertools import takewhile
 
+from attrs import Factory, define
+
 from rsshost.checker.declarations import Module
 from rsshost.checker.names import resolve_names
 from rsshost.checker.outline import Outline
@@ -70,25 +72,18 @@ def locate(importer: str, relative: str, real_path: Callable[[str], str]) -> str
     return spelled if real_path(spelled) == real_path(real) else real
 
 
+@define
 class _Loader:
-    def __init__(
-        self,
-        read: Callable[[str], bytes],
-        resolve: Callable[[str], str],
-        program: Program,
-        reporter: Reporter,
-        kept: dict[str, Sections],
-    ) -> None:
-        self.kept = kept
-        self.read = read
-        self.resolve = resolve
-        self.program = program
-        self.reporter = reporter
-        self.modules: dict[str, Module] = {}
-        self.open_files: list[tuple[Outline, Iterator[tree.Use]]] = []
-        self.unfinished: set[Module] = set()
-        self.finished: list[Outline] = []
-        self.imports: Imports = {}
+    read: Callable[[str], bytes]
+    resolve: Callable[[str], str]
+    program: Program
+    reporter: Reporter
+    kept: dict[str, Sections]
+    modules: dict[str, Module] = Factory(dict)
+    open_files: list[tuple[Outline, Iterator[tree.Use]]] = Factory(list)
+    unfinished: set[Module] = Factory(set)
+    finished: list[Outline] = Factory(list)
+    imports: Imports = Factory(dict)
 
     def open(self, path: str, data: bytes) -> Module:
         self.program.files[path] = data

@@ -62,8 +62,3 @@ class Reporter:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
-def quote(span: Span, otherwise: str = "...") -> str:
-    """Source text for a message, unless it is too long to read there."""
-    return otherwise if span.end - span.start > 48 or "\n" in span.text else span.text

@@ -56,15 +56,15 @@ def load_probed(
     """Like `load`, but the policy reports to the watcher, and serves one thread at a time."""
     path, host, limits = os.fspath(path), Host(functions, storage, on_print), limits or Limits()
     read = once(library.with_library(read))
-    options = tuple(limits), sorted(host.supplied), signatures(host.supplied), _package_stamp()
-    key = code_cache.key(path, read(path), options)
+    # The ordinary build is the one that `load` makes, and has the same key.
+    key = code_cache.key(path, read(path), tuple(limits), (sorted(host.supplied), signatures(host.supplied)), None)
     program = once(partial(checked, path, host.supplied, read))
     if not (ordinary := code_cache.find(key, read, os.path.realpath)):
         from rsshost.compile.compiler import compile_program
 
         code_cache.keep(key, ordinary := compile_program(program(), limits))
     # `find` has compared these files with those that are there now.
-    probed_key = repr((key, watcher.key, ordinary.files, ordinary.real_paths))
+    probed_key = repr((key, watcher.key, _package_stamp(), ordinary.files, ordinary.real_paths))
     if saved := cache.read(probed_key):
         code, notes = pickle.loads(saved)
         probed = Compiled(*marshal.loads(code))

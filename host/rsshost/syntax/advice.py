@@ -7,8 +7,7 @@ from typing import NamedTuple
 from rsshost.runtime.source import Span
 from rsshost.runtime.values import KIND_NAMES
 from rsshost.syntax import tree
-from rsshost.syntax.fixes import Edit, Fix, Help, append, replace, statement_before
-from rsshost.syntax.report import quoted
+from rsshost.syntax.fixes import Edit, Fix, Help, append, quote, replace, statement_before
 
 # `{0}` is the subject, `{1}` the first argument, `{all}` all of them, and `{T}` the type of the subject's elements.
 # A key with a kind in front holds only for a subject of that kind. `!` marks a spelling that means the very same.
@@ -80,14 +79,14 @@ def method_help(subject: tree.Expr, name: str, arguments: list[tree.Expr], call:
         kinds = {kind: noun for kind, noun in _KINDS.items() if f"{kind}.{name}" in METHODS}
         helps = (method_help(subject, name, arguments, call, Known(kind)) for kind in kinds)
         each = [f"for {noun}, {getattr(help, 'help', help)}" for noun, help in zip(kinds.values(), helps, strict=True)]
-        texts = ", ".join(quoted(part.span) for part in (subject, *arguments))
+        texts = ", ".join(quote(part.span) for part in (subject, *arguments))
         return "; ".join(each) or f"if `{name}` is a function, write `{name}({texts})`"
     if "sort_by" in spelling and known.member == "string":
         spelling = "{0} = strings::sort({0});"
     # What is looked for among the elements shows their type.
     sought = [KIND_NAMES[type(each.value)] for each in arguments if isinstance(each, tree.Literal)]
     member = known.member or next(iter(sought), "int" if "sort_by" in spelling else "map")
-    help = f"write `{_filled(spelling, [quoted(part.span) for part in (subject, *arguments)], member)}`"
+    help = f"write `{_filled(spelling, [quote(part.span) for part in (subject, *arguments)], member)}`"
     if module := re.search(r"(\w+)::", spelling):
         help += f", after `use {'' if module[1] == 'math' else 'std::'}{module[1]};`"
     if "{T}" in spelling and not known.member:
@@ -115,7 +114,7 @@ def loop_help(keyword: Span, name: str, is_mutable: bool, subject: tree.Expr, bo
     """For `for name in subject`. A subject that is no variable goes into one first, so that it is worked out once."""
     head, mutable = Span(keyword.source, keyword.end, body.span.start), "mut " * is_mutable
     if isinstance(subject, tree.Call) and subject.callee.text == "range" and len(subject.arguments) in (1, 2):
-        *_, start, end = ["0", *(quoted(argument.span) for argument in subject.arguments)]
+        *_, start, end = ["0", *(quote(argument.span) for argument in subject.arguments)]
         loop = f" {mutable}{name} in {start}..{end}"
         return Fix(f"write `for{loop}`", [replace(head, f"{loop} ")], is_certain="..." not in (start, end))
     # Blocks open no scope, so each new variable must have a name of its own.
@@ -126,7 +125,7 @@ def loop_help(keyword: Span, name: str, is_mutable: bool, subject: tree.Expr, bo
     copy = ".copy()" * isinstance(tree.bare(subject), tree.Name | tree.Index)
     if is_variable := type(subject) is tree.Name:
         items = subject.span.text
-    bound = "" if is_variable else f"let {items}: {kind} = {quoted(subject.span)}{copy}; "
+    bound = "" if is_variable else f"let {items}: {kind} = {quote(subject.span)}{copy}; "
     if kind == "map":
         return f"write `{bound}for ({name}, value) in &{items} {{ ... }}`"
     member = "string" if kind == "string" else known.member

@@ -30,6 +30,11 @@ class Fix:
 Help = str | Fix | None
 
 
+def quote(span: Span, otherwise: str = "...") -> str:
+    """Source text for a message, unless it is too long to read there."""
+    return otherwise if span.end - span.start > 48 or "\n" in span.text else span.text
+
+
 def replace(span: Span, text: str) -> Edit:
     return Edit(span.start, span.end, text)
 

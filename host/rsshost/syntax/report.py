@@ -91,8 +91,3 @@ def skip(span: Span, *, declares: bool = False) -> tree.Invalid:
     else:
         report.skipped_words.update(re.findall(r"\w+", span.text))
     return tree.Invalid(span)
-
-
-def quoted(span: Span, otherwise: str = "...") -> str:
-    """The source text, if it is short enough to repeat in a fix."""
-    return span.text if span.end - span.start <= 40 and "\n" not in span.text else otherwise

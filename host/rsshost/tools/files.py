@@ -51,6 +51,10 @@ def _walk(top: str, suffixes: tuple[str, ...], follow_links: bool) -> Iterator[s
 def write_report(path: str, text: str) -> None:
     if path.lower().endswith((".rss", *JSON_SUFFIXES)):
         raise UsageError(f"{path} looks like a policy or a case file, and not the place for a report")
+    write_file(path, text)
+
+
+def write_file(path: str, text: str) -> None:
     try:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         Path(path).write_text(text, "utf-8", "backslashreplace")

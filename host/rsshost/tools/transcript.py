@@ -9,6 +9,7 @@ from rsshost.runtime.values import MAX_INT
 from rsshost.storage import Envelope, Storage, records
 from rsshost.storage.envelope import Refusal, Row
 from rsshost.tools.inputs import UsageError
+from rsshost.tools.style import counted
 
 _EVERYTHING = MAX_INT
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -78,7 +79,7 @@ def checked(result: Envelope) -> Envelope:
 
 
 def _summary(row: Row) -> list[str]:
-    size = f"{row['last_message_seq']} message{'s' * (row['last_message_seq'] != 1)}"
+    size = counted(row["last_message_seq"], "message")
     return [row["title"], f"generation {row['generation']}", size, row["model"], _time(row["updated_at_ms"])]
 
 

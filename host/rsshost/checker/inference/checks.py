@@ -7,10 +7,10 @@ from rsshost.checker.forms import uncopied, variable_of
 from rsshost.checker.inference.fitting import kind_fits, misfit
 from rsshost.checker.inference.help import annotate_help, mismatch_help, unwrap_help
 from rsshost.checker.inference.state import Walk
-from rsshost.checker.reporting import count, quote
+from rsshost.checker.reporting import count
 from rsshost.checker.shapes import PLAIN, Kind, Shape
 from rsshost.syntax import tree
-from rsshost.syntax.fixes import Help
+from rsshost.syntax.fixes import Help, quote
 
 SEQUENCES = ("string", "bytes", "array")
 EQUALITY = ("==", "!=")

@@ -26,10 +26,10 @@ from rsshost.checker.inference.fitting import common_part
 from rsshost.checker.inference.help import annotate_help
 from rsshost.checker.inference.joins import combine, compatible
 from rsshost.checker.inference.state import Walk
-from rsshost.checker.reporting import quote
 from rsshost.checker.shapes import PLAIN, Shape
 from rsshost.checker.visitor import chain
 from rsshost.syntax import tree
+from rsshost.syntax.fixes import quote
 
 LITERALS = {PYTHON_TYPES[name]: Fact(shape.kind, shape) for name, shape in shapes.SCALARS.items() if name != "number"}
 COLLECTIONS = (*SEQUENCES, "map")

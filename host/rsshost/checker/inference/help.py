@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from rsshost.checker.declarations import Variable
 from rsshost.checker.facts import Fact
-from rsshost.checker.reporting import quote
 from rsshost.checker.shapes import Shape
 from rsshost.syntax import tree
-from rsshost.syntax.fixes import Edit, Fix, Help, append, prepend, write
+from rsshost.syntax.fixes import Edit, Fix, Help, append, prepend, quote, write
 
 
 def unwrap_help(node: tree.Expr) -> str:

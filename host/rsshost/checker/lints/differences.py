@@ -7,11 +7,11 @@ from rsshost.checker.facts import ANYTHING, NUMERIC, Fact
 from rsshost.checker.forms import calls_builtin, variable_of
 from rsshost.checker.lints.unproved import Unproved
 from rsshost.checker.program import Program
-from rsshost.checker.reporting import Reporter, quote
+from rsshost.checker.reporting import Reporter
 from rsshost.checker.visitor import Visitor
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree
-from rsshost.syntax.fixes import Fix, Help, append, write
+from rsshost.syntax.fixes import Fix, Help, append, quote, write
 
 # These hold no statement that runs with them.
 _NEVER_WAITED_IN = {tree.Literal, tree.Name, tree.Word, tree.Closure, tree.Fn}

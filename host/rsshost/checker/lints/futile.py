@@ -7,14 +7,14 @@ from rsshost.checker import shapes
 from rsshost.checker.facts import ANYTHING, NUMERIC, Fact
 from rsshost.checker.forms import calls_builtin, literal_key, literal_kind, null_test, uncopied
 from rsshost.checker.program import Program
-from rsshost.checker.reporting import Reporter, quote
+from rsshost.checker.reporting import Reporter
 from rsshost.checker.visitor import Visitor
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.errors import LimitError, ScriptError
 from rsshost.runtime.limits import Limits, meter_class
 from rsshost.runtime.values import KIND_NAMES
 from rsshost.syntax import tree
-from rsshost.syntax.fixes import Edit, Fix, Help, append, prepend, write
+from rsshost.syntax.fixes import Edit, Fix, Help, append, prepend, quote, write
 
 _ORDERINGS = ("<", "<=", ">", ">=")
 _TYPE_NAMES = {"str": "string", "integer": "int", "boolean": "bool", "list": "array", "dict": "map", "object": "map"}

@@ -7,9 +7,9 @@ from rsshost.checker.forms import calls_builtin, literal_key, uncopied, variable
 from rsshost.checker.lints.unproved import Unproved
 from rsshost.checker.outline import Outline
 from rsshost.checker.program import Program
-from rsshost.checker.reporting import Reporter, quote
+from rsshost.checker.reporting import Reporter
 from rsshost.syntax import tree
-from rsshost.syntax.fixes import Edit, Fix, append, write
+from rsshost.syntax.fixes import Edit, Fix, append, quote, write
 
 _HIDING = ("length", "keys")
 

@@ -3,11 +3,10 @@
 from rsshost.checker.declarations import Function, Variable
 from rsshost.checker.ownership.states import FRESH, OTHER, Key, VariableState
 from rsshost.checker.ownership.tracker import Tracker
-from rsshost.checker.reporting import quote
 from rsshost.runtime.source import Span
 from rsshost.runtime.stack import deep
 from rsshost.syntax import tree
-from rsshost.syntax.fixes import Fix, append
+from rsshost.syntax.fixes import Fix, append, quote
 
 # Of the members moved out of one variable, no more are remembered.
 MAX_MOVED_MEMBERS = 500

@@ -2,9 +2,8 @@
 
 import re
 
-from rsshost.syntax.fixes import Fix, Help, append, prepend, replace
+from rsshost.syntax.fixes import Fix, Help, append, prepend, quote, replace
 from rsshost.syntax.mistakes.place import Mistake, Place
-from rsshost.syntax.report import quoted
 
 _WORDS = {"and": "&&", "or": "||"}
 _BITS = "RSS has no bit operators"
@@ -52,7 +51,7 @@ def _cast_help(place: Place) -> str:
     while place[start - 1].text == "." and place[start - 2].type == "NAME":
         start -= 2
     is_plain = place.previous.type in ("NAME", "NUMBER") and place[start - 1].text != "."
-    value, wanted = quoted(place[start].span.to(place.previous.span)) if is_plain else "...", place[1].text
+    value, wanted = quote(place[start].span.to(place.previous.span)) if is_plain else "...", place[1].text
     if re.fullmatch(r"int|[iu](\d+|size)", wanted):
         parsed = f"numbers::parse_int({value}).unwrap_or(default)"
         return f"after `use std::numbers;`, write `numbers::to_int({value})` for a number, or `{parsed}` for a string"
@@ -104,7 +103,7 @@ def _spelled_out(place: Place, distance: int, operator: str) -> Fix | None:
     value = place[distance + 2].span.to(place[end - 1].span)
     is_grouped = not re.fullmatch(r"[\w.]+", value.text)
     edits = [replace(span, f"= {name} {operator[:-1]}"), *[prepend(value, "("), append(value, ")")] * is_grouped]
-    shown = f"({quoted(value)})" if is_grouped else quoted(value)
+    shown = f"({quote(value)})" if is_grouped else quote(value)
     return Fix(f"write `{name} = {name} {operator[:-1]} {shown};`", edits)
 
 

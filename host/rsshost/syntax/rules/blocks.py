@@ -10,10 +10,6 @@ from rsshost.syntax.tokens import after
 IF_VALUE = "an `if` gives a value only as `if condition => { a } else => { b }`"
 
 
-def on_no_statements(parts: Parts) -> list[tree.Statement]:
-    return []
-
-
 def on_statements(parts: Parts) -> list[tree.Statement]:
     statements: list[tree.Statement] = parts[0]
     statements.append(parts[1])

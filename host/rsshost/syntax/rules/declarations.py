@@ -3,7 +3,7 @@
 from rsshost.syntax import tree
 from rsshost.syntax.report import error
 from rsshost.syntax.rules.blocks import valued
-from rsshost.syntax.rules.lists import Parts, at_least_one, comma_allowed, comma_refused, word
+from rsshost.syntax.rules.lists import Parts, at_least_one, comma_refused, word
 from rsshost.syntax.rules.statements import skipped_statement
 from rsshost.syntax.tokens import Token
 
@@ -49,7 +49,7 @@ def on_struct(parts: Parts) -> tree.Statement:
     untyped = [field for field in fields if not field.type]
     for field in untyped:
         error("missing-type", "a struct's field needs a type", field.span, f"write `{field.name.text}: int`, say")
-    return skipped_statement(span) if untyped else tree.Struct(span, word(name), generics or [], comma_allowed(fields))
+    return skipped_statement(span) if untyped else tree.Struct(span, word(name), generics or [], list(fields))
 
 
 def _use(parts: Parts) -> tree.Use:
@@ -70,7 +70,7 @@ def on_use_all(parts: Parts) -> tree.Use:
 
 def on_use_items(parts: Parts) -> tree.Use:
     use = _use(parts)
-    use.items = at_least_one(comma_allowed(parts[4]), "a list of imports", parts[3], parts[5])
+    use.items = at_least_one(list(parts[4]), "a list of imports", parts[3], parts[5])
     return use
 
 

@@ -1,7 +1,8 @@
 """Operators, names, calls, collections and closures."""
 
 from rsshost.syntax import tree
-from rsshost.syntax.report import error, provisional_error, quoted, withdraw
+from rsshost.syntax.fixes import quote
+from rsshost.syntax.report import error, provisional_error, withdraw
 from rsshost.syntax.rules.blocks import leftmost, valued
 from rsshost.syntax.rules.lists import Parts, at_least_one, comma_refused, word
 from rsshost.syntax.rules.literals import MIN_MAGNITUDE
@@ -74,7 +75,7 @@ def on_path_value(parts: Parts) -> tree.Expr:
     name: tree.Name = parts[0]
     if len(name.path) == 1:
         return name
-    help = f"write `{quoted(name.span)}(...)`; to pass it on, wrap it in a closure"
+    help = f"write `{quote(name.span)}(...)`; to pass it on, wrap it in a closure"
     invalid = tree.Invalid(name.span)
     provisional_error(invalid, "uncalled-path", "a name with `::` can only be called", name.span, help)
     return invalid
@@ -123,7 +124,7 @@ def _key(key: tree.Expr) -> tree.Expr:
         return key
     if type(key) is tree.Array and len(key.items) == 1 and key.span.text.startswith("["):
         return key.items[0]
-    help = f"write `[{quoted(key.span)}]` to compute the key, or put it in quotes"
+    help = f"write `[{quote(key.span)}]` to compute the key, or put it in quotes"
     return error("invalid-key", "a key is a name, a literal or an expression in `[ ]`", key.span, help)
 
 

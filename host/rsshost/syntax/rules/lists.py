@@ -36,10 +36,6 @@ def on_trailing_comma(parts: Parts) -> WithComma:
     return items
 
 
-def comma_allowed(items: list[Any]) -> list[Any]:
-    return list(items)
-
-
 def comma_refused(items: list[Any], what: str) -> list[Any]:
     if type(items) is not WithComma:
         return items

@@ -4,8 +4,8 @@ from functools import partial
 
 from rsshost.syntax import tree
 from rsshost.syntax.advice import Known, method_help
-from rsshost.syntax.fixes import Fix, append, prepend
-from rsshost.syntax.report import error, provisional_error, quoted, skip
+from rsshost.syntax.fixes import Fix, append, prepend, quote
+from rsshost.syntax.report import error, provisional_error, skip
 from rsshost.syntax.rules.lists import Parts, comma_refused, word
 from rsshost.syntax.tokens import Token
 
@@ -15,7 +15,7 @@ METHODS = {"copy": "copy()", "has": "has(key)", "unwrap_or": "unwrap_or(default)
 
 def _subject(subject: tree.Expr) -> tree.Expr:
     if type(subject) in (tree.Literal, tree.IfExpr, tree.Match):
-        help = Fix(f"write `({quoted(subject.span)})`", [prepend(subject.span, "("), append(subject.span, ")")])
+        help = Fix(f"write `({quote(subject.span)})`", [prepend(subject.span, "("), append(subject.span, ")")])
         error("needs-parentheses", "this needs parentheses before `.` or `[`", subject.span, help)
     return subject
 

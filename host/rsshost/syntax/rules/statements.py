@@ -6,8 +6,8 @@ from typing import TypeGuard
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree
 from rsshost.syntax.advice import Known, loop_help
-from rsshost.syntax.fixes import Fix, Help, append, prepend, replace, write
-from rsshost.syntax.report import error, quoted, skip, withdraw
+from rsshost.syntax.fixes import Fix, Help, append, prepend, quote, replace, write
+from rsshost.syntax.report import error, skip, withdraw
 from rsshost.syntax.rules.blocks import IF_VALUE, plain
 from rsshost.syntax.rules.lists import Parts, word
 from rsshost.syntax.tokens import Token
@@ -44,8 +44,8 @@ def on_assign(parts: Parts) -> tree.Statement:
             help: Help = "only `name`, `name.field` and `name[key]` can be; to compare, write `==`"
             error("invalid-target", "this cannot be assigned to", target.span, help)
     elif not _is_variable(target.subject):
-        outer = quoted(target.subject.span)
-        step = quoted(Span(span.source, target.subject.span.end, target.span.end))
+        outer = quote(target.subject.span)
+        step = quote(Span(span.source, target.subject.span.end, target.span.end))
         kind = "map" if isinstance(target.key, tree.Literal) and isinstance(target.key.value, str) else "array"
         help = f"write `let mut inner: {kind} = {outer}.copy(); inner{step} = ...; {outer} = inner;`"
         error("nested-assignment", "an assignment reaches only one level into a variable", target.span, help)
@@ -61,10 +61,10 @@ def on_assign(parts: Parts) -> tree.Statement:
 
 def _sum_help(target: tree.Index, operator: Token, value: tree.Expr) -> Fix:
     member, grouped = target.span.text, isinstance(value, tree.Binary)
-    added = f"({quoted(value.span)})" if grouped else quoted(value.span)
+    added = f"({quote(value.span)})" if grouped else quote(value.span)
     edits = [replace(operator.span, f"= {member} +"), *[prepend(value.span, "("), append(value.span, ")")] * grouped]
     runs_twice = any(isinstance(node, tree.Call) for node in tree.walk(target.key))
-    return Fix(f"write `{quoted(target.span)} = {quoted(target.span)} + {added};`", edits, not runs_twice)
+    return Fix(f"write `{quote(target.span)} = {quote(target.span)} + {added};`", edits, not runs_twice)
 
 
 def _is_variable(expr: tree.Expr) -> TypeGuard[tree.Name]:
@@ -155,7 +155,7 @@ def on_for_map(parts: Parts) -> tree.Statement:
             )
         return tree.ForMap(span, key, value, borrowed, body)
     if not isinstance(borrowed, tree.Invalid):
-        help = f"write `let entries: map = {quoted(borrowed.span)}.copy();` first, and loop over `&entries`"
+        help = f"write `let entries: map = {quote(borrowed.span)}.copy();` first, and loop over `&entries`"
         error("for-needs-borrow", "a map loop needs `&` and a variable", subject.span, help)
     return skipped_statement(span)
 

@@ -4,7 +4,7 @@ from rsshost.runtime.source import Span
 from rsshost.syntax import tree
 from rsshost.syntax.limits import MAX_TREE_DEPTH
 from rsshost.syntax.report import error, provisional_error, withdraw
-from rsshost.syntax.rules.lists import Parts, at_least_one, comma_allowed, comma_refused, word
+from rsshost.syntax.rules.lists import Parts, at_least_one, comma_refused, word
 from rsshost.syntax.tokens import Token
 
 
@@ -24,7 +24,7 @@ def on_bracket_type(parts: Parts) -> tree.Type:
     if not items:
         error("invalid-type", "this array type names no element type", span, "write `[int]`, say, or plain `array`")
         return tree.NamedType(span, tree.Word(span, "array"), [])
-    return tree.BracketType(span, comma_allowed(items), False)
+    return tree.BracketType(span, list(items), False)
 
 
 def on_repeating_type(parts: Parts) -> tree.Type:

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Sequence
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from rsshost.tools.cases.judging import same
 from rsshost.tools.cases.layout import members, skip_gap
 from rsshost.tools.cases.reading import read_cases
 from rsshost.tools.cases.recording import can_record, edit_file
+from rsshost.tools.files import write_file
 from rsshost.tools.inputs import JSON_SUFFIXES, UsageError
 from rsshost.tools.style import counted, paint, say
 
@@ -53,11 +55,8 @@ def add_cases(path: str, policy: str, new: Iterable[NewCase]) -> None:
         if not isinstance(case.outcome, ScriptError) and not can_record(case.outcome):
             say(paint(f"left out {case.name}: JSON cannot hold its decision"))
         elif not any(_repeats(case, old) for old in own):
-            name = next(
-                name
-                for number in range(1, len(names) + 2)
-                if (name := case.name + f" ({number})" * (number > 1)) not in names
-            )
+            numbered = (f"{case.name} ({number})" for number in count(2))
+            name = next(name for name in chain([case.name], numbered) if name not in names)
             names.add(name)
             written.append({"name": name} | ({} if is_implied else {"policy": relative}) | _keys(case, header))
     lines = [json.dumps(case, ensure_ascii=False) for case in written]
@@ -91,11 +90,7 @@ def _create(path: str, policy: str, lines: list[str]) -> None:
         text = f'{{\n  "policy": {json.dumps(policy)},\n  "cases": [\n    ' + ",\n    ".join(lines) + "\n  ]\n}\n"
     else:
         text = "\n".join([json.dumps({"policy": policy}), *lines, ""])
-    try:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_text(text, "utf-8", "backslashreplace")
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror}") from None
+    write_file(path, text)
 
 
 def _extended(text: str, lines: list[str], is_json: bool) -> str:

@@ -17,7 +17,6 @@ from collections.abc import Collection
 
 from rsshost.checker.analyse import analyse
 from rsshost.checker.fixing import fix
-from rsshost.checker.reporting import count
 from rsshost.runtime import library
 from rsshost.runtime.source import read_file
 from rsshost.runtime.terminal import printable
@@ -26,7 +25,7 @@ from rsshost.tools.declared import add_function_options, named_functions
 from rsshost.tools.files import find_sources, replace_file
 from rsshost.tools.github import annotate_diagnostic
 from rsshost.tools.inputs import UsageError
-from rsshost.tools.style import say
+from rsshost.tools.style import counted, say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +54,7 @@ def main(args: argparse.Namespace) -> int:
             say(f"applied {fixes} {'fix' if fixes == 1 else 'fixes'}")
         elif not args.fix and any(found.fix and found.fix.is_certain for found in diagnostics):
             say("`rss check --fix` cures those that have one right answer")
-        say(f"{count(checked, 'file')}: {count(errors, 'error')}, {count(len(diagnostics) - errors, 'warning')}")
+        say(f"{counted(checked, 'file')}: {counted(errors, 'error')}, {counted(len(diagnostics) - errors, 'warning')}")
     return 1 if errors or (args.strict and diagnostics) else 0
 
 

@@ -60,7 +60,7 @@ def main(args: argparse.Namespace) -> int:
     changes = Changes()
     try:
         with grants.Granted(args) as options:
-            replay = Replay(Policies(on_print=_ignore, **options), args.old, args.new, chosen)
+            replay = Replay(Policies(on_print=len, **options), args.old, args.new, chosen)
             batches = replay.run(read_case_documents(args.cases), jobs)
             for batch in _with_progress(batches, args.cases) if sys.stderr.isatty() else batches:
                 changes.add(batch)
@@ -95,9 +95,7 @@ def _on_a_database(hooks: list[str], database: str, args: argparse.Namespace) ->
 
     config = read_object(args.config, "--config") if args.config else None
     with grants.Granted(args) as options:
-        changes, sessions = hindsight.compare(
-            [load(path, on_print=_ignore, **options) for path in hooks], config, database
-        )
+        changes, sessions = hindsight.compare([load(path, on_print=len, **options) for path in hooks], config, database)
     changed = _show(changes, "time")
     say(
         paint(f"{changed:,} of {counted(changes.cases, 'decision')} changed, in {counted(sessions, 'session')}", "bold")
@@ -124,10 +122,6 @@ def _on_every_context(args: argparse.Namespace) -> int:
     else:
         say(paint("they are equal", "green") + " " + solving.scope(answer))
     return 1 if changes else 0
-
-
-def _ignore(printed: str) -> None:
-    pass
 
 
 def _with_progress(batches: Iterator[Changes], paths: list[str]) -> Iterator[Changes]:

@@ -15,7 +15,7 @@ from rsshost.compile.compiler import STAGES
 from rsshost.compile.dump import Listing, listings
 from rsshost.compile.optimise import PASSES
 from rsshost.embed.loading import checked
-from rsshost.tools import grants
+from rsshost.tools import declared
 from rsshost.tools.inputs import UsageError, policy_path
 
 
@@ -32,11 +32,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--passes", metavar="A,B", type=_passes, help=f'apply only these passes, or "" for none: {", ".join(PASSES)}'
     )
-    parser.add_argument("--functions", metavar="MODULE:NAME", action="append", default=[], help="as for rss run")
+    declared.add_modules_option(parser)
 
 
 def main(args: argparse.Namespace) -> int:
-    functions = {name: code for spec in args.functions for name, code in grants.functions(spec).items()}
+    functions = declared.functions_in(args.functions)
     found = listings(checked(args.policy, functions), args.passes, STAGES if args.after == "all" else [args.after])
     named = [each for each in found if args.k in each.function.name]
     if args.after == "all":

@@ -44,15 +44,15 @@ def main(args: argparse.Namespace) -> int:
         case.arguments[:1] = [merged(read_object(args.base, "--base"), each) for each in case.arguments[:1]]
     limits = case.limits or rsshost.Limits()
     with grants.Granted(args) as options:
-        case = Policies(on_print=_ignore, **options).placed(args.policy, case)
+        case = Policies(on_print=len, **options).placed(args.policy, case)
         brief_run = evolve(case, limits=limits._replace(steps=min(limits.steps, ENDLESS_STEPS)))
         # A second run would call the real host again, and repeat what that does.
         may_repeat = not (args.functions or args.storage)
         outcome, watcher = _watch(args.policy, brief_run if may_repeat else case, **options)
         if may_repeat and _is_endless(outcome):
-            outcome = Policies(on_print=_ignore).decide(args.policy, case)
+            outcome = Policies(on_print=len).decide(args.policy, case)
             if not _is_endless(outcome):
-                outcome, watcher = _watch(args.policy, case, on_print=_ignore)
+                outcome, watcher = _watch(args.policy, case, on_print=len)
     say(*report(outcome, watcher, everything=args.all))
     return 1 if isinstance(outcome, rsshost.ScriptError) else 0
 
@@ -69,10 +69,6 @@ def _watch(path: str, case: Case, **options: Any) -> tuple[Any, Watcher]:
 
 def _is_endless(outcome: Any) -> bool:
     return isinstance(outcome, rsshost.ScriptError) and outcome.code == "step_limit"
-
-
-def _ignore(printed: str) -> None:
-    pass
 
 
 def _only_case(path: str) -> Case:
