@@ -1,11 +1,16 @@
 import json
+import os
+from random import Random
 
 import pytest
 
+import rsshost
 from rsshost.embed.probes import load_probed
 from rsshost.tools.cases.reading import read_cases
 from rsshost.tools.explain.report import report
 from rsshost.tools.explain.watching import Watcher
+from tests.differential.outcomes import save
+from tests.differential.test_generated import WRITERS
 from tests.tools.authoring import ROOT, write
 
 LOOP = json.loads((ROOT / "fixtures/agent/loop_context.json").read_text())
@@ -75,6 +80,7 @@ def test_the_commonest_mistakes_are_on_the_first_screen(rss):
         ('let is_one = |x| x == 1; [is_one(context["on"])]', {"on": True}, "on is the bool"),
         ('[number(context["c"], "n")]', {"c": []}, "c is an array, not a map"),
         ('let all: [string] = context["all"]; [all]', {"all": ["a", 1]}, "all[1] is the int 1, not a string"),
+        ('let all: [bytes] = context["all"]; [all]', {"all": ["a"]}, 'all[0] is the string "a", not bytes'),
         ('let by: map<int> = context["by"]; [by]', {"by": {"a": "1"}}, 'by.a is the string "1", not an int'),
     ],
 )
@@ -248,3 +254,20 @@ def test_a_reader_may_turn_an_int_into_a_float(rss):
     write("f.rss", 'use std::read;\npub fn run(context: map) -> float { read::float(context, "a") }')
     write("c.json", {"a": "2"})
     assert 'read::float(context, "a") gave 0.0' in rss("explain", "f.rss", "c.json")[1]
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_generated_programs_are_followed_to_their_decisions(writer, tmp_path):
+    for seed in range(int(os.environ.get("RSS_EXPLAINED_PROGRAMS", 4))):
+        case, watcher = WRITERS[writer](Random(seed)), Watcher("run")
+        try:
+            policy = load_probed(save(case, tmp_path), watcher, on_print=len)
+        except (rsshost.CompileError, rsshost.ScriptError):
+            continue
+        for context in case.contexts:
+            try:
+                outcome = policy.run(watcher.start({"context": context})["context"])
+            except rsshost.ScriptError as error:
+                outcome = error
+            lines = [*report(outcome, watcher, everything=True)]
+            assert isinstance(outcome, rsshost.ScriptError) or lines[1].startswith("made at"), case.files

@@ -1,5 +1,6 @@
 """The shape of the context, as far as its type and the runs so far show it."""
 
+from functools import cache
 from typing import Any
 
 from attrs import Factory, define
@@ -50,10 +51,9 @@ class Place:
 
     def want(self, kinds: Kinds) -> bool:
         """Whether these kinds say anything, as null alone and all but null do not."""
-        useful = [kind for kind in conforming.JSON_KINDS[1:] if kind in kinds]
-        if says_something := 0 < len(useful) < len(conforming.JSON_KINDS) - 1:
-            (self.tolerated if useful[1:] else self.wanted).update(dict.fromkeys(useful))
-        return says_something
+        useful = _telling(kinds)
+        (self.tolerated if len(useful) > 1 else self.wanted).update(useful)
+        return bool(useful)
 
     def declare(self, shape: Shape, room: int = 4) -> None:
         """Takes a `let`'s type as a hint, since nothing enforces it."""
@@ -70,6 +70,12 @@ class Place:
         """Those that are declared or read."""
         declared = {name: self.child(name) for name in conforming.fields_of(self.shape)}
         return declared | {key: place for key, place in self.children.items() if isinstance(key, str)}
+
+
+@cache
+def _telling(kinds: Kinds) -> dict[type, None]:
+    useful: dict[type, None] = dict.fromkeys(kind for kind in conforming.JSON_KINDS[1:] if kind in kinds)
+    return useful if len(useful) < len(conforming.JSON_KINDS) - 1 else {}
 
 
 def note(values: dict[str, Any], value: object) -> None:

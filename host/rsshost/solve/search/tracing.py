@@ -26,7 +26,7 @@ from rsshost.solve.search.places import Place, note
 Event = tuple[Any, ...]
 # Of each comparison, in one run.
 MAX_OPERANDS = 12
-_KINDS_BY_NAME = {name: kind for kind, name in KIND_NAMES.items() if name != "null"}
+_KINDS_BY_NAME = {name: frozenset({kind}) for kind, name in KIND_NAMES.items() if name != "null"}
 
 
 @define(eq=False)
@@ -58,6 +58,7 @@ class Part:
         return self.members[key]
 
     def require(self, kinds: Kinds, site: Span) -> None:
+        kinds = kinds | NUMBER if float in kinds else kinds  # An int is read as the float that is wanted.
         if self.value is not None and type(self.value) not in kinds:
             self.unmet = self.unmet or (kinds, site)
 
@@ -203,23 +204,16 @@ class Tracer:
     def compare(
         self, site: Span, how: str, has_literal: bool, left: Any, left_origin: Any, right: Any, right_origin: Any
     ) -> None:
+        """`how` is "in" for a key of a table. That is an `==` which says nothing of the kind that is expected."""
         parts = self.part_of(left, left_origin), self.part_of(right, right_origin)
-        for part, origin, other, other_part in zip(
-            parts, (left_origin, right_origin), (right, left), parts[::-1], strict=True
-        ):
-            if origin and origin.kind_of and how == "==" and type(other) is str and other in _KINDS_BY_NAME:
-                self.test(frozenset({_KINDS_BY_NAME[other]}), origin.kind_of.value, Origin(origin.kind_of))
-            if not part or how not in ("==", "in", "<"):
-                continue
-            is_constant = type(other) in (bool, int, float, str) and not other_part and repr(other) in self._constants
-            if how == "<":
-                self.demand(NUMBER, site, part.value, Origin(part))
-            elif is_constant:
-                part.place.want(frozenset({type(other)}))
-            if how == "==" and other is not None:
-                part.tested |= {type(other)}
-            if is_constant and (has_literal or type(other) is str or other not in range(-5, 257)):
-                note(part.place.compared, other)
+        if how in ("==", "in", "<"):
+            for origin, other in (left_origin, right), (right_origin, left):
+                if origin and origin.kind_of and type(other) is str and other in _KINDS_BY_NAME:
+                    self.test(_KINDS_BY_NAME[other], origin.kind_of.value, Origin(origin.kind_of))
+            if parts[0]:
+                self._compared(parts[0], site, how, right, has_literal, is_part=bool(parts[1]))
+            if parts[1]:
+                self._compared(parts[1], site, how, left, has_literal, is_part=bool(parts[0]))
         if type(left) not in (int, float, str) or type(right) not in (int, float, str):
             return
         if any(parts) or left not in KIND_NAMES.values() or right not in KIND_NAMES.values():
@@ -228,6 +222,17 @@ class Tracer:
                 seen.add((left, right))
                 how = "==" if how == "in" else how
                 self.trace.comparisons.append(Comparison(site, how, left, right, len(self.trace.reads), parts))
+
+    def _compared(self, part: Part, site: Span, how: str, other: Any, has_literal: bool, is_part: bool) -> None:
+        is_constant = type(other) in (bool, int, float, str) and not is_part and repr(other) in self._constants
+        if how == "<":
+            self.demand(NUMBER, site, part.value, Origin(part))
+        elif is_constant:
+            part.place.want(frozenset({type(other)}))
+        if how == "==" and other is not None:
+            part.tested |= {type(other)}
+        if is_constant and (has_literal or type(other) is str or other not in range(-5, 257)):
+            note(part.place.compared, other)
 
     def change(self, collection: object, _: object) -> None:
         self._changing = self.part_of(collection)

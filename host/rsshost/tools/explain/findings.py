@@ -8,7 +8,7 @@ from typing import Any
 
 from attrs import define
 
-from rsshost.checker import shapes
+from rsshost.checker.facts import run_time_kinds
 from rsshost.runtime.source import Span
 from rsshost.runtime.values import KIND_NAMES, Kinds, name_kinds
 from rsshost.solve import conforming
@@ -138,8 +138,8 @@ def _collections(context: Part) -> Iterator[Part]:
         part = pending.pop()
         keys = part.value if type(part.value) is dict else range(len(part.value)) if type(part.value) is list else ()
         for shape, site in part.declared.items():
-            part.require(frozenset(conforming.kinds_of(shapes.required(shape))), site)
-            for key in keys if type(part.value) in conforming.kinds_of(shape) else ():
+            part.require(kinds := run_time_kinds(shape), site)
+            for key in keys if type(part.value) in kinds else ():
                 if (inner := conforming.member_shape(shape, key)).kind != "unknown":
                     part.member(key).declared.setdefault(inner, site)
         if type(part.value) in (dict, list):

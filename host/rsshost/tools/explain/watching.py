@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from rsshost.compile.lower.program import Lowered
 
 Notes = tuple[list[Event], set[str]]
+_UNKNOWN = Origin()
 
 
 class Watcher(Tracer):
@@ -54,7 +55,8 @@ class Watcher(Tracer):
         return super().start(given)
 
     def made(self, site: Span, origin: Origin | None = None) -> Origin:
-        return Origin(*(origin or Origin())[:3], (site, self.visit))
+        part, kind_of, default_for, _ = origin or _UNKNOWN
+        return Origin(part, kind_of, default_for, (site, self.visit))
 
     # Fields
 
@@ -96,7 +98,7 @@ class Watcher(Tracer):
         self, site: Span, how: str, has_literal: bool, left: Any, left_origin: Any, right: Any, right_origin: Any
     ) -> None:
         super().compare(site, how, has_literal, left, left_origin, right, right_origin)
-        if type(left) is type(right):
+        if type(left) is type(right) and type(left) in (dict, list):
             self.use([left, right], None)
 
     def export(self, value: object, origin: Origin | None) -> None:
