@@ -14,6 +14,7 @@ from itertools import count
 from pathlib import Path
 
 from tests.benchmarks.timing import at_most, duration, race, row, table
+from tests.benchmarks.tools import budget_context
 
 ROOT = Path(__file__).parents[2]
 HOOK_HEAD = """use std::hook;
@@ -83,7 +84,9 @@ def unchanged(policies):
         )
         plain, covered, explained = race(*(partial(rss, *each) for each in commands), fewest_rounds=8)
         ratios = [cell for time in (covered, explained) for cell in (duration(time), f"{time / plain:.2f}")]
-        row(label(policy), duration(plain), *ratios, *at_most(max(covered, explained) / plain, 2)[1:])
+        row(
+            f"{label(policy)}; {cases.name}", duration(plain), *ratios, *at_most(max(covered, explained) / plain, 2)[1:]
+        )
 
 
 def edited(hooks):
@@ -107,11 +110,18 @@ def shipped(name, cases):
     return ROOT / f"rss/agent/{name}.rss", cases, json.loads(cases.read_text("utf-8").splitlines()[1])["name"]
 
 
+def conversation(folder, rows):
+    (cases := folder / f"{rows}_rows.json").write_text(json.dumps({"name": "cut", "context": budget_context(rows)}))
+    rss("test", policy := ROOT / "rss/agent/budget.rss", cases, "--update")
+    return policy, cases, "cut"
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         # As in an installed package, Python's own bytecode is cached.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         os.environ |= {"PYTHONPYCACHEPREFIX": f"{scratch}/bytecode", "RSSHOST_CACHE": f"{scratch}/cache"}
         hooks = [write_hook(Path(scratch), rules) for rules in (1, 14)]
-        unchanged([*hooks, shipped("main", "loop"), shipped("session", "session")])
+        conversations = [conversation(Path(scratch), rows) for rows in (20, 200)]
+        unchanged([*hooks, shipped("main", "loop"), shipped("session", "session"), *conversations])
         edited(hooks)
