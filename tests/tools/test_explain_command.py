@@ -1,13 +1,16 @@
 import json
+import os
+from random import Random
 
 import pytest
 
+import rsshost
 from rsshost.embed.probes import load_probed
 from rsshost.tools.cases.reading import read_cases
-from rsshost.tools.explain.fields import Context
-from rsshost.tools.explain.findings import examine
 from rsshost.tools.explain.report import report
-from rsshost.tools.explain.trace import Trace
+from rsshost.tools.explain.watching import Watcher
+from tests.differential.outcomes import save
+from tests.differential.test_generated import WRITERS
 from tests.tools.authoring import ROOT, write
 
 LOOP = json.loads((ROOT / "fixtures/agent/loop_context.json").read_text())
@@ -74,8 +77,10 @@ def test_the_commonest_mistakes_are_on_the_first_screen(rss):
         ('[context["n"] > 2]', {"n": "3"}, 'n is the string "3", not an int or a float'),
         ('if context["on"] { 1; } []', {"on": 1}, "on is the int 1, not a bool"),
         ('let s: string = context["s"]; [string_contains(s, "a")]', {"s": 1}, "s is the int 1, not a string"),
+        ('let is_one = |x| x == 1; [is_one(context["on"])]', {"on": True}, "on is the bool"),
         ('[number(context["c"], "n")]', {"c": []}, "c is an array, not a map"),
         ('let all: [string] = context["all"]; [all]', {"all": ["a", 1]}, "all[1] is the int 1, not a string"),
+        ('let all: [bytes] = context["all"]; [all]', {"all": ["a"]}, 'all[0] is the string "a", not bytes'),
         ('let by: map<int> = context["by"]; [by]', {"by": {"a": "1"}}, 'by.a is the string "1", not an int'),
     ],
 )
@@ -91,6 +96,8 @@ def test_a_mistake_is_found_however_the_field_is_read(explain, body, context, ex
         ('[if type(context["a"]) == "string" => { "" } else => { println(context["a"]) }]', {"a": 1}),
         ('if false { number(context, "limits"); } [number(context, "limit")]', {"limits": 1}),
         ('[number(context, "limit")]', {"limit": None}),
+        ('let mut n = 0; for (k, v) in &context { if type(v) == "string" { n += 1; } } [n]', {"a": 1, "b": "x"}),
+        ('let n: int = context["n"]; let text = "n="; [text + "" + n, n + "!"]', {"n": 1}),
         ('[number(context, "max_tokens"), number(context, "input_tokens")]', {"min_tokens": 1, "output_tokens": 1}),
         ('context.a = 1; let a: int = context["a"]; [a + 1, context["a"] == null]', {"a": "replaced"}),
         ('[type(context["a"]) == "int" && context["a"] > 1, type(context["a"]) == "string"]', {"a": "x"}),
@@ -221,17 +228,46 @@ def test_a_case_is_chosen_by_name(rss):
 @pytest.mark.parametrize("name", ["loop-rules", "compact-parts", "budget-branches"])
 def test_watching_changes_no_decision(name):
     cases = list(read_cases([str(ROOT / f"fixtures/golden/{name}.jsonl")]))
-    trace = Trace()
-    policy = load_probed(cases[0].policy, trace.choose, trace.observe)
+    watcher = Watcher("run")
+    policy = load_probed(cases[0].policy, watcher)
     for case in cases:
-        trace.start(Context(case.context))
-        decision = policy.run(case.context)
+        decision = policy.run(watcher.start({"context": case.context})["context"])
         assert decision == case.written["decision"]
-        lines = list(report(decision, trace.run, examine(trace.run.context, trace.probes.names), everything=True))
+        lines = list(report(decision, watcher, everything=True))
         assert lines[1].startswith("made at")
+
+
+def test_a_value_that_stands_twice_in_a_context_is_two_fields(rss):
+    watcher, shared = Watcher("run"), {"n": "1"}
+    source = 'pub fn run(context: map) -> int { number(table(context, "b"), "n") }'
+    policy = load_probed(write("p.rss", source, READER), watcher)
+    decision = policy.run(watcher.start({"context": {"b": shared, "z": shared}})["context"])
+    assert '  b.n is the string "1", not an int' in report(decision, watcher, everything=False)
+
+
+def test_a_test_of_very_many_operators_is_explained_each_time(explain):
+    for _ in range(2):
+        assert explain(f"if {' + '.join(['1'] * 500)} > 2 {{ 1; }} []", {})["Path"][0].endswith(": yes")
 
 
 def test_a_reader_may_turn_an_int_into_a_float(rss):
     write("f.rss", 'use std::read;\npub fn run(context: map) -> float { read::float(context, "a") }')
     write("c.json", {"a": "2"})
     assert 'read::float(context, "a") gave 0.0' in rss("explain", "f.rss", "c.json")[1]
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_generated_programs_are_followed_to_their_decisions(writer, tmp_path):
+    for seed in range(int(os.environ.get("RSS_EXPLAINED_PROGRAMS", 4))):
+        case, watcher = WRITERS[writer](Random(seed)), Watcher("run")
+        try:
+            policy = load_probed(save(case, tmp_path), watcher, on_print=len)
+        except (rsshost.CompileError, rsshost.ScriptError):
+            continue
+        for context in case.contexts:
+            try:
+                outcome = policy.run(watcher.start({"context": context})["context"])
+            except rsshost.ScriptError as error:
+                outcome = error
+            lines = [*report(outcome, watcher, everything=True)]
+            assert isinstance(outcome, rsshost.ScriptError) or lines[1].startswith("made at"), case.files

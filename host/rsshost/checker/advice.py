@@ -8,11 +8,11 @@ from rsshost.checker.forms import calls_builtin, uncopied, variable_of
 from rsshost.checker.inference.fitting import common_part
 from rsshost.checker.inference.generics import spelling
 from rsshost.checker.program import Program
-from rsshost.checker.reporting import Reporter, quote
+from rsshost.checker.reporting import Reporter
 from rsshost.runtime.source import Source
 from rsshost.syntax import tree
 from rsshost.syntax.advice import Known
-from rsshost.syntax.fixes import Fix, Help, append
+from rsshost.syntax.fixes import Fix, Help, append, quote
 
 _SPLIT = "string_split_literal"
 _MISUSES = ("unknown-method", "for-needs-range")
@@ -28,7 +28,8 @@ def refine_help(program: Program, reporter: Reporter) -> None:
     for node in (node for statement in faulty for node in tree.walk(statement)):
         if isinstance(node, tree.Misuse) and (fact := program.facts.get(node.subject)) and fact.kind != "faulty":
             is_split = _split_call(node.subject, program) is not None
-            known = Known(fact.kind, "string" if is_split else _member(fact, node.span.source))
+            member = "string" if is_split else _member(fact, node.span.source)
+            known = Known("unknown") if fact.optional else Known(fact.kind, member)
             misused[node.span.source, node.reported_at] = node.advise(known)
         value, place = (node.value, node.binding.name.span) if isinstance(node, tree.Let) else (node, node.span)
         if isinstance(value, tree.Expr) and (help := _split_help(uncopied(value), program)):

@@ -1,6 +1,6 @@
 """Where the diagnostics of the parse in progress go.
 
-One Lark parser, with one stateless builder, serves every thread; so what belongs to a parse is in a context variable.
+The rules' builders hold no state, and serve every thread; so what belongs to a parse is in a context variable.
 """
 
 import re
@@ -91,8 +91,3 @@ def skip(span: Span, *, declares: bool = False) -> tree.Invalid:
     else:
         report.skipped_words.update(re.findall(r"\w+", span.text))
     return tree.Invalid(span)
-
-
-def quoted(span: Span, otherwise: str = "...") -> str:
-    """The source text, if it is short enough to repeat in a fix."""
-    return span.text if span.end - span.start <= 40 and "\n" not in span.text else otherwise
