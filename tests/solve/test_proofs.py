@@ -8,7 +8,7 @@ from rsshost.solve.budget import Budget, Clock
 from rsshost.solve.prove import prove
 from rsshost.solve.sessions import prove_sessions
 from rsshost.solve.subject import Subject
-from rsshost.solve.symbolic.solver import always_ends
+from rsshost.solve.symbolic.scene import always_ends
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 BUGS = {

@@ -9,7 +9,9 @@ from rsshost.solve.budget import Budget
 from rsshost.solve.search.findings import TOO_SLOW, failures_of
 from rsshost.solve.search.searching import Search
 from rsshost.solve.subject import Build, Input, Outcome, Subject
-from rsshost.solve.symbolic.solver import Answer, Scene, Solver
+from rsshost.solve.symbolic.refining import Answer
+from rsshost.solve.symbolic.scene import Scene
+from rsshost.solve.symbolic.solver import Solver
 from rsshost.solve.symbolic.terms import Term
 from rsshost.solve.symbolic.values import UnsupportedError
 

@@ -13,7 +13,9 @@ from rsshost.solve.search.findings import DECIDED, Failure, failures
 from rsshost.solve.search.marking import FAILING, mark_of
 from rsshost.solve.search.searching import Search
 from rsshost.solve.subject import Input, Outcome, Subject
-from rsshost.solve.symbolic.solver import UNKNOWN, Answer, Scene, Solver
+from rsshost.solve.symbolic.refining import UNKNOWN, Answer
+from rsshost.solve.symbolic.scene import Scene
+from rsshost.solve.symbolic.solver import Solver
 from rsshost.solve.symbolic.terms import Term
 
 

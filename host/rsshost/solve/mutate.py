@@ -15,7 +15,9 @@ from rsshost.solve.search.findings import failures
 from rsshost.solve.search.searching import Search
 from rsshost.solve.search.varying import Entry
 from rsshost.solve.subject import Input, Outcome, Subject
-from rsshost.solve.symbolic.solver import UNKNOWN, Answer, Scene, Solver
+from rsshost.solve.symbolic.refining import UNKNOWN, Answer
+from rsshost.solve.symbolic.scene import Scene
+from rsshost.solve.symbolic.solver import Solver
 from rsshost.solve.symbolic.terms import Term
 
 

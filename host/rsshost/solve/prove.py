@@ -10,7 +10,9 @@ from rsshost.solve.search.findings import TOO_SLOW, failures_of
 from rsshost.solve.search.searching import Search
 from rsshost.solve.subject import Build, Input, Outcome, Subject
 from rsshost.solve.symbolic.concrete import lift
-from rsshost.solve.symbolic.solver import UNKNOWN, Answer, Confirm, Question, Scene, Solver
+from rsshost.solve.symbolic.refining import UNKNOWN, Answer, Confirm
+from rsshost.solve.symbolic.scene import Scene
+from rsshost.solve.symbolic.solver import Question, Solver
 from rsshost.solve.symbolic.terms import FALSE, Term, and_, not_, or_
 from rsshost.solve.symbolic.values import Value
 from rsshost.solve.vacuity import Vacuity

@@ -16,7 +16,8 @@ from rsshost.runtime.source import read_file
 from rsshost.solve.budget import Budget
 from rsshost.solve.prove import Generated, Step, Verdict, prove
 from rsshost.solve.subject import Outcome, Subject
-from rsshost.solve.symbolic.solver import Answer, always_ends
+from rsshost.solve.symbolic.refining import Answer
+from rsshost.solve.symbolic.scene import always_ends
 from rsshost.syntax import tree
 
 _TYPES = {str: "string?", int: "int?", dict: "map?", bool: "bool?"}

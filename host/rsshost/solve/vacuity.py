@@ -12,7 +12,9 @@ from rsshost.solve.budget import Budget
 from rsshost.solve.search.marking import Marks, mark_of
 from rsshost.solve.search.searching import Search
 from rsshost.solve.subject import Input, Subject
-from rsshost.solve.symbolic.solver import Answer, Scene, Solver
+from rsshost.solve.symbolic.refining import Answer
+from rsshost.solve.symbolic.scene import Scene
+from rsshost.solve.symbolic.solver import Solver
 from rsshost.solve.symbolic.terms import FALSE, Term, and_, not_, or_
 from rsshost.syntax import tree
 

@@ -21,7 +21,7 @@ from rsshost.tools.style import brief, paint
 
 if TYPE_CHECKING:
     from rsshost.solve.subject import Input, Subject
-    from rsshost.solve.symbolic.solver import Answer
+    from rsshost.solve.symbolic.refining import Answer
     from rsshost.syntax import tree
 
 SHOWN_WIDTH = 2000

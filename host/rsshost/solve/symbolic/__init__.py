@@ -20,11 +20,13 @@ than can really happen. So when Z3 finds no example there is none, and an exampl
     guessing     guesses at their invariants
     inducing     proves those, and says what a loop's earlier passes did
     deferring    takes a call as an unknown function, until its body is needed
-    inquiry      the facts for one question
     fingerprints names for code that two policies share
     smt          writes formulas for Z3
     remote       hands them to its process, which can be killed
     worker       is that process
     examples     turns Z3's model into a context
+    scene        runs policies on one unknown input
+    inquiry      the facts for one question
+    refining     asks with more and more of them
     solver       the questions that the commands ask
 """
