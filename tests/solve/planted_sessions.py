@@ -3,15 +3,18 @@
 python -m tests.solve.planted_sessions [COUNT [FIRST_SEED]]
 """
 
+from math import inf
 from pathlib import Path
 from random import Random
 from unittest.mock import patch
 
 import rsshost
-from rsshost.solve.budget import Budget
+from rsshost.solve.budget import Budget, Clock
 from rsshost.solve.search.searching import Search
 from rsshost.solve.sessions import prove_sessions
 from rsshost.solve.subject import Subject
+from rsshost.solve.symbolic import solver
+from rsshost.solve.vacuity import Vacuity
 from tests.solve.planted import main
 
 # A word in braces is one of these. `m` is the map that is kept: the hook's state, or what a rule has seen.
@@ -108,12 +111,17 @@ pub fn of_the_state(context: map, decision: map) -> bool {{
 }}
 pub fn to_assume(context: map, decision: map) -> bool {{ decision.has("state") }}
 """)
-    with patch.object(Search, "run"), patch.object(Search, "stretch"):
-        *verdicts, _ = prove_sessions(*(Subject(str(path), {}) for path in paths), {}, Budget.of(6))
+    # Only the solver may speak. Its bounds are tried where they cover the session.
+    levels = [bounds for bounds in solver.LEVELS if bounds.items >= len(steps)][:1] or solver.LEVELS[:1]
+    with (
+        patch.object(Search, "run"),
+        patch.object(Search, "stretch"),
+        patch.object(Vacuity, "judged", lambda _, __, answer, ___: answer),
+        patch.object(solver, "LEVELS", levels),
+    ):
+        *verdicts, _ = prove_sessions(*(Subject(str(path), {}) for path in paths), {}, Budget(25, Clock(inf)))
     for answer in (each.answer for each in verdicts):
-        if answer.verdict in ("proved", "vacuous") and not answer.held:
-            return "false"
-        if any(bounds.items >= len(steps) for bounds in answer.held):
+        if answer.verdict == "proved" or any(bounds.items >= len(steps) for bounds in answer.held):
             return "false"
     return verdicts[0].answer.verdict
 

@@ -70,6 +70,8 @@ class Vacuity:
                 if answer.verdict == "proved":
                     return answer._replace(detail=f"but no example was found in which it gets to {conclusion}")
                 return answer
+        if answer.held and self._stated[name] not in self._rules.entries.values():  # It may take a longer session.
+            return Answer("unknown", detail=f"in sessions of up to {answer.held[-1].items} steps, {reason}")
         return Answer("vacuous", detail=f"for {answer.detail if answer.held else 'every context'}, {reason}")
 
     def _stages(self, name: str, budget: Budget) -> set[int]:
@@ -168,7 +170,9 @@ def _misspelling(policy: Subject, rules: Subject, rule: tree.Fn) -> str:
     """
     is_of_sessions = rule not in rules.entries.values()
     nodes = (
-        [node for node in rules.nodes if node.span.source is not rule.span.source] if is_of_sessions else policy.nodes
+        [node for node in rules.nodes if node.span.source not in (rule.span.source, rules.program.modules[-1].source)]
+        if is_of_sessions
+        else policy.nodes
     )
     words = _words(nodes) | {field.name.text for node in nodes if type(node) is tree.Struct for field in node.fields}
     is_of_the_decision = _mentions(rules, rule, rule.parameters[-1 - is_of_sessions :])

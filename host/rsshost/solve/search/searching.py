@@ -146,7 +146,8 @@ class Search:
         limits = {
             int(value) for value in self.constants.values() if type(value) in (int, float) and 2 < value < MAX_ITEMS
         }
-        sizes = sorted({limit + step for limit in limits for step in (-1, 0, 1)})
+        # Twice as many are needed where every other item counts, as calls do among their results.
+        sizes = sorted({size for limit in limits for size in (limit - 1, limit, limit + 1, 2 * limit + 3)})
         entries = sorted(self.corpus.entries, key=lambda entry: shrinking.size(entry.input))
         for entry, path in ((each, part.path) for each in entries for part in each.parts):
             for stretched in stretches(paths.get(entry.input, path), sizes):

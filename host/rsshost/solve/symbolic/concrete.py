@@ -1,5 +1,6 @@
 """Between symbolic values and the runtime's own, so that a builtin with known arguments is simply called."""
 
+from contextlib import suppress
 from typing import Any
 
 from rsshost.runtime.limits import Limits, Meter, meter_class
@@ -54,6 +55,13 @@ def concrete(value: Value) -> Any:
         if kind in (bool, int, str)
         else None
     )
+
+
+def is_known(value: Value) -> bool:
+    with suppress(NotKnownError):
+        concrete(value)
+        return True
+    return False
 
 
 def _key(key: Value) -> Any:

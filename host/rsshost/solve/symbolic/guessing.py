@@ -26,6 +26,7 @@ from rsshost.solve.symbolic.values import (
 
 # How many levels of maps are looked into, how many fields of each, and how many constants a field is compared with.
 LEVELS, MAX_FIELDS, MAX_CONSTANTS = 4, 8, 6
+MAX_LIMITS = 12
 # Nothing is known of it, so what is proved of it holds of every key.
 ANY_KEY = t.apply("any key", "String")
 _ANY = c.Key(str, ANY_KEY)
@@ -77,10 +78,12 @@ def measures_of(changes: list[Change]) -> list[Measure]:
     ]
 
 
-def guesses_for(changes: list[Change], tests: list[Term], inputs: Term, goes_on: Term) -> Iterator[Guess]:
-    """`tests` end the loop, and `inputs` is a part of whatever changes."""
-    limits = [side for test in tests for side in _sides(test) if inputs not in t.cone([side], {})]
+def guesses_for(changes: list[Change], inputs: Term, goes_on: Term) -> Iterator[Guess]:
+    """`inputs` is a part of whatever changes."""
     partners = _partners([goes_on, *(handle_of(change[-1]) for change in changes)], inputs)
+    limits = [*dict.fromkeys(each for listed in partners.values() for each in listed if each.sort == "Int")][
+        :MAX_LIMITS
+    ]
     fields = [field for change in changes for field in _fields(change, partners, LEVELS)]
     texts = [_measure(str, change, as_text=True) for change, kinds in fields if str in kinds]
     variables = measures_of(changes)
@@ -88,11 +91,12 @@ def guesses_for(changes: list[Change], tests: list[Term], inputs: Term, goes_on:
     yield from (_kept(*(guard_of(value, *kinds, Absent) for value in change)) for change, kinds in fields)
     yield from (_kept(*(_is_among(each, text) for each in text)) for text in texts)
     yield from (_kept(*map(t.equal, *pair)) for pair in combinations(texts, 2))
-    measures = [*dict.fromkeys([*variables, *_measures_of_fields(fields, partners), *_tests_of(texts)])]
+    measures = [*dict.fromkeys([*variables, *_measures_of_fields(fields, partners), *_tests_of(texts, partners)])]
     for at, measure in enumerate(measures):
-        bounds = [] if measure.is_flag else [*limits, *partners.get(measure.start, []), *_constants(measure.end)]
+        bounds = [] if measure.is_flag else [*limits, *_constants(measure.end)]
         fixed = [measure.first, ZERO, ONE, *bounds]
         rivals = [each for each in measures[:at] if each.is_flag == measure.is_flag]
+        rivals += [Measure(*(t.minus(ONE, side) for side in each)) for each in rivals if each.is_flag]
         for other in [(limit,) * 3 for limit in dict.fromkeys(fixed)] + rivals:
             for sides in (measure, other), (other, measure):
                 if (guess := _kept(*map(t.at_most, *sides))).before is not TRUE:
@@ -103,7 +107,7 @@ def _measures_of_fields(fields: list[Field], partners: Partners) -> Iterator[Mea
     """With whether each is there, and whether it has reached what it is compared with."""
     for change, kinds in fields:
         if kinds & {int, str, dict}:
-            yield Measure(*(_flag(guard_of(value, *kinds)) for value in change))
+            yield Measure(*(_flag(guard_of(value, *kinds - {Absent})) for value in change))
         for kind in (each for each in (int, bool, list) if each in kinds):
             yield (measure := _measure(kind, change))
             for limit in [ZERO] * (kind is list) + partners.get(measure.start, [])[:MAX_CONSTANTS]:
@@ -111,9 +115,11 @@ def _measures_of_fields(fields: list[Field], partners: Partners) -> Iterator[Mea
                 yield Measure(*(_flag(t.at_most(limit, each)) for each in measure))
 
 
-def _tests_of(texts: list[Measure]) -> Iterator[Measure]:
+def _tests_of(texts: list[Measure], partners: Partners) -> Iterator[Measure]:
+    tested = {word for words in partners.values() for word in words}
     for text in texts:
-        for word in _constants(text.end):
+        compared = [word for side in _choices(text.start) for word in partners.get(side, [])[:MAX_CONSTANTS]]
+        for word in [each for each in _constants(text.end) if each in tested] + compared:
             yield Measure(*(_flag(t.equal(each, word)) for each in text))
 
 
@@ -211,14 +217,4 @@ def _written(change: Change) -> dict[c.Key, set[type]]:
         elif type(each) is c.Items:
             for at, value in enumerate(each.values):
                 found.setdefault(c.Key(int, t.const(at)), set()).update(case.kind for case in value)
-    return found
-
-
-def _sides(test: Term) -> list[Term]:
-    """Of the comparisons that it is made of."""
-    found, pending = [], [test]
-    for each in pending:
-        if each.op in ("not", "and", "ite"):
-            pending += [part for part in each.args if part not in pending and len(pending) < 200]
-        found += [side for side in each.args if each.op == "<" and side.sort == "Int"]
     return found

@@ -3,8 +3,8 @@
 Those are statements about every key or every pass. Z3 is given no quantifier, only the cases that a formula touches.
 """
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 from rsshost.runtime.values import MAX_INT, MIN_INT
 from rsshost.solve.symbolic import terms as t
@@ -14,6 +14,8 @@ from rsshost.solve.symbolic.smt import Problem
 from rsshost.solve.symbolic.terms import FALSE, TRUE, Term, and_, implies, not_
 
 PASS = "earlier pass"
+# A term's value in an example that Z3 has found, or None if that is not known.
+Example = Callable[[Term], Any]
 
 
 class Lemmas(NamedTuple):
@@ -55,7 +57,8 @@ class Passes:
         # Positions that say nothing new, since each equals one that a pass was made for.
         self._repeated: set[Term] = set()
 
-    def facts(self, loops: dict[Term, Lemmas], terms: Iterable[Term]) -> Iterator[Term]:
+    def facts(self, loops: dict[Term, Lemmas], terms: list[Term], example: Example) -> Iterator[Term]:
+        """Only a pass that the example has made can rule it out."""
         readers: dict[object, dict[Term, None]] = {}
         ends = [t.moved(each.end, known.loop, loop) for loop, known in loops.items() for each in known.measures]
         for term in t.cone(ends, dict.fromkeys(terms)):
@@ -71,9 +74,9 @@ class Passes:
                         ("changes", number), "Int", loop, scan.now(counter.start), low=MIN_INT, high=MAX_INT
                     ): measure
                     for number, measure in enumerate(lemmas.measures)
-                    if positions and measure is not counter
+                    if positions and measure is not counter and scan.may_have_changed(measure, example)
                 }
-                for position in (*positions, *changes):
+                for position in (*(at for at in positions if scan.has_passed(at, example)), *changes):
                     if (earlier := scan.pass_at(position)) not in self._made:
                         self._made.add(earlier)
                         self._repeated.update([scan.then(position, counter.start)] * (position not in changes))
@@ -100,6 +103,14 @@ class _Scan(NamedTuple):
     def is_past(self, position: Term) -> Term:
         first, start, _ = map(self.now, self.counter)
         return and_(is_real(self.loop), t.at_most(first, position), t.less(position, start))
+
+    def has_passed(self, position: Term, example: Example) -> bool:
+        first, at, start = map(example, (self.now(self.counter.first), position, self.now(self.counter.start)))
+        return None in (first, at, start) or first <= at < start
+
+    def may_have_changed(self, measure: Measure, example: Example) -> bool:
+        first, present = (example(self.now(each)) for each in measure[:2])
+        return first is None or first != present
 
     def may_be_past(self, position: Term) -> bool:
         return self.is_past(position) is not FALSE and self.loop not in t.cone([position], {})

@@ -2,19 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from math import inf
 
-from attrs import Factory, define
+from attrs import Factory, define, evolve
 
 from rsshost.compile.ir import IRFunction
 from rsshost.solve.budget import Budget
 from rsshost.solve.symbolic import fingerprints, smt
 from rsshost.solve.symbolic import terms as t
+from rsshost.solve.symbolic.concrete import is_known
 from rsshost.solve.symbolic.deferring import Deferred
 from rsshost.solve.symbolic.guessing import ANY_KEY
-from rsshost.solve.symbolic.inducing import Lemmas, Passes, induced
+from rsshost.solve.symbolic.inducing import Example, Lemmas, Passes, induced
 from rsshost.solve.symbolic.machine import Machine
 from rsshost.solve.symbolic.terms import Term
+from rsshost.solve.symbolic.values import scalar
 
 # The most earlier passes that are brought in at once.
 MAX_PASSES = 48
@@ -63,16 +66,41 @@ class Inquiry:
         source = t.original(fails, self.machine.deferred) or fails
         return t.moved(self.deferred(fails).node, source, fails) in self.opened
 
-    def grow(self, terms: list[Term]) -> bool:
-        """Looks into the smallest calls, and into the loops' passes. False if there is no more to see."""
-        loops = {term: loop for term, loop in self.loops(terms).items() if loop in self.learnt.lemmas}
-        within = [call for loop in loops.values() for call in self.learnt.closed.get(loop, ())]
+    def grow(self, terms: list[Term], example: Example = lambda _: None) -> bool:
+        """Adds the cheapest facts that may rule the example out. False if there are no more."""
+        loops = {
+            term: self.learnt.lemmas[loop] for term, loop in self.loops(terms).items() if loop in self.learnt.lemmas
+        }
+        within = [call for lemmas in loops.values() for call in self.learnt.closed.get(lemmas.loop, ())]
         costs = {call: self._cost(call) for call in self.closed(terms + within, "Node")}
+        if facts := [fact for call in costs for fact in self._on_constants(call, {*terms}, example)]:
+            self.assumed += facts
+            return True
         self.opened.update(calls := [call for call, cost in costs.items() if cost <= 2 * min(costs.values())])
         self._rounds.update({self.deferred(call).function for call in calls})
-        made = self._passes.facts({term: self.learnt.lemmas[loop] for term, loop in loops.items()}, terms)
-        self.assumed += (passes := [fact for _, fact in zip(range(2 * MAX_PASSES), made, strict=False)])
-        return bool(calls or passes)
+        for guide in [example] if calls else [example, lambda _: None]:
+            facts = facts or [*islice(self._passes.facts(loops, terms, guide), 2 * MAX_PASSES)]
+        self.assumed += facts
+        return bool(calls or facts)
+
+    def _on_constants(self, call: Term, terms: set[Term], example: Example) -> Iterator[Term]:
+        """If its texts are ones that the formula compares them with, it can simply be run on those."""
+        if not (deferred := self.machine.deferred.get(call)):
+            return
+        arguments = [*deferred.arguments]
+        for at, [(kind, _, text), *others] in enumerate(arguments):
+            if (
+                kind is str
+                and not others
+                and type(name := example(text)) is str
+                and t.equal(text, t.const(name)) in terms
+            ):
+                arguments[at] = scalar(name)
+        known = evolve(deferred, arguments=tuple(arguments))
+        if known.node is not call and known.node not in self.opened and all(map(is_known, arguments)):
+            self.machine.deferred |= {known.node: known, known.fails: known}
+            self.opened |= {known.node, known.fails}
+            yield from map(known.definition, (known.node, known.fails))
 
     def deferred(self, term: Term) -> Deferred:
         return self.machine.deferred[t.original(term, self.machine.deferred) or term]

@@ -128,7 +128,7 @@ def _summarise(machine: Runner, loop: Loop, entry: State, effects: Effects) -> l
     if end:
         changes: list[tuple[Value, ...]] = [(first[key], start[key], last[key]) for key in forms]
         goes_on = and_(end.guard, t.not_(inner.failed))
-        guesses = guesses_for(changes, exits.tests, inputs, goes_on)
+        guesses = guesses_for(changes, inputs, goes_on)
         machine.inductions[inputs] = Induction(goes_on, tuple(dict.fromkeys(guesses)), measures_of(changes))
         inner.fail(end.guard, LIMIT)
     effects.include(inner, entry.guard)

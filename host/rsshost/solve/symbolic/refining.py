@@ -70,7 +70,7 @@ class Refiner:
                     if not (doubted := _doubted(problem, formula, inquiry.closed(problem.terms, "Bool"))):
                         return self._claim(scene, facts, problem.detail, budget)
                     self._settle(inquiry, doubted, caller)
-                elif inquiry.grow(problem.terms):
+                elif inquiry.grow(problem.terms, problem.known_value):
                     share *= 0.25 if found == UNKNOWN else 1
                 elif share < 1 and found == UNKNOWN:
                     share = 1
@@ -85,7 +85,7 @@ class Refiner:
     ) -> tuple[Answer, smt.Problem, list[Term]]:
         """With more and more detail."""
         detail: smt.Detail | None = smt.Detail.LEAST
-        reason, budget = TOO_HARD, inquiry.budget
+        reason, budget, tried = TOO_HARD, inquiry.budget, []
         while detail is not None:
             facts, terms = inquiry.facts([formula], detail)
             if detail and SECONDS_PER_FLOAT * sum(term.sort == "Real" for term in terms) >= share * budget.left:
@@ -95,6 +95,7 @@ class Refiner:
             wishes = examples.wishes(terms, with_floats=detail >= smt.Detail.NUMBERS) if confirm else []
             part = budget.part(share if detail else 1)
             problem = smt.Problem(facts, [*t.cone([*wishes, trusted], dict.fromkeys(terms))], detail, part)
+            tried.append(problem)
             detail = problem.more_detail()
             if (is_possible := problem.check(trusted, share=0.6 if detail and problem.detail else 0.9)) is False:
                 return Answer("proved"), problem, facts
@@ -104,7 +105,7 @@ class Refiner:
                     if found := next(filter(confirm, scene.inputs_of(problem)), None):
                         return Answer("refuted", found), problem, facts
                     break
-        return Answer("unknown", detail=reason), problem, facts
+        return Answer("unknown", detail=reason), max(reversed(tried), key=lambda each: each.has_example), facts
 
     def _settle(self, inquiry: Inquiry, failures: list[Term], caller: Signature | None) -> None:
         """Most functions never fail, which is shown once for all their calls."""

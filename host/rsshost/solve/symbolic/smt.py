@@ -100,6 +100,7 @@ class Problem:
         budget.spend(SECONDS_PER_PROBLEM + SECONDS_PER_TERM * len(terms))
         self.terms, self.detail, self._budget = terms, detail, budget
         self._places = {term: at for at, term in enumerate(terms)}
+        self.has_example = False
         self._names = {"": 0}
         self._functions: dict[object, str] = {}
         self._lines = ["(declare-sort Node 0)"]
@@ -163,8 +164,13 @@ class Problem:
             return False
         is_possible, work = self._remote.check(budget.clock, seconds, units, wanted, unwanted)
         budget.spend(budget.left if is_possible is None else SECONDS_PER_CHECK + work / UNITS_PER_SECOND[self.detail])
+        self.has_example |= bool(is_possible)
         _impossible.update([question] * (is_possible is False))
         return is_possible
+
+    def known_value(self, term: Term) -> Any:
+        """None if the term is not among the problem's, or no example was found."""
+        return term.value if term.is_const else self.value(term) if self.has_example and term in self._places else None
 
     def value(self, term: Term) -> Any:
         """In the last example found. A name that is none of the formula's strings stays an int."""

@@ -77,6 +77,7 @@ def _answer(args: argparse.Namespace, message: "Json") -> "Json":
         return {}
     event, can = protocol.EVENTS[name]
     session_id, fields = protocol.field(message, "session_id"), protocol.fields(message)
+    fields["metadata"] = {"cwd": protocol.field(message, "cwd")} if "cwd" in message else {}
     paths = named_hooks(args.hooks)
     hooks = Hooks(paths, None if args.config is None else _config(args.config, paths), call=_call)
     with saved_session(default_path() if args.state is None else args.state, session_id) as saved:
