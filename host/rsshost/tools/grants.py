@@ -1,9 +1,13 @@
-"""The options with which a command gives a policy what an embedder would: host functions and storage."""
+"""The options with which a command gives a policy what an embedder would: host functions and storage.
+
+A command that only checks a policy takes the functions for their names and annotations, and calls none.
+"""
 
 import argparse
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
 from importlib import import_module, invalidate_caches
 
 from rsshost.tools.inputs import UsageError
@@ -14,47 +18,43 @@ if TYPE_CHECKING:
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--functions",
-        metavar="MODULE:NAME",
-        action="append",
-        default=[],
-        help="a dict of host functions, in a Python module or .py file; may be repeated",
-    )
+    help = "a dict of host functions, in a Python module or .py file; may be repeated"
+    parser.add_argument("--functions", metavar="MODULE:NAME", action="append", default=[], help=help)
     parser.add_argument("--storage", metavar="DB", help="the database behind storage::execute, created if missing")
 
 
-class Granted:
-    """Gives a `with` the options for `load`, and closes the database after it."""
-
-    def __init__(self, args: argparse.Namespace, on_module: Callable[[str], object] = len) -> None:
-        """`on_module` gets the path of each module's file, before it is imported."""
-        self._on_module = on_module
-        self._specs: list[str] = args.functions
-        self._database: str | None = args.storage
-        self._options: dict[str, Any] = {}
-
-    def __enter__(self) -> "dict[str, Any]":
-        self._options["functions"] = {}
-        for spec in self._specs:
-            self._options["functions"].update(functions(spec, self._on_module))
-        if self._database is not None:
-            from rsshost.storage import Storage
-
-            storage = self._options["storage"] = Storage(self._database)
-            if not (answer := storage.execute("migrate"))["ok"]:
-                storage.close()
-                raise UsageError(
-                    f"cannot use {self._database if storage.path else 'the URL'} as storage: {answer['message']}"
-                )
-        return self._options
-
-    def __exit__(self, *_: object) -> None:
-        if storage := self._options.get("storage"):
-            storage.close()
+def add_checking_options(parser: argparse.ArgumentParser, *, by_name: bool = False) -> None:
+    if by_name:
+        help = "a host function that the embedder will supply; may be repeated"
+        parser.add_argument("--function", metavar="NAME", action="append", default=[], help=help)
+    help = "a dict of host functions, in a Python module or .py file, whose annotations are read; may be repeated"
+    parser.add_argument("--functions", metavar="MODULE:NAME", action="append", default=[], help=help)
 
 
-def functions(spec: str, on_module: Callable[[str], object] = len) -> "Mapping[str, Any]":
+@contextmanager
+def granted(args: argparse.Namespace, on_module: Callable[[str], object] = len) -> "Iterator[dict[str, Any]]":
+    """Gives the options for `load`. `on_module` gets the path of each module's file, before it is imported."""
+    functions = {name: code for spec in args.functions for name, code in _imported(spec, on_module).items()}
+    if args.storage is None:
+        yield {"functions": functions}
+        return
+    from rsshost.storage import Storage
+
+    with Storage(args.storage) as storage:
+        if not (answer := storage.execute("migrate"))["ok"]:
+            place = args.storage if storage.path else "the URL"
+            raise UsageError(f"cannot use {place} as storage: {answer['message']}")
+        yield {"functions": functions, "storage": storage}
+
+
+def declared(args: argparse.Namespace) -> dict[str, object]:
+    """The functions of `add_checking_options`, with None for those that are only named."""
+    with redirect_stdout(sys.stderr):  # What a module prints must not get into JSON, or an editor's protocol.
+        imported = {name: code for spec in args.functions for name, code in _imported(spec).items()}
+    return dict.fromkeys(getattr(args, "function", ())) | imported
+
+
+def _imported(spec: str, on_module: Callable[[str], object] = len) -> "Mapping[str, Any]":
     """A module is looked for in the working folder too, as `python -m` does."""
     from importlib.util import find_spec
 
@@ -67,16 +67,16 @@ def functions(spec: str, on_module: Callable[[str], object] = len) -> "Mapping[s
         if folder is not None and not os.path.samefile(path := os.path.join(folder, f"{module}.py"), file or start):
             raise ImportError(f"Python already has a module named {module}, so rename {path}")
         on_module(file)
-        granted = getattr(import_module(module), name)
+        table = getattr(import_module(module), name)
     except Exception as error:
         raise UsageError(f"cannot import {spec}: {type(error).__name__}: {error}") from None
-    if not isinstance(granted, Mapping) or not all(isinstance(key, str) and callable(granted[key]) for key in granted):
+    if not isinstance(table, Mapping) or not all(isinstance(key, str) and callable(table[key]) for key in table):
         raise UsageError(f'{spec} must be a dict from names to functions, such as {{"clock::now_ms": now_ms}}')
-    return granted
+    return table
 
 
 def forget_modules(args: argparse.Namespace) -> None:
-    """So that the next `Granted` reads them anew."""
+    """So that the next `granted` reads them anew."""
     invalidate_caches()
     for spec in args.functions:
         sys.modules.pop(_parts(spec)[1], None)

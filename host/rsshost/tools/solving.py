@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from rsshost.solve.budget import PLANNED, Budget
-from rsshost.tools import declared
+from rsshost.tools import grants
 from rsshost.tools.cases.case import Case
 from rsshost.tools.cases.reading import read_cases
 from rsshost.tools.cases.running import Policies
@@ -29,7 +29,7 @@ SHOWN_WIDTH = 2000
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add_seconds(parser)
-    declared.add_modules_option(parser)
+    grants.add_checking_options(parser)
 
 
 def add_seconds(parser: argparse.ArgumentParser) -> None:
@@ -79,7 +79,7 @@ def working(args: argparse.Namespace) -> Iterator[Budget]:
 def subject_of(path: str, args: argparse.Namespace) -> "Subject":
     from rsshost.solve.subject import Subject
 
-    return Subject(path, declared.functions_in(args.functions))
+    return Subject(path, grants.declared(args))
 
 
 def measured(subject: "Subject", included: list[str]) -> "list[tree.Node]":

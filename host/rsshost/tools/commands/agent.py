@@ -101,7 +101,7 @@ def main(args: argparse.Namespace) -> int:
     api = args.format and getattr(formats, args.format)
     shown: Json = {}
     try:
-        with grants.Granted(args) as granted, _open(args, settings, granted) as runner, ExitStack() as at_end:
+        with grants.granted(args) as granted, _open(args, settings, granted) as runner, ExitStack() as at_end:
             if args.suspend:  # Also when a broken line or pipe ends it.
                 at_end.callback(runner.suspend)
             if args.message is not None:

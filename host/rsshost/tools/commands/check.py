@@ -21,7 +21,7 @@ from rsshost.runtime import library
 from rsshost.runtime.source import read_file
 from rsshost.runtime.terminal import printable
 from rsshost.syntax.diagnostics import Diagnostic
-from rsshost.tools.declared import add_function_options, named_functions
+from rsshost.tools import grants
 from rsshost.tools.files import find_sources, replace_file
 from rsshost.tools.github import annotate_diagnostic
 from rsshost.tools.inputs import UsageError
@@ -33,11 +33,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--fix", action="store_true", help="first apply every fix that has one right answer")
     parser.add_argument("--json", action="store_true", help="print the diagnostics as a JSON array")
     parser.add_argument("--strict", action="store_true", help="also fail on warnings")
-    add_function_options(parser)
+    grants.add_checking_options(parser, by_name=True)
 
 
 def main(args: argparse.Namespace) -> int:
-    paths, functions = find_sources(args.paths), named_functions(args)
+    paths, functions = find_sources(args.paths), grants.declared(args)
     try:
         fixes = sum(_fix(path, functions) for path in paths if args.fix)
         diagnostics, checked = _check(paths, functions)

@@ -59,7 +59,7 @@ def main(args: argparse.Namespace) -> int:
         jobs = 1  # They may have state, which each case must find as the one before left it.
     changes = Changes()
     try:
-        with grants.Granted(args) as options:
+        with grants.granted(args) as options:
             replay = Replay(Policies(on_print=len, **options), args.old, args.new, chosen)
             batches = replay.run(read_case_documents(args.cases), jobs)
             for batch in _with_progress(batches, args.cases) if sys.stderr.isatty() else batches:
@@ -94,7 +94,7 @@ def _on_a_database(hooks: list[str], database: str, args: argparse.Namespace) ->
     from rsshost.tools import hindsight
 
     config = read_object(args.config, "--config") if args.config else None
-    with grants.Granted(args) as options:
+    with grants.granted(args) as options:
         changes, sessions = hindsight.compare([load(path, on_print=len, **options) for path in hooks], config, database)
     changed = _show(changes, "time")
     say(

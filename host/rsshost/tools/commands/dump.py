@@ -15,7 +15,7 @@ from rsshost.compile.compiler import STAGES
 from rsshost.compile.dump import Listing, listings
 from rsshost.compile.optimise import PASSES
 from rsshost.embed.loading import checked
-from rsshost.tools import declared
+from rsshost.tools import grants
 from rsshost.tools.inputs import UsageError, policy_path
 
 
@@ -32,11 +32,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--passes", metavar="A,B", type=_passes, help=f'apply only these passes, or "" for none: {", ".join(PASSES)}'
     )
-    declared.add_modules_option(parser)
+    grants.add_checking_options(parser)
 
 
 def main(args: argparse.Namespace) -> int:
-    functions = declared.functions_in(args.functions)
+    functions = grants.declared(args)
     found = listings(checked(args.policy, functions), args.passes, STAGES if args.after == "all" else [args.after])
     named = [each for each in found if args.k in each.function.name]
     if args.after == "all":

@@ -43,7 +43,7 @@ def main(args: argparse.Namespace) -> int:
     if args.base:
         case.arguments[:1] = [merged(read_object(args.base, "--base"), each) for each in case.arguments[:1]]
     limits = case.limits or rsshost.Limits()
-    with grants.Granted(args) as options:
+    with grants.granted(args) as options:
         case = Policies(on_print=len, **options).placed(args.policy, case)
         brief_run = evolve(case, limits=limits._replace(steps=min(limits.steps, ENDLESS_STEPS)))
         # A second run would call the real host again, and repeat what that does.

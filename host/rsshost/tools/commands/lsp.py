@@ -9,12 +9,12 @@ examples:
 
 import argparse
 
-from rsshost.tools.declared import add_function_options, named_functions
+from rsshost.tools import grants
 from rsshost.tools.inputs import UsageError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add_function_options(parser)
+    grants.add_checking_options(parser, by_name=True)
     parser.add_argument("--stdio", action="store_true", help="changes nothing; some editors pass it")
 
 
@@ -25,4 +25,4 @@ def main(args: argparse.Namespace) -> int:
         raise UsageError("the language server needs pygls: install rsshost with its `lsp` extra") from None
     from rsshost.tools.lsp.server import serve
 
-    return serve(named_functions(args))
+    return serve(grants.declared(args))

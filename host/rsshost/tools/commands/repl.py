@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     screen, context = Screen(), read_object(args.context, "--context") if args.context else None
-    with grants.Granted(args) as options:
+    with grants.granted(args) as options:
         host = Host(options["functions"], options.get("storage"), screen.write)
         return _run(Session(args.policy, context, host), screen)
 

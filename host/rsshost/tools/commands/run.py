@@ -46,7 +46,7 @@ def main(args: argparse.Namespace) -> int:
     if args.context is None and sys.stdin and sys.stdin.isatty():
         raise UsageError("no context: name a JSON file, pipe one in, or give - to type one")
     base = read_object(args.base, "--base") if args.base else None
-    with grants.Granted(args) as options:
+    with grants.granted(args) as options:
         return (_keep_going if args.keep_going else _run)(load(args.policy, **options), args.context or "-", base)
 
 

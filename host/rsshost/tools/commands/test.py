@@ -109,7 +109,7 @@ def _run(args: argparse.Namespace, suite: Suite, watch: Watch) -> tuple[int, str
         from rsshost.tools.coverage.measure import Coverage
 
         coverage = Coverage(args.include)
-    with grants.Granted(args, watch.add) as options:
+    with grants.granted(args, watch.add) as options:
         load = coverage.load if coverage else None
         policies = Policies(load, read=watch.read, on_print=suite.printed.append, **options)
         status = suite.run(read_cases(args.paths, watch.add), policies, watch.add)
