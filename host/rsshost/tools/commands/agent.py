@@ -19,6 +19,7 @@ if the last line of output was `failed` or `rejected`.
 """
 
 import argparse
+import inspect
 import json
 import sys
 from collections.abc import Iterator
@@ -35,19 +36,6 @@ from rsshost.formats.parts import Json
 from rsshost.formats.replies import http_failure
 from rsshost.tools import grants
 from rsshost.tools.inputs import UsageError, named_hooks, read_documents
-
-_NOT_SETTINGS = (
-    "command",
-    "database",
-    "message",
-    "id",
-    "no_resume",
-    "session",
-    "format",
-    "suspend",
-    "functions",
-    "storage",
-)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -91,7 +79,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    settings = {name: value for name, value in vars(args).items() if name not in _NOT_SETTINGS}
+    parameters = inspect.signature(Runner).parameters
+    settings = {name: value for name, value in vars(args).items() if name in parameters}
     if "tools" in settings:
         settings["tools"] = _read(settings["tools"], list, "one JSON array of objects")
     for name in settings.keys() & {"config", "metadata"}:
@@ -101,7 +90,7 @@ def main(args: argparse.Namespace) -> int:
     api = args.format and getattr(formats, args.format)
     shown: Json = {}
     try:
-        with grants.granted(args) as granted, _open(args, settings, granted) as runner, ExitStack() as at_end:
+        with grants.granted(args) as options, _open(args.session, settings, options) as runner, ExitStack() as at_end:
             if args.suspend:  # Also when a broken line or pipe ends it.
                 at_end.callback(runner.suspend)
             if args.message is not None:
@@ -119,11 +108,11 @@ def main(args: argparse.Namespace) -> int:
     return int(shown.get("kind") in ("failed", "rejected"))
 
 
-def _open(args: argparse.Namespace, settings: Json, granted: Json) -> Runner:
-    own: Json = {name: load(settings[name], **granted) for name in settings.keys() & {"loop_policy", "session_policy"}}
+def _open(session_id: str, settings: Json, options: Json) -> Runner:
+    own: Json = {name: load(settings[name], **options) for name in settings.keys() & {"loop_policy", "session_policy"}}
     if "hooks" in settings:
-        own["hooks"] = {name: load(path, **granted) for name, path in named_hooks(settings["hooks"]).items()}
-    return Runner(args.database, args.session, **settings | own)
+        own["hooks"] = {name: load(path, **options) for name, path in named_hooks(settings["hooks"]).items()}
+    return Runner(session_id=session_id, **settings | own)
 
 
 def _read(path: str, kind: type, expected: str) -> Any:

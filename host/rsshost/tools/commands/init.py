@@ -10,40 +10,33 @@ A file that is already there is kept as it is.
 
 import argparse
 import shlex
-from collections.abc import Iterator
-from importlib.resources import files
-from importlib.resources.abc import Traversable
+from importlib import import_module
 from pathlib import Path
 
 from rsshost.tools.inputs import UsageError
 from rsshost.tools.style import counted, paint
 
+_SHIPPED = Path(*import_module("rsshost.rss").__path__)
+_STARTER = Path(__file__).parents[1] / "starter"
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", type=Path, help="the folder, which is made if need be")
-    hooks = sorted(
-        each.name.removesuffix(".rss")
-        for each in (files("rsshost.rss") / "hooks").iterdir()
-        if each.name.endswith(".rss")
-    )
+    hooks = sorted(path.stem for path in _SHIPPED.glob("hooks/*.rss"))
     parser.add_argument("--hook", metavar="NAME", choices=hooks, help=f"one of {', '.join(hooks)}")
 
 
 def main(args: argparse.Namespace) -> int:
-    folder = args.folder
-    shipped, created = files("rsshost.rss"), 0
+    folder, created = args.folder, 0
     if args.hook:
-        copies = [each for each in _contents(shipped / "hooks", folder, ".rss", ".json") if each[0].stem == args.hook]
-        rules = _contents(shipped / "rules", folder / "rules", ".rss", ".json")
-        copies += [each for each in rules if each[0].stem == args.hook]
+        copies = _copies(_SHIPPED / "hooks", folder, f"{args.hook}.*")
+        copies |= _copies(_SHIPPED / "rules", folder / "rules", f"{args.hook}.*")
     else:
-        copies = [
-            *_contents(shipped, folder, ".rss"),
-            *_contents(shipped / "rules", folder / "rules", ".json"),
-            *_contents(files("rsshost.tools") / "starter", folder, ".json"),
-        ]
-    for path, content in copies:
-        if _create(path, content):
+        copies = _copies(_SHIPPED, folder, "*.rss")
+        copies |= _copies(_SHIPPED / "rules", folder / "rules", "*.json")
+        copies |= _copies(_STARTER, folder, "*.json")
+    for path, original in copies.items():
+        if _create(path, original.read_bytes()):
             created += 1
         else:
             print(paint(f"kept {path}", "yellow"))
@@ -60,12 +53,9 @@ def main(args: argparse.Namespace) -> int:
     return 0
 
 
-def _contents(origin: Traversable, target: Path, *suffixes: str) -> Iterator[tuple[Path, bytes]]:
-    for entry in sorted(origin.iterdir(), key=lambda entry: entry.name):
-        if entry.is_dir():
-            yield from _contents(entry, target / entry.name, *suffixes)
-        elif entry.name.endswith(suffixes):
-            yield target / entry.name, entry.read_bytes()
+def _copies(origin: Path, target: Path, pattern: str) -> dict[Path, Path]:
+    """Where each copy belongs, and its original."""
+    return {target / path.relative_to(origin): path for path in sorted(origin.rglob(pattern))}
 
 
 def _create(path: Path, content: bytes) -> bool:
