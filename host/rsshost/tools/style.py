@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from rsshost.runtime.source import Span
@@ -34,6 +34,10 @@ def say(*lines: str) -> None:
         print(*lines, sep="\n", flush=True)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def say_block(heading: str, lines: Iterable[str]) -> None:
+    say(heading, *(f"  {line}" for line in lines), "")
 
 
 def cut(text: str, width: int) -> str:
@@ -67,13 +71,15 @@ def _pieces(value: Any, width: int) -> Iterator[str]:
         yield repr(value[:width] if isinstance(value, bytes) else getattr(value, "value", value))
 
 
-def member_path(path: str, key: object, *, any_index: bool = False) -> str:
+def member_path(keys: Iterable[object], *, any_index: bool = False) -> str:
     """Such as `config.limit`, `rows[3]` or `headers["retry-after"]`; or with `any_index`, `rows[*]`."""
-    if any_index and type(key) is int:
-        return f"{path}[*]"
-    if isinstance(key, str) and key.isidentifier() and len(key) <= 60:
-        return f"{path}.{key}" if path else key
-    return f"{path}[{brief(key, 60)}]"
+    path = ""
+    for key in keys:
+        if isinstance(key, str) and key.isidentifier() and len(key) <= 60:
+            path += f".{key}" if path else key
+        else:
+            path += "[*]" if any_index and type(key) is int else f"[{brief(key, 60)}]"
+    return path
 
 
 def counted(number: int, noun: str) -> str:

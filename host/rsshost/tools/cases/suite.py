@@ -18,7 +18,7 @@ from rsshost.tools.cases.recording import can_record, record
 from rsshost.tools.cases.running import Policies
 from rsshost.tools.cases.selection import Selection
 from rsshost.tools.inputs import UsageError
-from rsshost.tools.style import cut, paint, say, unpainted
+from rsshost.tools.style import cut, paint, say, say_block, unpainted
 
 SHOWN_PRINTS = 20
 VERDICTS = ("passed", "updated", "failed")
@@ -111,6 +111,6 @@ def _judge(case: Case, outcome: Any, update: bool) -> tuple[str, list[str]]:
 def _show(case: Case, verdict: str, lines: list[str], printed: list[str]) -> None:
     mark = paint("FAIL", "red") if verdict == "failed" else paint("UPDATE", "yellow")
     output = [paint(f"printed: {line}", "dim") for line in printed]
-    say(f"{mark} {case.title()}", *(f"  {line}" for line in lines + output), "")
+    say_block(f"{mark} {case.title()}", lines + output)
     if verdict == "failed":
         github.annotate("error", cut(case.name, 200), "\n".join(lines), case.header.file, case.line)

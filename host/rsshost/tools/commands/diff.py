@@ -26,7 +26,7 @@ from rsshost.tools.cases.running import Policies
 from rsshost.tools.changes import detail_of, title_of
 from rsshost.tools.inputs import UsageError, policy_path, read_object
 from rsshost.tools.replay import Changes, Replay, usable_cores
-from rsshost.tools.style import counted, paint, say
+from rsshost.tools.style import counted, paint, say, say_block
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -70,17 +70,16 @@ def main(args: argparse.Namespace) -> int:
     if not changes.cases:
         say(chosen.none_found())
         return 1
-    changed = _show(changes, "case")
-    summary = f"{changed:,} of {counted(changes.cases, 'decision')} changed"
-    say(paint(summary, "bold") + f" ({chosen.left_out()})" * bool(chosen.others))
-    return 1 if changed else 0
+    return _report(changes, "case", note=f" ({chosen.left_out()})" * bool(chosen.others))
 
 
-def _show(changes: Changes, noun: str) -> int:
+def _report(changes: Changes, noun: str, *, scope: str = "", note: str = "") -> int:
+    """Gives the exit status."""
     for title, group in sorted(changes.groups.items(), key=lambda item: (-item[1].count, item[0])):
-        say(f"{paint(title, 'yellow')}: {counted(group.count, noun)}")
-        say(*(f"  {line}" for line in group.example), "")
-    return sum(group.count for group in changes.groups.values())
+        say_block(f"{paint(title, 'yellow')}: {counted(group.count, noun)}", group.example)
+    changed = sum(group.count for group in changes.groups.values())
+    say(paint(f"{changed:,} of {counted(changes.cases, 'decision')} changed{scope}", "bold") + note)
+    return 1 if changed else 0
 
 
 def _is_database(location: str) -> bool:
@@ -96,11 +95,7 @@ def _on_a_database(hooks: list[str], database: str, args: argparse.Namespace) ->
     config = read_object(args.config, "--config") if args.config else None
     with grants.granted(args) as options:
         changes, sessions = hindsight.compare([load(path, on_print=len, **options) for path in hooks], config, database)
-    changed = _show(changes, "time")
-    say(
-        paint(f"{changed:,} of {counted(changes.cases, 'decision')} changed, in {counted(sessions, 'session')}", "bold")
-    )
-    return 1 if changed else 0
+    return _report(changes, "time", scope=f", in {counted(sessions, 'session')}")
 
 
 def _on_every_context(args: argparse.Namespace) -> int:
@@ -113,8 +108,7 @@ def _on_every_context(args: argparse.Namespace) -> int:
         cases = [*map(solving.input_of, solving.cases_for(args.new, args.cases, args.old))]
         changes, answer = diff(old, new, title_of, cases, budget)
     for change in changes:
-        lines = [*solving.input_lines(change.input), *detail_of(change.old, change.new)]
-        say(paint(change.title, "yellow"), *(f"  {line}" for line in lines), "")
+        say_block(paint(change.title, "yellow"), solving.input_lines(change.input) + detail_of(change.old, change.new))
     if changes:
         say(paint(f"they differ in {counted(len(changes), 'way')} or more", "bold"))
     elif answer.verdict == "unknown":

@@ -16,7 +16,7 @@ from rsshost.tools import solving
 from rsshost.tools.cases.adding import NewCase, add_cases, cases_there
 from rsshost.tools.changes import label_of, outcome_text
 from rsshost.tools.inputs import policy_path
-from rsshost.tools.style import NEVER, counted, location, one_line, paint, say
+from rsshost.tools.style import NEVER, counted, location, one_line, paint, say, say_block
 
 if TYPE_CHECKING:
     from rsshost.solve.explore import Example, Exploration
@@ -46,10 +46,8 @@ def main(args: argparse.Namespace) -> int:
         found = explore(subject, branches, [*map(solving.input_of, solving.cases_for(args.policy, args.cases))], budget)
     _report(found, len(branches))
     if args.write:
-        examples = found.examples + found.failures
-        add_cases(
-            args.write, args.policy, [NewCase(_name(each), **each.input, outcome=each.outcome) for each in examples]
-        )
+        cases = [NewCase(_name(each), **each.input, outcome=each.outcome) for each in found.examples + found.failures]
+        add_cases(args.write, args.policy, cases)
     return 1 if found.failures else 0
 
 
@@ -60,24 +58,18 @@ def _taken(branch: Branch) -> str:
 def _name(example: "Example") -> str:
     if example.purpose:
         return f"{label_of(example.outcome)} when {_taken(example.purpose)}"
-    if not isinstance(example.outcome, ScriptError):
-        return label_of(example.outcome)
-    return " at ".join(
-        [label_of(example.outcome), *(f"`{one_line(frame.span)}`" for frame in example.outcome.stack[:1])]
-    )
+    if isinstance(example.outcome, ScriptError) and example.outcome.stack:
+        return f"{label_of(example.outcome)} at `{one_line(example.outcome.stack[0].span)}`"
+    return label_of(example.outcome)
 
 
 def _report(found: "Exploration", total: int) -> None:
     for given, outcome, branch, taken in found.examples:
         more = f", and {len(taken) - 1} more" * (len(taken) > 1)
-        say(f"{paint(location(branch.span), 'bold')}: {paint(_taken(branch))}{more}" if branch else "a first case")
-        say(*(f"  {line}" for line in [*solving.input_lines(given), paint(f"gives: {outcome_text(outcome)}")]), "")
+        heading = f"{paint(location(branch.span), 'bold')}: {paint(_taken(branch))}{more}" if branch else "a first case"
+        say_block(heading, [*solving.input_lines(given), paint(f"gives: {outcome_text(outcome)}")])
     for given, error, _, _ in found.failures:
-        say(
-            f"{paint('FAILS', 'red')} with this",
-            *(f"  {line}" for line in [*solving.input_lines(given), *str(error).split("\n")]),
-            "",
-        )
+        say_block(f"{paint('FAILS', 'red')} with this", [*solving.input_lines(given), *str(error).split("\n")])
     for branch, answer in found.left:
         verdict = "unreachable" if answer.verdict == "proved" else "not reached"
         bounds = f" (it cannot be with {answer.detail})" * (answer.verdict == "bounded")

@@ -24,7 +24,7 @@ from rsshost.tools.changes import detail_of, label_of, title_of
 from rsshost.tools.commands.test import percent
 from rsshost.tools.coverage.measure import Share
 from rsshost.tools.inputs import UsageError, policy_path
-from rsshost.tools.style import counted, cut, location, one_line, paint, say
+from rsshost.tools.style import counted, cut, location, one_line, paint, say, say_block
 
 if TYPE_CHECKING:
     from rsshost.solve.mutate import Survivor
@@ -49,14 +49,12 @@ def main(args: argparse.Namespace) -> int:
     baselines = [(case, build.baseline(solving.input_of(case), unlimited, Limits().steps)) for case in cases]
     for case, baseline in baselines:
         if lines := faults(case, baseline.outcome):
-            say(f"{paint('FAIL', 'red')} {case.title()}", *(f"  {line}" for line in lines), "")
+            say_block(f"{paint('FAIL', 'red')} {case.title()}", lines)
             say("the cases must pass before they can be scored; see `rss test`")
             return 1
     unnoticed = [*_unnoticed(mutants, build, baselines, unlimited)]
-    say(
-        f"{counted(len(cases), 'case')} noticed {len(mutants) - len(unnoticed):,} of {counted(len(mutants), 'change')}",
-        "",
-    )
+    noticed = len(mutants) - len(unnoticed)
+    say(f"{counted(len(cases), 'case')} noticed {noticed:,} of {counted(len(mutants), 'change')}", "")
     try:
         with solving.working(args) as budget:
             survivors = []
@@ -73,14 +71,11 @@ def main(args: argparse.Namespace) -> int:
     for mutant in () if survivors else unnoticed:
         say(_heading(mutant))
     equivalent = sum(survivor.answer.verdict == "proved" for survivor in survivors)
-    score = Share(len(mutants) - len(unnoticed), len(mutants) - equivalent)
-    is_low = 100 * score.reached < args.fail_under * score.total
-    counts = f"{score.reached:,} noticed, {score.total - score.reached:,} survived, {equivalent:,} proved equivalent"
-    say(
-        paint(f"score {score.percent}", "red" if is_low else "bold")
-        + f": {counts}"
-        + f"; that is below {args.fail_under:g}%" * is_low
-    )
+    score = Share(noticed, len(mutants) - equivalent)
+    is_low = 100 * noticed < args.fail_under * score.total
+    counts = f"{noticed:,} noticed, {score.total - noticed:,} survived, {equivalent:,} proved equivalent"
+    shortfall = f"; that is below {args.fail_under:g}%" * is_low
+    say(paint(f"score {score.percent}", "red" if is_low else "bold") + f": {counts}{shortfall}")
     if args.write:
         add_cases(args.write, args.policy, _new_cases(survivors))
     return 1 if is_low else 0
@@ -133,14 +128,13 @@ def _show(survivor: "Survivor") -> None:
     else:
         lines = ["no context was found that shows it"]
     if answer.verdict != "proved":
-        say(_heading(mutant), *(f"  {line}" for line in lines), "")
+        say_block(_heading(mutant), lines)
 
 
 def _new_cases(survivors: "list[Survivor]") -> Iterator[NewCase]:
-    written: list[Any] = []
+    written = set()
     for mutant, answer, outcome, _ in survivors:
         if answer.input and repr(answer.input) not in written:
-            written.append(repr(answer.input))
-            yield NewCase(
-                f"{label_of(outcome)}, which notices a change of {_change(mutant)}", **answer.input, outcome=outcome
-            )
+            written.add(repr(answer.input))
+            name = f"{label_of(outcome)}, which notices a change of {_change(mutant)}"
+            yield NewCase(name, **answer.input, outcome=outcome)

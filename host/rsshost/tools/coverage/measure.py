@@ -50,16 +50,11 @@ class Share:
         return f"{1000 * self.reached // self.total / 10:g}%" if self.total else "100%"
 
 
-def line_share(files: list[File]) -> Share:
-    return _share([count for file in files for count in file.lines.values()])
-
-
-def branch_share(files: list[File]) -> Share:
-    return _share([branch.count for file in files for branch in file.branches])
-
-
-def _share(counts: list[int]) -> Share:
-    return Share(len(counts) - counts.count(0), len(counts))
+def shares(files: list[File]) -> list[Share]:
+    """Of the lines, and of the branches."""
+    lines = [count for file in files for count in file.lines.values()]
+    branches = [branch.count for file in files for branch in file.branches]
+    return [Share(len(counts) - counts.count(0), len(counts)) for counts in (lines, branches)]
 
 
 class Coverage:

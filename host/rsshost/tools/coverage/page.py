@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from html import escape
 
 from rsshost.runtime.terminal import printable
-from rsshost.tools.coverage.measure import File, Share, branch_share, line_share
+from rsshost.tools.coverage.measure import File, Share, shares
 
 _HEAD = """<!doctype html>
 <html lang="en">
@@ -58,7 +58,7 @@ def _summary_row(name: str, files: list[File]) -> str:
         meter = f'<meter value="{share.reached / share.total if share.total else 1:.3f}" high=".999" optimum="1">'
         return f"<td>{meter}</meter><b>{share.percent}</b> {share.reached} of {share.total}"
 
-    return f"<tr><td>{name}{cell(line_share(files))}{cell(branch_share(files))}"
+    return f"<tr><td>{name}" + "".join(map(cell, shares(files)))
 
 
 def _source_rows(file: File, anchor: str) -> Iterator[str]:

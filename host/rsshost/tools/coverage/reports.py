@@ -6,7 +6,7 @@ from itertools import groupby
 from attrs import asdict
 
 from rsshost.tools import github
-from rsshost.tools.coverage.measure import File, Share, branch_share, line_share
+from rsshost.tools.coverage.measure import File, Share, shares
 from rsshost.tools.coverage.page import page
 from rsshost.tools.files import write_report
 from rsshost.tools.style import paint, say
@@ -23,7 +23,7 @@ def publish(files: list[File], html: str | None, tracefile: str | None, threshol
         say("", *listed, *[""] * bool(notes), *table(files))
     shortfalls = [
         f"{name} coverage of {share.percent} is under {threshold:g}%"
-        for name, share in (("line", line_share(files)), ("branch", branch_share(files)))
+        for name, share in zip(("line", "branch"), shares(files), strict=True)
         if 100 * share.reached < threshold * share.total
     ]
     if shortfalls:
@@ -45,14 +45,15 @@ def missed(file: File) -> list[tuple[int, str]]:
 
 
 def as_data(files: list[File]) -> dict[str, object]:
-    def shares(some: list[File]) -> dict[str, object]:
-        return {"lines": asdict(line_share(some)), "branches": asdict(branch_share(some))}
+    def totals(some: list[File]) -> dict[str, object]:
+        lines, branches = shares(some)
+        return {"lines": asdict(lines), "branches": asdict(branches)}
 
     def of_file(file: File) -> dict[str, object]:
         notes = [{"line": line, "message": note} for line, note in missed(file)]
-        return {"path": file.path, **shares([file]), "missed": notes}
+        return {"path": file.path, **totals([file]), "missed": notes}
 
-    return shares(files) | {"files": [of_file(file) for file in files]}
+    return totals(files) | {"files": [of_file(file) for file in files]}
 
 
 def table(files: list[File]) -> Iterator[str]:
@@ -64,7 +65,7 @@ def table(files: list[File]) -> Iterator[str]:
     width = max(len(name) for name, _ in rows)
     yield paint(f"{'':{width}} {'lines':>18} {'branches':>18}", "bold")
     for name, some in rows:
-        yield f"{name:{width}} {cell(line_share(some))} {cell(branch_share(some))}"
+        yield f"{name:{width}} " + " ".join(map(cell, shares(some)))
 
 
 def lcov(files: list[File]) -> str:
@@ -78,7 +79,7 @@ def lcov(files: list[File]) -> str:
             line, _ = file.source.position(point)
             shown = counts if any(counts) else ["-"] * len(counts)  # A dash says that the choice never came up.
             records += [f"BRDA:{line},{block},{index},{count}" for index, count in enumerate(shown)]
-        branches, lines = branch_share([file]), line_share([file])
+        lines, branches = shares([file])
         records += f"BRF:{branches.total}", f"BRH:{branches.reached}"
         records += [f"DA:{line},{count}" for line, count in file.lines.items()]
         records += f"LF:{lines.total}", f"LH:{lines.reached}", "end_of_record"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from functools import lru_cache, reduce
+from functools import lru_cache
 from typing import Any
 
 from attrs import define
@@ -148,7 +148,7 @@ def _collections(context: Part) -> Iterator[Part]:
 
 
 def _path(part: Part, *, any_index: bool = False) -> str:
-    return reduce(lambda path, key: member_path(path, key, any_index=any_index), part.path[1:], "")
+    return member_path(part.path[1:], any_index=any_index)
 
 
 def _is_unseen(holder: Part, key: object) -> bool:
