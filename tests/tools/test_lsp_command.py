@@ -4,12 +4,14 @@ import asyncio
 import json
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 from lsprotocol import types
 from pygls.lsp.client import LanguageClient
 from pygls.workspace import PositionCodec
 
+from rsshost.runtime.source import Source
 from rsshost.syntax.fixes import Edit, edited
 from rsshost.tools.cli import main
 from rsshost.tools.lsp.positions import Positions
@@ -267,13 +269,13 @@ def actions(session, name, before, only=None):
     editor, run = session
     place, text = editor.at(name, before), editor.texts[name]
     where, context = types.Range(place["position"], place["position"]), types.CodeActionContext([], only)
-    positions = Positions(text, PositionCodec())
+    offset = partial(Positions(PositionCodec()).offset, Source("", text))
     found = run(editor.text_document_code_action_async(types.CodeActionParams(place["text_document"], where, context)))
     return {
         action.title: edited(
             text,
             [
-                Edit(positions.offset(edit.range.start), positions.offset(edit.range.end), edit.new_text)
+                Edit(offset(edit.range.start), offset(edit.range.end), edit.new_text)
                 for edit in action.edit.changes[editor.uri(name)]
             ],
         )

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import islice
-from os.path import commonprefix
 from typing import Any, NamedTuple
 
 from rsshost.runtime.errors import ScriptError
@@ -24,9 +23,13 @@ class Difference(NamedTuple):
 
     def sides(self) -> tuple[str, str]:
         old, new = self.old, self.new
-        if type(old) is str is type(new) and (shared := len(commonprefix([old, new]))) > SHOWN_WIDTH // 2:
+        if type(old) is str is type(new) and (shared := _shared_length(old, new)) > SHOWN_WIDTH // 2:
             old, new = (f"...{text[shared - 15 :]}" for text in (old, new))
         return _shown(old), _shown(new)
+
+
+def _shared_length(old: str, new: str) -> int:
+    return next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
 
 
 def _shown(value: Any) -> str:

@@ -1,6 +1,6 @@
 """The fixes of diagnostics, as an editor's code actions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from lsprotocol import types
 
@@ -20,37 +20,30 @@ def converted(found: Diagnostic, where: types.Range) -> types.Diagnostic:
     return types.Diagnostic(where, message, _SEVERITIES[found.severity], found.code, source="rss")
 
 
-class Actions:
-    """For the root file of a program."""
+def actions_for(
+    params: types.CodeActionParams, program: Program, positions: Positions, fixed: Callable[[], str | None]
+) -> Iterator[types.CodeAction]:
+    """For the root file of a program. `fixed` gives its text after every certain fix."""
+    source, only = program.modules[-1].source, params.context.only
 
-    def __init__(self, uri: str, program: Program, positions: Positions) -> None:
-        self._uri, self._positions = uri, positions
-        self._source = program.modules[-1].source
-        self._fixable = [found for found in program.diagnostics if found.fix and found.span.source is self._source]
+    def workspace_edit(edits: list[Edit]) -> types.WorkspaceEdit:
+        changes = [types.TextEdit(positions.range(Span(source, start, end)), text) for start, end, text in edits]
+        return types.WorkspaceEdit({params.text_document.uri: changes})
 
-    @property
-    def has_certain_fix(self) -> bool:
-        return any(found.fix and found.fix.is_certain for found in self._fixable)
-
-    def quick_fixes(self, selection: types.Range) -> Iterator[types.CodeAction]:
-        start, end = self._positions.offset(selection.start), self._positions.offset(selection.end)
-        for found in self._fixable:
-            if found.fix and found.span.start <= end and start <= found.span.end:
-                yield types.CodeAction(
-                    found.fix.help,
-                    types.CodeActionKind.QuickFix,
-                    [converted(found, self._positions.range(found.span))],
-                    is_preferred=found.fix.is_certain,
-                    edit=self._edit(found.fix.edits),
-                )
-
-    def fix_all(self, fixed: str) -> types.CodeAction:
-        start = int(self._source.text.startswith(" ") and fixed.startswith(" "))  # It may stand for a byte order mark.
-        edit = self._edit([Edit(start, len(self._source.text), fixed[start:])])
-        return types.CodeAction("apply every certain fix", types.CodeActionKind.SourceFixAll, edit=edit)
-
-    def _edit(self, edits: list[Edit]) -> types.WorkspaceEdit:
-        changes = [
-            types.TextEdit(self._positions.range(Span(self._source, start, end)), text) for start, end, text in edits
-        ]
-        return types.WorkspaceEdit({self._uri: changes})
+    wants_quick, wants_all = (not only or any(kind.startswith(one) for one in only) for kind in KINDS)
+    start, end = positions.offset(source, params.range.start), positions.offset(source, params.range.end)
+    fixes = {found: found.fix for found in program.diagnostics if found.fix and found.span.source is source}
+    selected = [found for found in fixes if wants_quick and found.span.start <= end and start <= found.span.end]
+    for found in selected:
+        yield types.CodeAction(
+            fixes[found].help,
+            types.CodeActionKind.QuickFix,
+            [converted(found, positions.range(found.span))],
+            is_preferred=fixes[found].is_certain,
+            edit=workspace_edit(fixes[found].edits),
+        )
+    # An editor asks at every move of the cursor, and fixing all takes several checks.
+    if wants_all and (only or selected) and any(fix.is_certain for fix in fixes.values()) and (text := fixed()):
+        kept = int(source.text.startswith(" ") and text.startswith(" "))  # It may stand for a byte order mark.
+        edit = workspace_edit([Edit(kept, len(source.text), text[kept:])])
+        yield types.CodeAction("apply every certain fix", types.CodeActionKind.SourceFixAll, edit=edit)

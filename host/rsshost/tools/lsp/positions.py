@@ -1,34 +1,30 @@
-"""Between offsets in a text and the protocol's positions."""
+"""Between offsets in a source and the protocol's positions.
 
-import re
+A source's lines end as the protocol says, at CR, LF or both; Python's `splitlines` knows more ends than those.
+"""
+
 from bisect import bisect_right
 
 from lsprotocol.types import Position, Range
 from pygls.workspace import PositionCodec
 
-from rsshost.runtime.source import Span
+from rsshost.runtime.source import Source, Span
 
 
 class Positions:
-    """Lines end as the protocol says, at CR, LF or both; Python's `splitlines` knows more ends than those."""
-
-    def __init__(self, text: str, codec: PositionCodec) -> None:
-        self._text = text
+    def __init__(self, codec: PositionCodec) -> None:
         self._units = codec.client_num_units
-        ends = list(re.finditer(r"\r\n?|\n", text))
-        self._starts = [0, *(end.end() for end in ends)]
-        self._ends = [*(end.start() for end in ends), len(text)]
 
-    def position(self, offset: int) -> Position:
-        line = bisect_right(self._starts, offset) - 1
-        return Position(line, self._units(self._text[self._starts[line] : offset]))
+    def position(self, source: Source, offset: int) -> Position:
+        line, column = source.position(offset)
+        return Position(line - 1, self._units(source.lines[line - 1][: column - 1]))
 
     def range(self, span: Span) -> Range:
-        return Range(self.position(span.start), self.position(span.end))
+        return Range(self.position(span.source, span.start), self.position(span.source, span.end))
 
-    def offset(self, position: Position) -> int:
-        if position.line >= len(self._starts):
-            return len(self._text)
-        start, end = self._starts[position.line], self._ends[position.line]
-        columns = range(start, end + 1)
-        return start - 1 + bisect_right(columns, position.character, key=lambda at: self._units(self._text[start:at]))
+    def offset(self, source: Source, position: Position) -> int:
+        if position.line >= len(source.lines):
+            return len(source.text)
+        line = source.lines[position.line].removesuffix("\r")
+        column = bisect_right(range(len(line) + 1), position.character, key=lambda at: self._units(line[:at])) - 1
+        return source.line_starts[position.line] + column

@@ -23,7 +23,7 @@ from rsshost.checker.rechecking import Memo
 from rsshost.runtime.source import Source, Span, read_file
 from rsshost.syntax.errors import CompileError
 from rsshost.syntax.formatter import format_source
-from rsshost.tools.lsp.actions import KINDS, Actions, converted
+from rsshost.tools.lsp.actions import KINDS, actions_for, converted
 from rsshost.tools.lsp.completion import choices
 from rsshost.tools.lsp.positions import Positions
 from rsshost.tools.lsp.symbols import Symbol, symbol_at
@@ -85,19 +85,20 @@ class Server(LanguageServer):
         changed, _ = fix(path, self._functions, partial(self._read, uri))
         return changed[path].decode() if path in changed else None
 
-    def positions(self, source: Source) -> Positions:
-        return Positions(source.text, self.workspace.position_codec)
+    @property
+    def positions(self) -> Positions:
+        return Positions(self.workspace.position_codec)
 
     def locate(
         self, params: types.HoverParams | types.DefinitionParams | types.CompletionParams
     ) -> tuple[Program, int]:
         program = self.program(params.text_document.uri)
-        return program, self.positions(program.modules[-1].source).offset(params.position)
+        return program, self.positions.offset(program.modules[-1].source, params.position)
 
     def location(self, root: str, span: Span) -> types.Location:
         document = self._document(root, span.path)
         uri = document.uri if document else from_fs_path(span.path) or ""
-        return types.Location(uri, self.positions(span.source).range(span))
+        return types.Location(uri, self.positions.range(span))
 
     def _open_uris(self) -> list[str]:
         """As the editor spells them; the keys of `text_documents` are unquoted."""
@@ -131,14 +132,12 @@ class Server(LanguageServer):
     def _diagnostics(self, uri: str) -> list[types.Diagnostic]:
         program = self.program(uri)
         root = program.modules[-1].source
-        positions = self.positions(root)
-        shown = [
-            converted(found, positions.range(found.span)) for found in program.diagnostics if found.span.source is root
-        ]
+        own = [found for found in program.diagnostics if found.span.source is root]
+        shown = [converted(found, self.positions.range(found.span)) for found in own]
         # An import with an error stops this file from loading too, so the first of each is shown here.
         errors = [found for found in program.diagnostics if found.severity == "error" and found.span.source is not root]
         for found in {found.span.source: found for found in reversed(errors)}.values():
-            diagnostic = converted(found, positions.range(_import_of(found.span.source, program)))
+            diagnostic = converted(found, self.positions.range(_import_of(found.span.source, program)))
             diagnostic.message = f"{os.path.basename(found.span.path)}:{found.span.line}: {diagnostic.message}"
             diagnostic.related_information = [
                 types.DiagnosticRelatedInformation(self.location(uri, found.span), found.message)
@@ -181,7 +180,7 @@ def hover(server: Server, params: types.HoverParams) -> types.Hover | None:
     span, symbol = found
     preferred = get_capability(server.client_capabilities, "text_document.hover.content_format") or [None]
     render = _markdown if preferred[0] == types.MarkupKind.Markdown else _plain_text
-    return types.Hover(render(symbol), server.positions(span.source).range(span))
+    return types.Hover(render(symbol), server.positions.range(span))
 
 
 def definition(server: Server, params: types.DefinitionParams) -> types.Location | None:
@@ -209,19 +208,12 @@ def formatting(server: Server, params: types.DocumentFormattingParams) -> list[t
     except CompileError:
         return None  # The diagnostics already say why.
     whole = Span(Source("", text), start, len(text))
-    return [] if formatted == whole.text else [types.TextEdit(server.positions(whole.source).range(whole), formatted)]
+    return [] if formatted == whole.text else [types.TextEdit(server.positions.range(whole), formatted)]
 
 
 def code_actions(server: Server, params: types.CodeActionParams) -> list[types.CodeAction]:
-    uri, only = params.text_document.uri, params.context.only
-    program = server.program(uri)
-    actions = Actions(uri, program, server.positions(program.modules[-1].source))
-    wants_quick, wants_all = (not only or any(kind.startswith(one) for one in only) for kind in KINDS)
-    found = list(actions.quick_fixes(params.range)) if wants_quick else []
-    # An editor asks at every move of the cursor, and fixing all takes several checks.
-    if wants_all and (only or found) and actions.has_certain_fix and (fixed := server.fixed(uri)):
-        found.append(actions.fix_all(fixed))
-    return found
+    uri = params.text_document.uri
+    return list(actions_for(params, server.program(uri), server.positions, partial(server.fixed, uri)))
 
 
 def serve(functions: Collection[str]) -> int:

@@ -8,13 +8,10 @@ from rsshost.embed.recording import Results, snapshot
 
 
 class ReplayingHost:
-    def __init__(self, real: Host, earlier: list[Results]) -> None:
-        self.answers: Results = {}  # Those of the step itself.
+    def __init__(self, real: Host, earlier: Results) -> None:
+        self.answers = {name: results.copy() for name, results in earlier.items()}  # The step's own are added.
+        self._earlier = {name: results[::-1] for name, results in earlier.items()}
         self._real, self._is_live = real, False
-        self._earlier: Results = {}
-        for answers in reversed(earlier):
-            for name, results in answers.items():
-                self._earlier.setdefault(name, []).extend(reversed(results))
 
     def go_live(self) -> None:
         self._is_live = True

@@ -34,8 +34,6 @@ class _Item:
     mentions: set[str] = Factory(set)
     # What `__saved` gives it, if its value has no literal.
     saved: dict[int, Value] = Factory(dict)
-    # What the host's functions gave it, so that they are not called again.
-    answers: Results = Factory(dict)
 
 
 @define
@@ -53,6 +51,7 @@ class Session:
         self._path = policy or "<input>"
         self._host = host
         self._record: list[_Item] = []
+        self._answers: Results = {}  # What the host's functions gave the record, so that they are not called again.
         self._closures: set[str] = set()  # The variables that hold one.
         self._shared: set[str] = set()  # The variables that a function may write.
         self._known: set[str] = set()
@@ -76,8 +75,8 @@ class Session:
         file, mistakes = parse(source)
         if undecodable or mistakes:
             raise CompileError(undecodable or mistakes)
-        outcome = self._run([], [file.span], set())
-        self._record.append(_Item([file.span], answers=outcome.answers))
+        self._answers = self._run([], [file.span], set()).answers
+        self._record.append(_Item([file.span]))
         self._known |= {each.binding.name.text for each in file.statements if isinstance(each, tree.Let)}
         return file
 
@@ -100,7 +99,8 @@ class Session:
         closures = {name for name, value in outcome.variables.items() if any(map(callable, values.parts(value)))}
         may_share = bool(mentions & self._closures) and _shares_cells(outcome.program)
         if closures or may_share or not outcome.is_whole:
-            record = [*record, _Item(pieces, None, mentions | set(outcome.variables), answers=outcome.answers)]
+            record = [*record, _Item(pieces, None, mentions | set(outcome.variables))]
+            self._answers = outcome.answers
         else:
             for name, value in outcome.variables.items():
                 record = [*_without(record, name), self._variable(name, value, outcome.program)]
@@ -113,7 +113,7 @@ class Session:
     def _run(self, record: list[_Item], step: list[Span], wanted: set[str]) -> _Outcome:
         """Runs the record and then the step, and reads those `wanted` variables that can be read afterwards."""
         saved = {number: value for item in record for number, value in item.saved.items()}
-        replay = ReplayingHost(self._host, [item.answers for item in record])
+        replay = ReplayingHost(self._host, self._answers)
         functions: dict[str, Callable[..., object]] = {
             "__saved": saved.get,
             "__begin": replay.go_live,
@@ -132,9 +132,8 @@ class Session:
         blamed = {error.span.source for error in script.errors}
         refused = {name for name, reading in readings.items() if reading.source in blamed}
         if refused:
-            script = Script(
-                self._path, [*pieces, *(readings[name] for name in sorted(wanted - refused))], host, self._memo
-            )
+            allowed = [reading for name, reading in readings.items() if name not in refused]
+            script = Script(self._path, [*pieces, *allowed], host, self._memo)
         if script.errors:
             raise CompileError(script.errors)
         outcome = _Outcome(script.program, is_whole=not refused & self._known, answers=replay.answers)
