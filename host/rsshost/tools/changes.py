@@ -10,7 +10,7 @@ NAMED_PATHS = 4
 
 
 def title_of(old: Any, new: Any) -> str | None:
-    """Such as `retry -> run.failed` or `retry, with another delay_ms`. None if nothing changed."""
+    """Such as `retry -> run.failed` or `retry, changed in delay_ms`. None if nothing changed."""
     if same(old, new):
         return None
     before, after = label_of(old), label_of(new)

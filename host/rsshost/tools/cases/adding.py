@@ -40,16 +40,12 @@ def cases_there(path: str) -> list[Case]:
 
 
 def add_cases(path: str, policy: str, new: Iterable[NewCase]) -> None:
-    there = cases_there(path)
-    relative = Path(
-        os.path.relpath(os.path.realpath(policy), os.path.realpath(os.path.dirname(path) or "."))
-    ).as_posix()
+    there, policy = cases_there(path), os.path.realpath(policy)
+    relative = Path(os.path.relpath(policy, os.path.realpath(os.path.dirname(path) or "."))).as_posix()
     header = there[-1].header if there else Header(path, False, relative)
     named = header.policy and header.beside(header.policy)
-    is_implied = (
-        os.path.realpath(named) == os.path.realpath(policy) if named else not any(case.named_policy for case in there)
-    )
-    own = [case for case in there if not case.policy or os.path.realpath(case.policy) == os.path.realpath(policy)]
+    is_implied = os.path.realpath(named) == policy if named else not any(case.named_policy for case in there)
+    own = [case for case in there if not case.policy or os.path.realpath(case.policy) == policy]
     names, written = {case.name for case in there}, []
     for case in new:
         if not isinstance(case.outcome, ScriptError) and not can_record(case.outcome):
@@ -80,9 +76,9 @@ def _keys(case: NewCase, header: Header) -> dict[str, Any]:
     keys: dict[str, Any] = {"context": case.context} if header.base is None else {"args": [case.context]}
     if functions := {name: results for name, results in case.functions.items() if results or name not in CAPABILITIES}:
         keys["functions"] = functions
-    return keys | (
-        {"error": case.outcome.code} if isinstance(case.outcome, ScriptError) else {"decision": case.outcome}
-    )
+    if isinstance(case.outcome, ScriptError):
+        return keys | {"error": case.outcome.code}
+    return keys | {"decision": case.outcome}
 
 
 def _create(path: str, policy: str, lines: list[str]) -> None:

@@ -95,7 +95,7 @@ class Suite:
 
 
 def _judge(case: Case, outcome: Any, update: bool) -> tuple[str, list[str]]:
-    if not (update and not isinstance(outcome, ScriptError) and "error" not in case.written):
+    if not update or isinstance(outcome, ScriptError) or "error" in case.written:
         lines = faults(case, outcome)
         return "failed" if lines else "passed", lines
     if not (lines := faults(case, outcome, ("was", "now"))):
