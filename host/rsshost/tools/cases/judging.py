@@ -19,10 +19,7 @@ class Difference(NamedTuple):
     new: Any
 
     def path(self, *, any_index: bool = False) -> str:
-        path = ""
-        for key in self.keys:
-            path = member_path(path, key, any_index=any_index)
-        return path or "the decision"
+        return member_path(self.keys, any_index=any_index) or "the decision"
 
     def sides(self) -> tuple[str, str]:
         old, new = self.old, self.new
