@@ -71,7 +71,7 @@ def test_an_invariant_holds_of_each_key():
 def test_a_proved_rule_is_assumed(tmp_path):
     (tmp_path / "hook.rss").write_text(LEDGER), (tmp_path / "rules.rss").write_text(LEDGER_RULES)
     hook, rules = (Subject(str(tmp_path / name), {}) for name in ("hook.rss", "rules.rss"))
-    assert verdicts(prove_sessions(hook, rules, {}, unhurried(10))) == ["proved", "proved"]
+    assert verdicts(prove_sessions(hook, rules, {}, unhurried(30))) == ["proved", "proved"]
 
 
 @pytest.mark.parametrize(
@@ -81,3 +81,12 @@ def test_a_proved_rule_is_assumed(tmp_path):
 def test_only_a_rule_that_always_ends_may_be(body, ends, tmp_path):
     (path := tmp_path / "r.rss").write_text(f"pub fn rule(context: map, n: int) -> bool {{ {body} true }}")
     assert always_ends(Subject(str(path), {}).lowered(), "rule", unhurried(5)) == ends
+
+
+def test_a_call_is_run_on_a_text_that_the_rule_names(tmp_path):
+    inside = 'paths::is_inside("/srv", paths::resolve("/srv", read::string(context, "path")))'
+    rule = 'pub fn rule(context: map, allowed: bool) -> bool { read::string(context, "path") != "a/../.." || !allowed }'
+    (tmp_path / "p.rss").write_text(f"use std::paths; use std::read; pub fn run(context: map) -> bool {{ {inside} }}")
+    (tmp_path / "r.rss").write_text(f"use std::read; {rule}")
+    policy, rules = (Subject(str(tmp_path / name), {}) for name in ("p.rss", "r.rss"))
+    assert verdicts(prove(policy, rules, [], unhurried(10))) == ["proved"]

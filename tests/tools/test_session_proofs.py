@@ -95,3 +95,30 @@ def test_a_real_runner_gives_only_sessions_that_the_prover_looks_at(events, tmp_
         assert events.call("context", past, context, context) == context
         past = events.call("after", past, context, decision)
     assert {context["event"] for context, _ in logged} == EVENTS.keys()
+
+
+CAP = """use std::hook; use std::read;
+pub fn run(context: map) -> map {
+    let made = read::int(read::map(context, "state"), "made");
+    if !hook::is_call(context, "deploy") => { hook::allow() }
+    else if made > 40 => { hook::deny("No.") }
+    else => { { kind: "allow", state: { made: made + 1 } } }
+}"""
+AT_MOST = """use std::hook; use std::read;
+pub fn %s(seen: map, context: map, decision: map) -> map {
+    let is_made = hook::is_call(context, "deploy") && decision.kind == "allow";
+    let count = read::int(seen, "count") + if is_made => { 1 } else => { 0 };
+    let is_free = hook::is_call(context, "rollback");
+    { holds: is_free || count <= %d, count: count }
+}"""
+
+
+def test_a_long_session_is_found_and_shown_by_its_ends(rss):
+    write("h.rss", CAP), write("r.rss", AT_MOST % ("capped", 40))
+    status, output = rss("prove", "--hook", "h.rss", "r.rss", "--seconds", 30)
+    assert status == 1 and "more steps, which --json shows" in output and output.count("\n") == 18
+
+
+def test_a_rules_own_name_is_no_word_of_the_hook(rss):
+    write("h.rss", CAP), write("r.rss", AT_MOST % ("rollbacks", 41))
+    assert rss("prove", "--hook", "h.rss", "r.rss")[1].startswith("proved   rollbacks")

@@ -153,7 +153,8 @@ class Search:
             for stretched in stretches(paths.get(entry.input, path), sizes):
                 if not budget:
                     return
-                self.offer(self.conformed(paths.put(entry.input, path, stretched), budget), budget)
+                given = self.conformed(paths.put(entry.input, path, stretched), budget)
+                self.corpus.consider(given, self.features(given, budget, extra=10 * RATION.steps))
 
     def varied(self, entry: Entry, budget: Budget) -> Input:
         return self.conformed(self._variation.of(entry), budget)

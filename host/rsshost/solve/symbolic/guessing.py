@@ -110,7 +110,7 @@ def _measures_of_fields(fields: list[Field], partners: Partners) -> Iterator[Mea
             yield Measure(*(_flag(guard_of(value, *kinds - {Absent})) for value in change))
         for kind in (each for each in (int, bool, list) if each in kinds):
             yield (measure := _measure(kind, change))
-            for limit in [ZERO] * (kind is list) + partners.get(measure.start, [])[:MAX_CONSTANTS]:
+            for limit in [ZERO] * (kind is list) + _compared_with(measure.start, partners):
                 yield Measure(*(_flag(t.less(limit, each)) for each in measure))
                 yield Measure(*(_flag(t.at_most(limit, each)) for each in measure))
 
@@ -118,7 +118,7 @@ def _measures_of_fields(fields: list[Field], partners: Partners) -> Iterator[Mea
 def _tests_of(texts: list[Measure], partners: Partners) -> Iterator[Measure]:
     tested = {word for words in partners.values() for word in words}
     for text in texts:
-        compared = [word for side in _choices(text.start) for word in partners.get(side, [])[:MAX_CONSTANTS]]
+        compared = _compared_with(text.start, partners)
         for word in [each for each in _constants(text.end) if each in tested] + compared:
             yield Measure(*(_flag(t.equal(each, word)) for each in text))
 
@@ -139,7 +139,8 @@ def _partners(roots: list[Term], inputs: Term) -> Partners:
             changing.add(term)
             for one, other in permutations(term.args if term.op in ("=", "<") or term.value == "member" else (), 2):
                 if other.sort in ("String", "Int") and other not in changing:
-                    found.setdefault(one, []).append(other)
+                    for side in changing.intersection(_choices(one)):
+                        found.setdefault(side, []).append(other)
     return found
 
 
@@ -188,6 +189,10 @@ def _measure(kind: type, change: Change, as_text: bool = False) -> Measure:
 
 def _flag(condition: Term) -> Term:
     return ite(condition, ONE, ZERO)
+
+
+def _compared_with(term: Term, partners: Partners) -> list[Term]:
+    return [*dict.fromkeys(each for side in _choices(term) for each in partners.get(side, []))][:MAX_CONSTANTS]
 
 
 def _constants(term: Term) -> list[Term]:

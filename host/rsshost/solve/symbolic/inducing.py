@@ -4,6 +4,7 @@ Those are statements about every key or every pass. Z3 is given no quantifier, o
 """
 
 from collections.abc import Callable, Iterator
+from itertools import compress
 from typing import Any, NamedTuple
 
 from rsshost.runtime.values import MAX_INT, MIN_INT
@@ -37,10 +38,10 @@ def induced(loop: Term, induction: Induction, problem: Problem) -> Lemmas:
     goes_on, guesses, measures = induction
     can_break: bool | None = False
     while guesses:
-        premises = (before for before, _ in guesses)
-        if (can_break := problem.check(goes_on, *premises, but_not=[after for _, after in guesses])) is False:
+        premises, goals = [guess.before for guess in guesses], [guess.after for guess in guesses]
+        if (can_break := problem.check(goes_on, *premises, but_not=goals)) is False:
             break
-        guesses = tuple(guess for guess in guesses if can_break and problem.value(guess.after))
+        guesses = tuple(compress(guesses, problem.holding(goals))) if can_break else ()
     lemmas = Lemmas(loop, goes_on, [], {}, measures, {Guess(TRUE, TRUE), *guesses}, can_break is not None)
     for invariant in (implies(is_real(loop), before) for before, _ in guesses if before is not TRUE):
         maps = [term.args[0] for term in t.cone([invariant], {}) if term.value == "member" and ANY_KEY in term.args]

@@ -46,6 +46,8 @@ class Inquiry:
     focus: set[Term] = Factory(set)
     assumed: list[Term] = Factory(list)
     _passes: Passes = Factory(Passes)
+    # The calls that have been run on constants.
+    _run: set[Term] = Factory(set)
     _rounds: Counter[IRFunction] = Factory(Counter)
 
     def facts(self, roots: list[Term], detail: smt.Detail, is_inducing: bool = True) -> tuple[list[Term], list[Term]]:
@@ -61,6 +63,9 @@ class Inquiry:
     def loops(self, terms: list[Term]) -> dict[Term, Term]:
         """Each with the one that it is a copy of, or else with itself."""
         return {term: loop for term in terms if (loop := t.original(term, self.machine.inductions))}
+
+    def is_exact(self, terms: list[Term]) -> bool:
+        return not (self.closed(terms, "Node") or self.closed(terms, "Bool") or self.loops(terms))
 
     def is_looked_into(self, fails: Term) -> bool:
         source = t.original(fails, self.machine.deferred) or fails
@@ -84,21 +89,18 @@ class Inquiry:
         return bool(calls or facts)
 
     def _on_constants(self, call: Term, terms: set[Term], example: Example) -> Iterator[Term]:
-        """If its texts are ones that the formula compares them with, it can simply be run on those."""
+        """It can simply be run on texts that the formula names, or that another such call gives."""
         if not (deferred := self.machine.deferred.get(call)):
             return
         arguments = [*deferred.arguments]
         for at, [(kind, _, text), *others] in enumerate(arguments):
-            if (
-                kind is str
-                and not others
-                and type(name := example(text)) is str
-                and t.equal(text, t.const(name)) in terms
-            ):
+            name = example(text) if kind is str and not others else None
+            if type(name) is str and (t.equal(text, t.const(name)) in terms or self._run.intersection(text.args)):
                 arguments[at] = scalar(name)
         known = evolve(deferred, arguments=tuple(arguments))
         if known.node is not call and known.node not in self.opened and all(map(is_known, arguments)):
             self.machine.deferred |= {known.node: known, known.fails: known}
+            self._run.add(call)
             self.opened |= {known.node, known.fails}
             yield from map(known.definition, (known.node, known.fails))
 
@@ -139,7 +141,7 @@ class Inquiry:
         earlier = learnt.lemmas.pop(loop, None)
         for each in earlier.of_any_key if earlier else ():
             learnt.of_any_key.pop(each, None)
-        inquiry = Inquiry(self.machine, learnt, self.budget.part(0.5, at_most=5), self.opened)
+        inquiry = Inquiry(self.machine, learnt, self.budget.part(0.7, at_most=5), self.opened)
         roots = [induction.goes_on, *(side for guess in induction.guesses for side in guess)]
         facts, terms = inquiry.facts(roots, smt.Detail.LEAST)
         lemmas = induced(loop, induction, smt.Problem(facts, terms, smt.Detail.LEAST, inquiry.budget))

@@ -61,7 +61,7 @@ class Refiner:
             if is_new and smt.Problem(facts, terms, smt.Detail.LEAST, budget).check(formula, share=0.4) is False:
                 return self._claim(scene, facts, smt.Detail.LEAST, budget)
             # What more detail gets, while there may be more facts to come. Once it is too hard, it only gets harder.
-            share = 0.25 if inquiry.closed(terms, "Node") or inquiry.loops(terms) else 1
+            share = 1 if inquiry.is_exact(terms) else 0.25
             while budget:
                 found, problem, facts = self._try(scene, inquiry, formula, confirm, share)
                 if found.verdict == "refuted":
@@ -102,7 +102,7 @@ class Refiner:
             reason = "it depends on a loop or a builtin that has no exact model" if is_possible else TOO_HARD
             for wish in wishes if is_possible else wishes[:2]:  # A wish may also make a hard formula easy.
                 if (is_possible and problem.value(wish)) or problem.check(trusted, wish, share=0.2):
-                    if found := next(filter(confirm, scene.inputs_of(problem)), None):
+                    if found := next(filter(confirm, scene.inputs_of(problem, inquiry.is_exact(terms))), None):
                         return Answer("refuted", found), problem, facts
                     break
         return Answer("unknown", detail=reason), max(reversed(tried), key=lambda each: each.has_example), facts

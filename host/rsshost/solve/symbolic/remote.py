@@ -78,10 +78,10 @@ class Remote:
         finally:
             clock.on_stop = bool
 
-    def value(self, place: int) -> Any:
-        """In the last example found. None if it has none."""
+    def read(self, method: str, places: object) -> Any:
+        """From the last example found. None if it has none."""
         if (worker := Remote._worker) and self._number in worker.known and worker.process.poll() is None:
-            return worker.ask(GRACE, self._number, None, "value", place)
+            return worker.ask(GRACE, self._number, None, method, places)
         return None
 
     def __del__(self) -> None:

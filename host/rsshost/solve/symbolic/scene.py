@@ -105,12 +105,12 @@ class Scene:
         result, effects, _ = self.machine.start(rules.top_level, rules.entries[name], self.context, decision)
         self.focus = {term for term in t.cone([handle_of(result), effects.failed], {}) if term.value == "member"}
 
-    def inputs_of(self, problem: smt.Problem) -> list[Input]:
-        """With the required fields that the example lacks, and then without."""
+    def inputs_of(self, problem: smt.Problem, is_exact: bool) -> list[Input]:
+        """With the required fields that the example lacks. If the formula has every read, then also without."""
         example = examples.Example(problem, [self.root, *self.results.values()])
         functions = {name: example.of(node) or [None] for name, node in self.results.items()}
         functions = {name: conformed(functions[name], array_of(shape)) for name, shape in self.hosts.items()}
-        contexts = (conformed(example.of(self.root), self.shape, fill=fill) for fill in (True, False))
+        contexts = (conformed(example.of(self.root), self.shape, fill=fill) for fill in (True, False)[: 1 + is_exact])
         return [{"context": context, "functions": functions} for context in contexts]
 
 

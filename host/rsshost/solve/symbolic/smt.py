@@ -168,13 +168,17 @@ class Problem:
         _impossible.update([question] * (is_possible is False))
         return is_possible
 
+    def holding(self, tests: list[Term]) -> list[bool]:
+        """In the last example found."""
+        return self._remote.read("holding", [self._places[each] for each in tests]) or [False] * len(tests)
+
     def known_value(self, term: Term) -> Any:
         """None if the term is not among the problem's, or no example was found."""
         return term.value if term.is_const else self.value(term) if self.has_example and term in self._places else None
 
     def value(self, term: Term) -> Any:
         """In the last example found. A name that is none of the formula's strings stays an int."""
-        if (found := self._remote.value(self._places[term])) is None:  # The example is tried in any case.
+        if (found := self._remote.read("value", self._places[term])) is None:  # The example is tried in any case.
             return {"String": "", "Bool": False}.get(term.sort, 0)
         is_named = term.sort == "String" and type(found) is int and 0 <= found < len(self._names)
         return [*self._names][found] if is_named else found

@@ -5,6 +5,7 @@ import faulthandler
 import pickle
 import signal
 import sys
+from functools import cache
 from typing import Any
 
 import z3  # type: ignore[import-untyped]
@@ -17,15 +18,16 @@ class Problem:
 
     def __init__(self, script: str) -> None:
         self._context = z3.Context()
-        self._parsed = z3.parse_smt2_string(script, ctx=self._context)
+        self._parsed = parsed = z3.parse_smt2_string(script, ctx=self._context)
         self._model: Any = None
+        self._expression = cache(lambda place: parsed[place].arg(0))
 
     def check(self, seconds: float, units: int, wanted: list[int], unwanted: list[int]) -> tuple[bool | None, int]:
         solver = z3.SimpleSolver(ctx=self._context)
         solver.set(rlimit=units, timeout=max(1, int(seconds * 1000)), ctrl_c=False)
-        solver.add(self._parsed[len(self._parsed) - 1], *map(self._expression, wanted))
+        solver.add(self._parsed[len(self._parsed) - 1], self._all(wanted))
         if unwanted:
-            solver.add(z3.Not(z3.And(*map(self._expression, unwanted))))
+            solver.add(z3.Not(self._all(unwanted)))
         before, result = _work(solver), solver.check()
         self._model = solver.model() if result == z3.sat else self._model
         return None if result == z3.unknown else bool(result == z3.sat), (_work(solver) - before) % 2**32
@@ -41,8 +43,15 @@ class Problem:
             return (found if z3.is_rational_value(found) else found.approx(30)).as_fraction()
         return _text(found) if z3.is_string_value(found) else None
 
-    def _expression(self, place: int) -> Any:
-        return self._parsed[place].arg(0)
+    def holding(self, places: list[int]) -> list[bool]:
+        """Of many Bools at once."""
+        true = z3.BoolVal(True, self._context)
+        return [self._model.eval(self._expression(place), model_completion=True).eq(true) for place in places]
+
+    def _all(self, places: list[int]) -> Any:
+        """`z3.And` spends longer on checking its arguments than Z3 does on most questions."""
+        parts = (z3.Ast * len(places))(*(self._expression(place).as_ast() for place in places))
+        return z3.BoolRef(z3.Z3_mk_and(self._context.ref(), len(places), parts), self._context)
 
 
 def _work(solver: Any) -> int:

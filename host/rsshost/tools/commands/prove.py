@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 _COLOURS = {"proved": "green", "bounded": "cyan", "refuted": "red", "vacuous": "red", "unknown": "yellow"}
 # From the best.
 _PASSING = ["proved", "bounded", "unknown"]
+# The steps that are shown at each end of a long session.
+_ENDS = 8
 _FORM = "`pub fn name(context: map, decision: map) -> bool`"
 
 
@@ -143,5 +145,8 @@ def _transcript(steps: "Sequence[Step]") -> Iterator[str]:
         ]
         wait = context["now_ms"] - before["now_ms"]
         said = " ".join(filter(None, [f"({wait:,} ms later)" * bool(wait), context["event"], context["tool"], *fields]))
-        yield paint(f"{number}. {said} -> {outcome_text(decision)}")
+        if len(steps) <= 3 * _ENDS or not _ENDS < number <= len(steps) - _ENDS:
+            yield paint(f"{number}. {said} -> {outcome_text(decision)}")
+        elif number == _ENDS + 1:
+            yield f"... {len(steps) - 2 * _ENDS} more steps, which --json shows"
         before = context
