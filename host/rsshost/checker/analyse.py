@@ -7,12 +7,11 @@ from rsshost.checker import modules
 from rsshost.checker.advice import refine_help
 from rsshost.checker.annotations import Annotations
 from rsshost.checker.declarations import Module
-from rsshost.checker.hints import is_standard
 from rsshost.checker.inference.bodies import infer_types
 from rsshost.checker.linking import Linker
-from rsshost.checker.lints.differences import find_differences, find_file_differences
-from rsshost.checker.lints.futile import find_futile
-from rsshost.checker.lints.traps import find_traps
+from rsshost.checker.lints.differences import Differences
+from rsshost.checker.lints.futile import Futile
+from rsshost.checker.lints.traps import Traps
 from rsshost.checker.lints.unused import find_unused
 from rsshost.checker.outline import Outline
 from rsshost.checker.ownership.bodies import check_ownership
@@ -68,17 +67,16 @@ def _check_modules(
     infer_types(program, reporter, recheck)
     check_ownership(program, reporter, consuming, recheck.skipped, lints=lints)
     refine_help(program, reporter)
-    is_sound = not reporter.has_errors()
+    is_sound = all(found.severity != "error" for found in reporter.diagnostics.values())
     linted = [outline for outline in outlines if lints and _is_linted(outline.module, program)]
     for outline in linted:
         file = outline.module.file
         nodes = [node for each in file.statements if each not in recheck.skipped for node in tree.walk(each)]
-        find_traps(outline, nodes, program, reporter)
-        find_futile(file, nodes, program, reporter)
-        find_differences(nodes, program, reporter)
+        for lint in (Traps, Futile, Differences):
+            lint(outline, nodes, program, reporter).run()
     recheck.finish(reporter.places)
     for outline in linted:
-        find_file_differences(outline.module, program, reporter)
+        Differences(outline, [], program, reporter).run_on_file()
         if is_sound:  # An error can hide a use.
             find_unused(outline, program, reporter)
     order = {module.source: index for index, module in enumerate(program.modules)}
@@ -88,7 +86,7 @@ def _check_modules(
 
 
 def _is_linted(module: Module, program: Program) -> bool:
-    return not module.file.damaged and (module is program.modules[-1] or not is_standard(module))
+    return not module.file.damaged and (module is program.modules[-1] or not module.is_standard)
 
 
 def check(path: str | os.PathLike[str], functions: Collection[str] = ()) -> list[Diagnostic]:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from attrs import Factory, define
 
+from rsshost.runtime import library
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.signatures import Signature
 from rsshost.runtime.source import Source
@@ -29,6 +30,10 @@ class Module:
     @property
     def exports(self) -> dict[str, tree.Fn]:
         return {name: node for name, node in self.functions.items() if node.public}
+
+    @property
+    def is_standard(self) -> bool:
+        return library.is_bundled(self.source.path)
 
 
 @define(eq=False)
@@ -85,3 +90,9 @@ class HostFunction:
 
 Callee = Function | HostFunction | Builtin
 Meaning = Variable | Callee
+
+
+def declaration_of(callee: object) -> tree.Fn | None:
+    if isinstance(callee, HostFunction):
+        return callee.declaration
+    return callee.node if isinstance(callee, Function) and isinstance(callee.node, tree.Fn) else None

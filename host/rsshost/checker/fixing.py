@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection
 
 from rsshost.checker.analyse import analyse
 from rsshost.checker.program import Program
-from rsshost.runtime import library
 from rsshost.runtime.source import Source
 from rsshost.syntax.fixes import Fix, edited, merged
 
@@ -31,20 +30,17 @@ def fix(path: str, functions: Collection[str], read: Callable[[str], bytes]) -> 
 
 def _certain_fixes(program: Program) -> dict[Source, list[Fix]]:
     """Syntax comes first, since what the checker finds in a misread file may be no fault."""
+    modules = [module for module in program.modules if not module.is_standard]
     found: dict[Source, list[Fix]] = {}
-    for module in program.modules:
-        if not library.is_bundled(module.source.path):
-            found[module.source] = []
-            for mistake in module.mistakes:
-                if mistake.fix and mistake.fix.is_certain:
-                    found[module.source].append(mistake.fix)
-                elif mistake.is_guesswork:
-                    break
-    if not any(found.values()):
-        well_parsed = {
-            one.source for one in program.modules if not any(mistake.is_guesswork for mistake in one.mistakes)
-        }
+    for module in modules:
+        for mistake in module.mistakes:
+            if mistake.fix and mistake.fix.is_certain:
+                found.setdefault(module.source, []).append(mistake.fix)
+            elif mistake.is_guesswork:
+                break
+    if not found:
+        well_parsed = {one.source for one in modules if not any(mistake.is_guesswork for mistake in one.mistakes)}
         for diagnostic in program.diagnostics:
             if diagnostic.fix and diagnostic.fix.is_certain and diagnostic.span.source in well_parsed:
-                found.get(diagnostic.span.source, []).append(diagnostic.fix)
-    return {source: fixes for source, fixes in found.items() if fixes}
+                found.setdefault(diagnostic.span.source, []).append(diagnostic.fix)
+    return found

@@ -52,10 +52,6 @@ def instead(name: tree.Name, call: tree.Call | None) -> Help:
     return INSTEAD.get(name.text)
 
 
-def is_standard(module: Module) -> bool:
-    return library.is_bundled(module.source.path)
-
-
 def label(place: Module | tree.Node) -> str:
     """How a message names a file."""
     path = place.source.path if isinstance(place, Module) else place.span.path

@@ -67,10 +67,10 @@ def find_export(module: Module, word: tree.Word, reporter: Reporter) -> tree.Fn 
     node = module.functions.get(word.text)
     if node and not node.public:
         message = f"`{word.text}` is private to {hints.label(module)}"
-        help: Help = None if hints.is_standard(module) else f"declare it there as `pub fn {word.text}`"
+        help: Help = None if module.is_standard else f"declare it there as `pub fn {word.text}`"
         reporter.error("private-function", message, word.span, help)
     elif not node and not module.file.damaged:
-        help = hints.in_library(word.text, module) if hints.is_standard(module) else None
+        help = hints.in_library(word.text, module) if module.is_standard else None
         help = help or reporter.suggest(word.text, module.exports, word.span)
         message = f"{hints.label(module)} has no function `{word.text}`"
         reporter.error("unknown-function", message, word.span, help or "only a `pub fn` can be imported")

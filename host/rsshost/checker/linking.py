@@ -108,7 +108,7 @@ class Linker:
         variables = {variable.name: variable for variable in scope.variables()}
         if text in variables:
             return f"its `let` is on line {variables[text].declaration.span.line}; a variable exists only below that"
-        if owners := [one for one in self.program.modules if text in one.functions and not hints.is_standard(one)]:
+        if owners := [one for one in self.program.modules if text in one.functions and not one.is_standard]:
             return f"{owners[0].source.path} has one; a file imports for itself each `pub fn` that it calls"
         if text in self.module.namespaces or text in BUILTIN_NAMESPACES:
             return f"call a function of a namespace as `{text}::name(...)`, below `use {text};`"

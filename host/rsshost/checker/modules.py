@@ -45,17 +45,17 @@ def load(
     """The files in the order in which they run, and what each `use` names."""
     loader = _Loader(library.with_library(read), resolve, program, reporter, kept)
     loader.open(root, read(root))
+    finished = []
     while loader.open_files:
-        importer, uses = loader.open_files[-1]
+        importer, (outline, uses) = next(reversed(loader.open_files.items()))
         if use := next(uses, None):
-            loader.imports[use] = loader.follow(use, importer.module)
+            loader.imports[use] = loader.follow(use, importer)
         else:
-            loader.open_files.pop()
-            loader.unfinished.remove(importer.module)
-            loader.finished.append(importer)
-            program.modules.append(importer.module)
+            del loader.open_files[importer]
+            finished.append(outline)
+    program.modules = [outline.module for outline in finished]
     program.imports = {use: module for use, module in loader.imports.items() if isinstance(module, Module)}
-    return loader.finished, loader.imports
+    return finished, loader.imports
 
 
 def split_path(segments: list[str]) -> tuple[list[str], list[str]]:
@@ -80,9 +80,8 @@ class _Loader:
     reporter: Reporter
     kept: dict[str, Sections]
     modules: dict[str, Module] = Factory(dict)
-    open_files: list[tuple[Outline, Iterator[tree.Use]]] = Factory(list)
-    unfinished: set[Module] = Factory(set)
-    finished: list[Outline] = Factory(list)
+    # Each imports the next. With it go the `use`s that are still to be followed.
+    open_files: dict[Module, tuple[Outline, Iterator[tree.Use]]] = Factory(dict)
     imports: Imports = Factory(dict)
 
     def open(self, path: str, data: bytes) -> Module:
@@ -94,20 +93,17 @@ class _Loader:
             self.reporter.add_syntax_error(diagnostic)
         module = self.modules[self.real_path(path)] = Module(source, file, mistakes)
         outlined = resolve_names(module, self.program, self.reporter)
-        self.open_files.append((outlined, iter(outlined.uses)))
-        self.unfinished.add(module)
+        self.open_files[module] = outlined, iter(outlined.uses)
         return module
 
     def follow(self, use: tree.Use, importer: Module) -> Module | NoFile:
         segments = [word.text for word in use.path]
         alone = len(segments) == 1
-        if segments[0] in BUILTIN_NAMESPACES:
+        if (first := segments[0]) in BUILTIN_NAMESPACES:
             if alone and use.items is None and not use.star:
                 return NoFile.NAMESPACE
-            message = f"the builtin namespace `{segments[0]}` can only be imported whole"
-            help = (
-                f"write `use {segments[0]};` and call `{segments[0]}::name(...)`, or start a file's path with `self::`"
-            )
+            message = f"the builtin namespace `{first}` can only be imported whole"
+            help = f"write `use {first};` and call `{first}::name(...)`, or start a file's path with `self::`"
             return self.refuse("import-form", message, use, help)
 
         folders, segments = split_path(segments)
@@ -140,12 +136,11 @@ class _Loader:
     def find(self, path: str, use: tree.Use) -> Module | NoFile | None:
         """None if there is no such file."""
         module = self.modules.get(self.real_path(path))
-        if module in self.unfinished:
-            modules = [outlined.module for outlined, _ in self.open_files]
-            cycle = " -> ".join(step.source.path for step in [*modules[modules.index(module) :], module])
-            return self.refuse(
-                "import-cycle", f"files import each other: {cycle}", use, "move what they share to a new file"
-            )
+        if module and module in self.open_files:
+            modules = [*self.open_files, module]
+            cycle = " -> ".join(step.source.path for step in modules[modules.index(module) :])
+            help = "move what they share to a new file"
+            return self.refuse("import-cycle", f"files import each other: {cycle}", use, help)
         if module:
             return module
         try:

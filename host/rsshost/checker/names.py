@@ -1,20 +1,20 @@
 """Finds the variable behind each name of one file, and what each function captures.
 
 Functions, structs and imports are file-wide, so the names that are no variable are only gathered here, for `linking`.
+Whether a variable may be written depends on text order alone, so that is checked on the way.
 """
 
 from typing import Literal
 
 from rsshost.checker.declarations import Function, Meaning, Module, Variable
-from rsshost.checker.mutability import Mutability
 from rsshost.checker.outline import Outline, TypeParameters
 from rsshost.checker.program import Program
 from rsshost.checker.reporting import Reporter
 from rsshost.checker.scopes import BlockScopes, Scope
-from rsshost.checker.visitor import Visitor, chain
+from rsshost.checker.visitor import Descent, chain, rules_in
 from rsshost.runtime.stack import roomy
 from rsshost.syntax import tree
-from rsshost.syntax.fixes import Help
+from rsshost.syntax.fixes import Fix, Help, prepend
 
 # How a capture is read decides whether it is moved, copied or shared.
 Reading = Literal["plain", "copy", "borrow"]
@@ -27,16 +27,20 @@ def resolve_names(module: Module, program: Program, reporter: Reporter) -> Outli
     return resolver.outline
 
 
-class _Resolver(Visitor[None]):
+class _Resolver(Descent[None]):
     """A node without a method of its own only has its parts visited, in text order."""
 
     def __init__(self, module: Module, program: Program, reporter: Reporter) -> None:
+        self.rules = rules_in(_Resolver)
         self.outline = Outline(module)
         self.program = program
         self.reporter = reporter
         self.top = self.scope = Scope(None, None, module.file.span.end)
         self.blocks = BlockScopes()
-        self.mutability = Mutability(reporter)
+        # The maps that the open `for (k, v)` loops go over.
+        self.iterated: list[Meaning | None] = []
+        # By a variable's first declaration: its latest `let` or range loop, which is where a `mut` would help.
+        self.latest: dict[tree.Binding, tree.Binding] = {}
         self.type_parameters: TypeParameters = ()
         self.reading: Reading = "plain"
         # It rises at each read of a parameter of the present body.
@@ -58,12 +62,8 @@ class _Resolver(Visitor[None]):
             return None
         self.program.meanings[name] = variable
         if name.type_arguments:
-            self.reporter.error(
-                "type-arguments",
-                f"`{variable.name}` is a variable, so it takes no type arguments",
-                name.span,
-                "give them where the variable gets its function",
-            )
+            message = f"`{variable.name}` is a variable, so it takes no type arguments"
+            self.reporter.error("type-arguments", message, name.span, "give them where the variable gets its function")
         return variable
 
     def new_variable(self, binding: tree.Binding, role: Literal["let", "parameter", "pattern"]) -> Variable:
@@ -76,7 +76,8 @@ class _Resolver(Visitor[None]):
         variable = self.scope.tables[-1].get(binding.name.text) or self.new_variable(binding, "let")
         self.program.variables[binding] = variable
         variable.reassigned = variable.declaration is not binding
-        self.mutability.check_declaration(variable, binding)
+        self.latest[variable.declaration] = binding
+        self.refuse_if_iterated(variable, binding.name)
         if self.blocks.declare(variable, binding.span.start, block_scope.stop):
             self.program.overwrites[binding] = block_scope
         return variable
@@ -92,7 +93,18 @@ class _Resolver(Visitor[None]):
         self.program.meanings[name] = variable
         self.share(variable)
         variable.reassigned = True
-        self.mutability.check_write(variable, name, self.scope)
+        if not self.refuse_if_iterated(variable, name) and variable not in self.scope.mutable:
+            help = f"change a copy of it: `let mut changed: T = {variable.name};`, with its type for T"
+            if binding := self.latest.get(variable.declaration):
+                advice = f"declare it with `mut {variable.name}` on line {binding.span.line}"
+                help = Fix(advice, [prepend(binding.span, "mut ")])
+            self.reporter.error("immutable", f"`{variable.name}` is not mutable", name.span, help)
+
+    def refuse_if_iterated(self, variable: Variable, place: tree.Node) -> bool:
+        if is_iterated := variable in self.iterated:
+            message = f"`{variable.name}` cannot change while a `for` loop goes over it"
+            self.reporter.error("changed-in-loop", message, place.span, "write to a second map instead")
+        return is_iterated
 
     @staticmethod
     def share(variable: Variable) -> None:
@@ -130,14 +142,6 @@ class _Resolver(Visitor[None]):
         before, self.reading = self.reading, reading
         self.visit(node)
         self.reading = before
-
-    def on_index(self, node: tree.Index) -> None:
-        self.visit(node.subject)
-        if type(node.key) is not tree.Literal:
-            self.visit(node.key)
-
-    def on_literal(self, node: tree.Literal) -> None:
-        pass
 
     def on_misuse(self, node: tree.Misuse) -> None:
         # A lone name that is no variable may be a namespace, as in `json.encode(x)`.
@@ -182,18 +186,15 @@ class _Resolver(Visitor[None]):
         if node.argument:
             self.visit(node.argument)
 
-    def on_match(self, node: tree.Match) -> None:
-        self.visit(node.subject)
-        for arm in node.arms:
-            if isinstance(arm.pattern, tree.SomePattern):
-                around, self.scope.end = self.scope.end, arm.span.end
-                self.scope.tables.append({})
-                self.new_variable(arm.pattern.binding, "pattern")
-                self.visit(arm.value)
-                self.scope.tables.pop()
-                self.scope.end = around
-            else:
-                self.visit(arm.value)
+    def on_arm(self, node: tree.Arm) -> None:
+        if not isinstance(node.pattern, tree.SomePattern):
+            return self.visit(node.value)
+        around, self.scope.end = self.scope.end, node.span.end
+        self.scope.tables.append({})
+        self.new_variable(node.pattern.binding, "pattern")
+        self.visit(node.value)
+        self.scope.tables.pop()
+        self.scope.end = around
 
     def on_closure(self, node: tree.Closure | tree.Fn) -> None:
         function = self.program.functions[node] = Function(node, self.outline.module, self.scope.function)
@@ -215,10 +216,7 @@ class _Resolver(Visitor[None]):
     def on_block(self, node: tree.Block) -> None:
         around, self.blocks.end = self.blocks.end, node.span.end
         self.blocks.depth += 1
-        for statement in node.statements:
-            self.visit(statement)
-        if node.value:
-            self.visit(node.value)
+        self.otherwise(node)
         self.blocks.depth -= 1
         self.blocks.end = around
 
@@ -286,10 +284,9 @@ class _Resolver(Visitor[None]):
         for binding in (node.key, node.value):
             self.annotation(binding.type)
             self.new_variable(binding, "pattern").scope_end = node.span.end
-        around, subject = self.mutability.iterated, self.program.meanings.get(node.subject)
-        self.mutability.iterated = [*around, subject] if isinstance(subject, Variable) else around
+        self.iterated.append(self.program.meanings.get(node.subject))
         self.loop(node.body)
-        self.mutability.iterated = around
+        self.iterated.pop()
         for name, variable in hidden.items():
             if variable:
                 table[name] = variable

@@ -2,7 +2,7 @@
 
 from attrs import Factory, define
 
-from rsshost.checker.declarations import Function, HostFunction, Module
+from rsshost.checker.declarations import Module, declaration_of
 from rsshost.checker.program import Program
 from rsshost.checker.scopes import Scope
 from rsshost.syntax import tree
@@ -41,10 +41,7 @@ def reached_from(outlines: list[Outline], program: Program, roots: list[tree.Fn]
     pending += (name for root in roots for name in names.get(root, ()))
     reached = set(roots)
     while pending:
-        meaning = program.meanings.get(pending.pop())
-        node = meaning.node if isinstance(meaning, Function) else None
-        node = meaning.declaration if isinstance(meaning, HostFunction) else node
-        if isinstance(node, tree.Fn) and node not in reached:
+        if (node := declaration_of(program.meanings.get(pending.pop()))) and node not in reached:
             reached.add(node)
             pending += names.get(node, ())
     return reached

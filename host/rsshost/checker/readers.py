@@ -1,8 +1,8 @@
 """Finding the readers: small functions that only fetch a member, test its type and fall back to a default."""
 
 from rsshost.checker.declarations import Function
+from rsshost.checker.forms import calls_builtin, null_test
 from rsshost.checker.program import Program
-from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.stack import deep
 from rsshost.syntax import tree
 
@@ -36,11 +36,6 @@ def lookup_key(node: tree.Node) -> tree.Expr | None:
     return None
 
 
-def _is_type_call(program: Program, node: tree.Node) -> bool:
-    meaning = program.meanings.get(node.callee) if isinstance(node, tree.Call) else None
-    return isinstance(meaning, Builtin) and meaning.name == "type"
-
-
 def _may_read(program: Program, node: tree.Node) -> bool:
     if isinstance(node, tree.Branch):
         return _is_shape_test(program, node.condition)
@@ -50,9 +45,9 @@ def _may_read(program: Program, node: tree.Node) -> bool:
         return makes_a_float or _is_shape_test(program, node)
     if isinstance(node, tree.Match):
         by_value = any(isinstance(arm.pattern, tree.LiteralPattern) for arm in node.arms)
-        return not by_value or _is_type_call(program, tree.bare(node.subject))
+        return not by_value or calls_builtin(program, tree.bare(node.subject), "type")
     if isinstance(node, tree.Call):
-        return _is_type_call(program, node) or isinstance(program.meanings.get(node.callee), Function)
+        return calls_builtin(program, node, "type") or isinstance(program.meanings.get(node.callee), Function)
     return not isinstance(node, _NOT_IN_A_READER) and not (isinstance(node, tree.Array) and node.items)
 
 
@@ -64,10 +59,9 @@ def _is_shape_test(program: Program, test: tree.Expr) -> bool:
             return _is_shape_test(program, operand)
         case tree.Binary(operator="&&" | "||", left=left, right=right):
             return _is_shape_test(program, left) and _is_shape_test(program, right)
-        case tree.Binary(operator="==" | "!=", left=left, right=right):
-            sides = tree.bare(left), tree.bare(right)
-            is_null = any(isinstance(side, tree.Literal) and side.value is None for side in sides)
-            return is_null or any(_is_type_call(program, side) for side in sides)
+        case tree.Binary(operator="==" | "!=", left=left, right=right) as comparison:
+            is_type_test = any(calls_builtin(program, tree.bare(side), "type") for side in (left, right))
+            return is_type_test or null_test(comparison) is not None
         case tree.Method(name=name):
             return name.text == "has"
     return False

@@ -56,9 +56,6 @@ class Reporter:
         help = f"did you mean `{spellings[close[0]]}`?"
         return Fix(help, [replace(span, spellings[close[0]])], is_certain=False) if span and span.text == word else help
 
-    def has_errors(self) -> bool:
-        return any(found.severity == "error" for found in self.diagnostics.values())
-
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"

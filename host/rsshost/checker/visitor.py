@@ -1,7 +1,7 @@
 """Dispatch on the class of a node."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any, Generic, TypeVar
 
@@ -20,21 +20,24 @@ _RULE_NAMES = {
 }
 
 
-def rules_in(*modules: ModuleType, otherwise: Callable[[Any, Any], Any] = lambda walk, node: None) -> Rules:
-    """For a pass that is written as plain functions: `on_for_map` in any of the modules is the rule for `ForMap`."""
-    functions = {name: function for module in modules for name, function in vars(module).items()}
-    return {node_class: functions.get(name, otherwise) for node_class, name in _RULE_NAMES.items()}
+def rules_in(*holders: ModuleType | type) -> Rules:
+    """A function `on_for_map` in any of the modules or classes is the rule for `ForMap`."""
+    functions = {name: function for holder in holders for name, function in vars(holder).items()}
+    return {node_class: functions[name] for node_class, name in _RULE_NAMES.items() if name in functions}
 
 
 class Descent(Generic[Result]):
-    """Applies to each node the rule for its class, within the room that Python's stack has."""
+    """Applies to each node the rule for its class, or `otherwise`, within the room that Python's stack has."""
 
     rules: Rules
     depth = 0
 
+    def otherwise(self, node: tree.Node) -> Any:
+        return None
+
     def visit(self, node: tree.Node) -> Result:
         self.depth = depth = self.depth + 1
-        rule = self.rules[type(node)]
+        rule = self.rules.get(type(node)) or type(self).otherwise
         result: Result = rule(self, node) if depth % LEVELS_PER_CHECK else _with_room(rule, self, node)
         self.depth = depth - 1
         return result
@@ -43,24 +46,6 @@ class Descent(Generic[Result]):
 @deep
 def _with_room(rule: Callable[[Any, Any], Any], descent: object, node: tree.Node) -> Any:
     return rule(descent, node)
-
-
-class Visitor(Descent[Result]):
-    """`visit` of a `tree.ForMap` calls `on_for_map`. A class without a method goes to `otherwise`."""
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        cls.rules = {node_class: getattr(cls, name, cls.otherwise) for node_class, name in _RULE_NAMES.items()}
-
-    def otherwise(self, node: Any) -> Any:
-        return None
-
-    def visit_each(self, nodes: Iterable[tree.Node]) -> None:
-        """For rules that do not go on to a node's parts."""
-        rules = {node_class: rule for node_class, rule in self.rules.items() if rule is not Visitor.otherwise}
-        for node in nodes:
-            if rule := rules.get(type(node)):
-                rule(self, node)
 
 
 def chain(node: tree.Binary) -> list[tree.Binary]:

@@ -3,19 +3,12 @@
 from collections.abc import Sequence
 
 from rsshost.checker import shapes
-from rsshost.checker.declarations import Function, HostFunction, Variable
+from rsshost.checker.declarations import Function, HostFunction, Variable, declaration_of
 from rsshost.checker.facts import ANYTHING, SHAPELESS, ClosureValue, Fact, of_loose_type, of_type
 from rsshost.checker.inference.builtins import call_builtin
 from rsshost.checker.inference.checks import check_argument, check_argument_count
 from rsshost.checker.inference.functions import check_closure, closure_value, infer_result, report_unknown_result
-from rsshost.checker.inference.generics import (
-    declaration_of,
-    function_type,
-    imply_type_arguments,
-    instantiate,
-    meant_types,
-    spelling,
-)
+from rsshost.checker.inference.generics import function_type, imply_type_arguments, instantiate, meant_types, spelling
 from rsshost.checker.inference.hosts import call_host
 from rsshost.checker.inference.joins import combine
 from rsshost.checker.inference.state import PassedArguments, Walk

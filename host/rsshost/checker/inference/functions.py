@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from rsshost.checker import shapes
-from rsshost.checker.declarations import Function, Variable
+from rsshost.checker.declarations import Function, Variable, declaration_of
 from rsshost.checker.facts import ANYTHING, SHAPELESS, ClosureValue, Fact
 from rsshost.checker.inference.checks import check_argument
-from rsshost.checker.inference.generics import declaration_of, function_type, instantiate
+from rsshost.checker.inference.generics import function_type, instantiate
 from rsshost.checker.inference.state import Mode, Walk
 from rsshost.checker.inference.statements import on_block
 from rsshost.checker.inference.variables import captured_facts, read_variable, set_variable

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from rsshost.checker import shapes
-from rsshost.checker.declarations import Function, HostFunction, Meaning
+from rsshost.checker.declarations import declaration_of
 from rsshost.checker.facts import ClosureValue, Fact, of_type
 from rsshost.checker.inference.fitting import common_part, solve
 from rsshost.checker.inference.state import Walk
@@ -12,17 +12,6 @@ from rsshost.checker.reporting import count
 from rsshost.checker.shapes import FAULTY, NULL, PLAIN, UNKNOWN, Shape
 from rsshost.runtime.source import Source
 from rsshost.syntax import tree
-
-
-def declaration_of(callee: Meaning | ClosureValue | None) -> tree.Fn | None:
-    node = (
-        callee.node
-        if isinstance(callee, Function)
-        else callee.declaration
-        if isinstance(callee, HostFunction)
-        else None
-    )
-    return node if isinstance(node, tree.Fn) else None
 
 
 def function_type(walk: Walk, node: tree.Fn) -> Shape:

@@ -3,12 +3,9 @@
 from codecs import BOM_UTF8
 
 from rsshost.checker.declarations import Function, Module
-from rsshost.checker.facts import ANYTHING, NUMERIC, Fact
+from rsshost.checker.facts import NUMERIC
 from rsshost.checker.forms import calls_builtin, variable_of
-from rsshost.checker.lints.unproved import Unproved
-from rsshost.checker.program import Program
-from rsshost.checker.reporting import Reporter
-from rsshost.checker.visitor import Visitor
+from rsshost.checker.lints.lint import Lint
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree
 from rsshost.syntax.fixes import Fix, Help, append, quote, write
@@ -17,39 +14,21 @@ from rsshost.syntax.fixes import Fix, Help, append, quote, write
 _NEVER_WAITED_IN = {tree.Literal, tree.Name, tree.Word, tree.Closure, tree.Fn}
 
 
-def find_differences(nodes: list[tree.Node], program: Program, reporter: Reporter) -> None:
-    _Finder(nodes, program, reporter).visit_each(nodes)
-
-
-def find_file_differences(module: Module, program: Program, reporter: Reporter) -> None:
-    """Those that no one statement shows."""
-    finder = _Finder([], program, reporter)
-    if (program.files[module.source.path] or b"").startswith(BOM_UTF8):
-        finder.warn("refuses a file with a byte order mark", Span(module.source, 0, 0), "save it as plain UTF-8")
-    if module is program.modules[-1]:
-        finder.calls_from_host(module)
-
-
 def _is_active(operand: tree.Expr) -> bool:
     """Whether it can fail or print."""
     nodes = tree.walk(operand)
     return any(type(node) is tree.Call or (type(node) is tree.Binary and node.operator in "/%") for node in nodes)
 
 
-class _Finder(Visitor[None]):
-    def __init__(self, nodes: list[tree.Node], program: Program, reporter: Reporter) -> None:
-        self.program = program
-        self.reporter = reporter
-        self.unproved = Unproved(nodes, program)
-        self.discarded = {tree.bare(node.value) for node in nodes if type(node) is tree.Evaluate}
+class Differences(Lint):
+    def run(self) -> None:
+        self.discarded = {tree.bare(node.value) for node in self.nodes if type(node) is tree.Evaluate}
         # The nodes that run while an operand before them waits.
         self.waited_for: set[tree.Node] = set()
+        super().run()
 
     def warn(self, difference: str, span: Span, help: Help) -> None:
         self.reporter.warn("vm-difference", f"the Rust VM {difference}", span, help)
-
-    def fact(self, node: tree.Expr) -> Fact:
-        return self.program.facts.get(node, ANYTHING)
 
     def wait_for(self, *operands: tree.Expr) -> None:
         pending: list[tree.Node] = [*operands]
@@ -69,7 +48,7 @@ class _Finder(Visitor[None]):
         fact = self.fact(operand)
         if fact.optional or fact.imprecise or fact.kind in ("unknown", "faulty") or isinstance(operand, tree.Call):
             return
-        if fact.kind == "number" or operand in self.unproved:
+        if fact.kind == "number" or self.is_unproved(operand):
             help = "test the member of the plain map where it is, or `match` on it with `Some(int)` and the like"
             self.warn(f'always answers "{fact.kind}" here, from the declared type', node.span, help)
         elif _is_active(operand):
@@ -139,6 +118,14 @@ class _Finder(Visitor[None]):
         if node in self.waited_for and not calls_builtin(self.program, tree.bare(node.value), "assert"):
             help = "bind the whole `if` with `let` first, or bind this value: `let unused = ...;`"
             self.warn("puts this value in place of an operand that waits for the `if`", node.span, help)
+
+    def run_on_file(self) -> None:
+        """Finds those that no one statement shows."""
+        module = self.outline.module
+        if (self.program.files[module.source.path] or b"").startswith(BOM_UTF8):
+            self.warn("refuses a file with a byte order mark", Span(module.source, 0, 0), "save it as plain UTF-8")
+        if module is self.program.modules[-1]:
+            self.calls_from_host(module)
 
     def calls_from_host(self, root: Module) -> None:
         functions = self.program.functions.values()

@@ -1,14 +1,11 @@
 """Warns of code that is certain to fail, or that cannot be meant. The Rust VM compiles it all, so none is an error."""
 
-from collections.abc import Iterable
 from functools import cached_property
 
 from rsshost.checker import shapes
 from rsshost.checker.facts import ANYTHING, NUMERIC, Fact
 from rsshost.checker.forms import calls_builtin, literal_key, literal_kind, null_test, uncopied
-from rsshost.checker.program import Program
-from rsshost.checker.reporting import Reporter
-from rsshost.checker.visitor import Visitor
+from rsshost.checker.lints.lint import Lint
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.errors import LimitError, ScriptError
 from rsshost.runtime.limits import Limits, meter_class
@@ -20,31 +17,23 @@ _ORDERINGS = ("<", "<=", ">", ">=")
 _TYPE_NAMES = {"str": "string", "integer": "int", "boolean": "bool", "list": "array", "dict": "map", "object": "map"}
 
 
-def find_futile(file: tree.File, nodes: list[tree.Node], program: Program, reporter: Reporter) -> None:
-    _Finder(file, program, reporter).visit_each(nodes)
-
-
-class _Finder(Visitor[None]):
-    def __init__(self, file: tree.File, program: Program, reporter: Reporter) -> None:
-        self.file = file
-        self.program = program
-        self.reporter = reporter
+class Futile(Lint):
+    def run(self) -> None:
         self.literal_kinds: dict[tree.Expr, type | None] = {}
         self.meter = meter_class(Limits(), print)()
         self.meter.steps, self.meter.patterns = Limits().steps, {}
+        super().run()
 
-    def fact(self, node: tree.Expr) -> Fact:
-        """Only what is sure. The members of a collection without a written type may have been replaced."""
-        fact = self.program.facts.get(node, ANYTHING)
-        is_guess = (
-            fact.imprecise or fact.kind == "unknown" or (isinstance(uncopied(node), tree.Index) and not fact.declared)
-        )
-        return ANYTHING if is_guess else fact
+    def sure_fact(self, node: tree.Expr) -> Fact:
+        """The members of a collection without a written type may have been replaced."""
+        fact = self.fact(node)
+        is_replaceable = isinstance(uncopied(node), tree.Index) and not fact.declared
+        return ANYTHING if fact.imprecise or fact.kind == "unknown" or is_replaceable else fact
 
     # Operators
 
     def on_binary(self, node: tree.Binary) -> None:
-        left, right, operator = self.fact(node.left), self.fact(node.right), node.operator
+        left, right, operator = self.sure_fact(node.left), self.sure_fact(node.right), node.operator
         kinds = {left.kind, right.kind}
         if operator in ("==", "!="):
             self.equality(node, left, right)
@@ -80,14 +69,14 @@ class _Finder(Visitor[None]):
         self.reporter.warn("certain-failure", message, node.span, help)
 
     def on_unary(self, node: tree.Unary) -> None:
-        fact = self.fact(node.operand)
+        fact = self.sure_fact(node.operand)
         if node.operator == "!":
             self.condition(node.operand)
         elif node.operator == "-" and fact.kind not in (*NUMERIC, "faulty"):
             self.reporter.warn("certain-failure", f"`-` fails on {Fact(fact.kind).described()}", node.span)
 
     def condition(self, node: tree.Expr) -> None:
-        fact = self.fact(node)
+        fact = self.sure_fact(node)
         if fact.kind in ("bool", "faulty"):
             return
         test = "!= null" if fact.optional else {"int": "!= 0", "float": "!= 0.0", "string": '!= ""'}.get(fact.kind)
@@ -132,7 +121,7 @@ class _Finder(Visitor[None]):
     def asked(self) -> set[tuple[str, object]]:
         """The members of which the file asks somewhere whether they are there."""
         found: set[tuple[str, object]] = set()
-        for node in tree.walk(self.file):
+        for node in tree.walk(self.outline.module.file):
             if type(node) is tree.Method and node.name.text == "has":
                 found.add((_spelling(node.subject), literal_key(node.argument)))
             elif type(node) is tree.Index and node.optional:
@@ -143,7 +132,7 @@ class _Finder(Visitor[None]):
         read = uncopied(node)
         if not isinstance(read, tree.Index) or read.optional or not isinstance(name := literal_key(read.key), str):
             return
-        subject = self.program.facts.get(read.subject, ANYTHING)
+        subject = self.fact(read.subject)
         field = shapes.fields_of(subject.shape).get(name) if subject.shape and subject.shape.struct else None
         if not field or field.form != "optional":
             return
@@ -164,13 +153,14 @@ class _Finder(Visitor[None]):
     # Repeats
 
     def on_map(self, node: tree.Map) -> None:
-        keys = (tree.bare(entry.key) for entry in node.entries if entry.key)
-        for key, first in _repeats((key, (type(key.value), key.value)) for key in keys if type(key) is tree.Literal):
-            message = f"this key is also on line {first.span.line}, and only its last value is kept"
-            self.reporter.warn("repeated-key", message, key.span, "remove one of the two")
+        firsts: dict[object, tree.Literal] = {}
+        for key in (tree.bare(entry.key) for entry in node.entries if entry.key):
+            if type(key) is tree.Literal and (first := firsts.setdefault((type(key.value), key.value), key)) is not key:
+                message = f"this key is also on line {first.span.line}, and only its last value is kept"
+                self.reporter.warn("repeated-key", message, key.span, "remove one of the two")
 
     def on_match(self, node: tree.Match) -> None:
-        subject = self.fact(node.subject)
+        subject = self.sure_fact(node.subject)
         earlier: dict[object, tree.Pattern] = {}
         for pattern in (arm.pattern for arm in node.arms[:-1]):
             *wider, own = _fitted(pattern)
@@ -220,11 +210,6 @@ def _fitted(pattern: tree.Pattern) -> list[object]:
         kind = KIND_NAMES[type(pattern.value)]
         return [*_fitted(tree.KindPattern(pattern.span, kind)), (kind, pattern.value)]
     return ["null"]
-
-
-def _repeats(keyed: Iterable[tuple[tree.Node, object]]) -> list[tuple[tree.Node, tree.Node]]:
-    firsts: dict[object, tree.Node] = {}
-    return [(node, first) for node, key in keyed if (first := firsts.setdefault(key, node)) is not node]
 
 
 def _spelling(node: tree.Expr) -> str:

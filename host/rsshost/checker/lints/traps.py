@@ -1,97 +1,84 @@
 """Warns of code that runs, but not as it reads."""
 
+from functools import cached_property
+
 from rsshost.checker import shapes
 from rsshost.checker.declarations import Variable
-from rsshost.checker.facts import ANYTHING
 from rsshost.checker.forms import calls_builtin, literal_key, uncopied, variable_of
-from rsshost.checker.lints.unproved import Unproved
-from rsshost.checker.outline import Outline
-from rsshost.checker.program import Program
-from rsshost.checker.reporting import Reporter
+from rsshost.checker.lints.lint import Lint
 from rsshost.syntax import tree
 from rsshost.syntax.fixes import Edit, Fix, append, quote, write
 
-_HIDING = ("length", "keys")
 
+class Traps(Lint):
+    @cached_property
+    def optional_fields(self) -> set[str]:
+        fields = [field for struct in self.outline.structs for field in struct.fields]
+        return {field.name.text for field in fields if isinstance(field.type, tree.OptionalType)}
 
-def find_traps(outline: Outline, nodes: list[tree.Node], program: Program, reporter: Reporter) -> None:
-    """`nodes` are all those of some statements of the file's top level."""
-    _nulls_in_maps(outline, nodes, reporter)
-    _bare_entries(nodes, reporter)
-    _hidden_fields(nodes, program, reporter)
-    _int_divisions(nodes, program, reporter)
-
-
-def _nulls_in_maps(outline: Outline, nodes: list[tree.Node], reporter: Reporter) -> None:
-    # A literal must spell out a struct's optional field, so there `null` is the way to leave it out.
-    fields = [field for struct in outline.structs for field in struct.fields]
-    optional = {field.name.text for field in fields if isinstance(field.type, tree.OptionalType)}
-    for entry in [node for node in nodes if type(node) is tree.Entry]:
-        value = tree.bare(entry.value)
-        if not isinstance(value, tree.Literal) or value.value is not None:
-            continue
-        reporter.looked_elsewhere(entry.span)
-        if literal_key(entry.key) not in optional:
-            message = "a map never stores `null`, so this key will be absent"
-            reporter.warn("null-in-map", message, entry.span, "remove the entry, or give it a value")
-
-
-def _bare_entries(nodes: list[tree.Node], reporter: Reporter) -> None:
-    maps = [node for node in nodes if type(node) is tree.Map and any(entry.key for entry in node.entries)]
-    for entries in (node.entries for node in maps):
-        for position, entry in enumerate(each for each in entries if not each.key):
+    def on_map(self, node: tree.Map) -> None:
+        for entry in node.entries:
+            if isinstance(value := tree.bare(entry.value), tree.Literal) and value.value is None:
+                self.reporter.looked_elsewhere(entry.span)
+                # A literal must spell out a struct's optional field, so there `null` is the way to leave it out.
+                if literal_key(entry.key) not in self.optional_fields:
+                    message = "a map never stores `null`, so this key will be absent"
+                    self.reporter.warn("null-in-map", message, entry.span, "remove the entry, or give it a value")
+        # Braces in which no entry has a key are an array.
+        for position, entry in enumerate(each for each in node.entries if not each.key):
             help: Fix | str = "give it a key"
             if type(name := uncopied(entry.value)) is tree.Name and "::" not in name.text:
                 help = write(entry.span, f"{name.text}: {entry.span.text}", is_certain=False)
-            reporter.warn("bare-entry", f"this entry has no key, so it gets the key {position}", entry.span, help)
+            self.reporter.warn("bare-entry", f"this entry has no key, so it gets the key {position}", entry.span, help)
 
+    @cached_property
+    def signs(self) -> set[tuple[Variable | None, object] | tree.Expr]:
+        """Each variable with a key that it is asked for or given, and each operand of `type`."""
+        found: set[tuple[Variable | None, object] | tree.Expr] = set()
+        for node in self.nodes:
+            match node:
+                case (
+                    tree.Method(name=tree.Word(text="has"), subject=subject, argument=key)
+                    | tree.Put(target=subject, key=key)
+                ):
+                    found.add((variable_of(self.program, subject), literal_key(key)))
+                case tree.Let(value=tree.Map(entries=entries)):
+                    found.update((self.program.variables[node.binding], literal_key(entry.key)) for entry in entries)
+                case tree.Call(arguments=[argument]) if calls_builtin(self.program, node, "type"):
+                    found.add(tree.bare(argument))
+        return found
 
-def _hidden_fields(nodes: list[tree.Node], program: Program, reporter: Reporter) -> None:
-    """`m.length` and `m.keys`, where there is a sign that `m` has a field of that name."""
-    reads = [node for node in nodes if type(node) is tree.Method and node.name.text in _HIDING]
-    reads = [node for node in reads if program.facts.get(node.subject, ANYTHING).kind == "map"]
-    signs: set[tuple[Variable | None, object]] = set()
-    type_tested = set()
-    for node in nodes if reads else ():
-        match node:
-            case (
-                tree.Method(name=tree.Word(text="has"), subject=subject, argument=key)
-                | tree.Put(target=subject, key=key)
-            ):
-                signs.add((variable_of(program, subject), literal_key(key)))
-            case tree.Let(value=tree.Map(entries=entries)):
-                signs.update((program.variables[node.binding], literal_key(entry.key)) for entry in entries)
-            case tree.Call(arguments=[argument]) if calls_builtin(program, node, "type"):
-                type_tested.add(tree.bare(argument))
-    for node in reads:
-        name, fact, variable = node.name.text, program.facts[node.subject], variable_of(program, node.subject)
+    def on_method(self, node: tree.Method) -> None:
+        """`m.length` and `m.keys`, where there is a sign that `m` has a field of that name."""
+        if (name := node.name.text) not in ("length", "keys") or (fact := self.fact(node.subject)).kind != "map":
+            return
+        variable = variable_of(self.program, node.subject)
         declared = fact.shape is not None and name in shapes.fields_of(fact.shape)
-        if declared or node in type_tested or (variable and (variable, name) in signs):
+        if declared or node in self.signs or (variable and (variable, name) in self.signs):
             meaning = "the number of entries" if name == "length" else "the list of keys"
             message = f"`.{name}` gives {meaning}, not the field `{name}`"
             edit = Edit(node.subject.span.end, node.span.end, f'["{name}"]')
             help = Fix(f"write `{quote(node.subject.span)}{edit.text}`", [edit], is_certain=False)
-            reporter.warn("hidden-field", message, node.name.span, help)
+            self.reporter.warn("hidden-field", message, node.name.span, help)
 
+    @cached_property
+    def may_be_int(self) -> set[tree.Node]:
+        """JSON writers turn 2.0 into 2, and only an operator between two floats converts it."""
+        found: set[tree.Node] = set()
+        for node in reversed(self.nodes):
+            if isinstance(node, tree.Expr) and (kind := self.program.kinds.get(node)) in (int, float):
+                is_operation = isinstance(node, tree.Binary | tree.Group) and node not in self.program.demands
+                is_of_ints = is_operation and found.issuperset(tree.children(node))
+                if kind is int or is_of_ints or self.is_unproved(uncopied(node)):
+                    found.add(node)
+        return found
 
-def _int_divisions(nodes: list[tree.Node], program: Program, reporter: Reporter) -> None:
-    """JSON writers turn 2.0 into 2, and only an operator between two floats converts it."""
-    divisions = [node for node in nodes if type(node) is tree.Binary and node.operator == "/"]
-    if not (divisions := [node for node in divisions if program.kinds.get(node) is float]):
-        return
-    unproved = Unproved(nodes, program)
-    may_be_int: set[tree.Node] = set()
-    for node in reversed(nodes):
-        if not isinstance(node, tree.Expr) or (kind := program.kinds.get(node)) not in (int, float):
-            continue
-        is_operation = isinstance(node, tree.Binary | tree.Group) and node not in program.demands
-        if kind is int or uncopied(node) in unproved or (is_operation and may_be_int.issuperset(tree.children(node))):
-            may_be_int.add(node)
-    for node in divisions:
-        if node in may_be_int:
-            declared, other = (node.left, node.right) if program.kinds[node.left] is float else (node.right, node.left)
+    def on_binary(self, node: tree.Binary) -> None:
+        kinds = self.program.kinds
+        if node.operator == "/" and kinds.get(node) is float and node in self.may_be_int:
+            declared, other = (node.left, node.right) if kinds[node.left] is float else (node.right, node.left)
             message = f"`{quote(declared.span)}` is an int if its JSON has no `.0`, and ints divide without a fraction"
             help = Fix(f"write `{quote(node.left.span)} * 1.0`", [append(node.left.span, " * 1.0")], is_certain=False)
             if isinstance(other, tree.Literal):
                 help = write(other.span, f"{other.value!r}.0", is_certain=False)
-            reporter.warn("int-division", message, node.span, help)
+            self.reporter.warn("int-division", message, node.span, help)

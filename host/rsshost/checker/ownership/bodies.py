@@ -5,7 +5,7 @@ from collections.abc import Container
 from rsshost.checker.declarations import Variable
 from rsshost.checker.ownership import expressions, loops, statements
 from rsshost.checker.ownership.liveness import LiveMembers
-from rsshost.checker.ownership.states import FRESH, OTHER
+from rsshost.checker.ownership.states import FRESH
 from rsshost.checker.ownership.tracker import Context, Tracker
 from rsshost.checker.ownership.uses import walk_body
 from rsshost.checker.program import Program
@@ -13,7 +13,7 @@ from rsshost.checker.reporting import Reporter
 from rsshost.checker.visitor import rules_in
 from rsshost.syntax import tree
 
-RULES = rules_in(expressions, statements, loops, otherwise=lambda tracker, node: OTHER)
+RULES = rules_in(expressions, statements, loops)
 
 
 def check_ownership(

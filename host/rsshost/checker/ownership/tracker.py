@@ -5,7 +5,7 @@ from attrs import Factory, define
 from rsshost.checker.declarations import Variable
 from rsshost.checker.flow import Flow
 from rsshost.checker.ownership.liveness import LiveMembers
-from rsshost.checker.ownership.states import Form, VariableState
+from rsshost.checker.ownership.states import OTHER, Form, VariableState
 from rsshost.checker.program import Program
 from rsshost.checker.reporting import Reporter
 from rsshost.checker.visitor import Descent, Rules
@@ -51,7 +51,6 @@ class Tracker(Descent[Form]):
         self.program = context.program
         self.reporter = context.reporter
         self.rules = context.rules
-        self.depth = 0
         self.flow: Flow[VariableState] = Flow()
         self.reachable = True
         self.exits: Exits | None = None
@@ -59,3 +58,6 @@ class Tracker(Descent[Form]):
         self.takes = True
         # All variables that have ever had an identity.
         self.holders: dict[tree.Node, dict[Variable, None]] = {}
+
+    def otherwise(self, node: tree.Node) -> Form:
+        return OTHER
