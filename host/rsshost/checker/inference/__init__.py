@@ -23,10 +23,10 @@ One walk
 --------
 A `Walk` (state.py) is one forward pass over one body: a top level, a function or a closure. For each class of node
 there is a rule, a plain function such as `on_let(walk, node)`, and `walk.visit` applies it. The rules are in
-`expressions`, `functions`, `calls`, `statements`, `branches` and `loops`.
+`expressions`, `members`, `functions`, `calls`, `statements`, `branches` and `loops`.
 
 1. `walk.flow` holds the fact of each variable. A `let` or an assignment replaces it, unless the variable is annotated:
-   then it keeps its type, and the value is checked against that (variables.py, checks.py).
+   then it keeps its type, and the value is checked against that (`Walk.bind`, checks.py).
 2. Each branch is walked from the same state, which is then restored. The paths are joined afterwards, and kinds that
    do not agree, such as int and float, are an error (joins.py). `x != null` and `type(x) == "int"` narrow `x` in the
    branch that they guard.

@@ -4,10 +4,11 @@ The order matters: a parameter without a type takes one from the calls that were
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 from rsshost.checker.declarations import Function
 from rsshost.checker.facts import ANYTHING, PYTHON_TYPES, SHAPELESS, Fact, of_type, run_time_kinds
-from rsshost.checker.inference import branches, calls, expressions, functions, loops, statements
+from rsshost.checker.inference import branches, calls, expressions, functions, loops, members, statements
 from rsshost.checker.inference.checks import check_stored
 from rsshost.checker.inference.concrete import check_body, is_concrete
 from rsshost.checker.inference.functions import bind_parameters, report_unknown_result, walk_body
@@ -19,7 +20,7 @@ from rsshost.checker.reporting import Reporter
 from rsshost.checker.visitor import rules_in
 from rsshost.syntax import tree
 
-RULES = rules_in(expressions, functions, calls, statements, branches, loops)
+RULES = rules_in(expressions, members, functions, calls, statements, branches, loops)
 CHECKING = Mode(reports=True, records=True, demands=True)
 
 
@@ -30,10 +31,15 @@ def infer_types(program: Program, reporter: Reporter, recheck: Recheck) -> None:
     if any(not parameter.type for node in program.functions if type(node) is tree.Fn for parameter in node.parameters):
         _follow_bound_calls(shared, [node for module in program.modules for node in module.file.statements])
     shared.from_top_level = {parameter: passed.fact for parameter, passed in shared.passed.items()}
+    called = shared.called
     order = {module: index for index, module in enumerate(program.modules)}
     for function in sorted(program.functions.values(), key=lambda function: order[function.module]):
-        if isinstance(function.node, tree.Fn):
-            _check_or_recall(shared, function, function.node, recheck)
+        typed_sums = function in called and _adds_strictly(function)
+        if isinstance(node := function.node, tree.Fn) and not recheck.skips(node, typed_sums, called):
+            shared.called = set()
+            _keep(shared, output := _check_function(shared, function, node, typed_sums))
+            recheck.note(node, typed_sums, shared.called, output.facts)
+            called |= shared.called
 
     program.demands = {node: kind for node, kind in shared.demands.items() if kind}
     for name, arguments in shared.implied.items():
@@ -71,18 +77,6 @@ def _captured(shared: Shared, function: Function) -> Sequence[Fact]:
     return shared.captured.get(function) or [ANYTHING] * len(function.captures)
 
 
-def _check_or_recall(shared: Shared, function: Function, node: tree.Fn, recheck: Recheck) -> None:
-    called = shared.called
-    typed_sums = function in called and _adds_strictly(function)
-    if not recheck.skips(node, typed_sums, called):
-        shared.called = set()
-        output = _check_function(shared, function, node, typed_sums)
-        _keep(shared, output)
-        recheck.note(node, typed_sums, shared.called, output.facts)
-        called |= shared.called
-        shared.called = called
-
-
 def _check_function(shared: Shared, function: Function, node: tree.Fn, typed_sums: bool) -> Output:
     mode = CHECKING._replace(lenient=bool(node.type_parameters), typed_sums=typed_sums)
     parameters = [_written_type(shared, one) or _passed_type(shared, one, function) for one in node.parameters]
@@ -91,13 +85,11 @@ def _check_function(shared: Shared, function: Function, node: tree.Fn, typed_sum
         written = [_written_type(shared, one) or SHAPELESS for one in node.parameters]
         _walk_function(shared, function, mode._replace(reports=False), written, Output())
         mode = mode._replace(demands=False)
-    output = check_body(lambda output: _walk_function(shared, function, mode, parameters, output))
+    output = check_body(partial(_walk_function, shared, function, mode, parameters))
     # The Rust VM takes a `number` parameter for an int, or a float, if no call passes anything else.
     narrowed = [_narrowed(shared, one, fact) for one, fact in zip(node.parameters, parameters, strict=True)]
     if output.errors and narrowed != parameters:
-        retried = check_body(
-            lambda output: _walk_function(shared, function, mode._replace(demands=False), narrowed, output)
-        )
+        retried = check_body(partial(_walk_function, shared, function, mode._replace(demands=False), narrowed))
         output.errors = retried.errors and output.errors
     return output
 
@@ -109,9 +101,8 @@ def _walk_function(shared: Shared, function: Function, mode: Mode, parameters: S
         output.writes.append((shared.program.variables[parameter], fact, parameter))
     result = walk_body(walk, function, _captured(shared, function), parameters)
     if node.result and node.body.value:
-        check_stored(
-            walk, result, shared.program.shapes[node.result], node.body.value, f"the result of `{node.name.text}`"
-        )
+        wanted = shared.program.shapes[node.result]
+        check_stored(walk, result, wanted, node.body.value, f"the result of `{node.name.text}`")
     elif result.kind == "unknown" and not result.shape:
         report_unknown_result(walk, node)
 

@@ -7,7 +7,6 @@ from rsshost.checker.inference.checks import report_not_optional
 from rsshost.checker.inference.joins import Outcome, blur_assigned, join_values, join_variables
 from rsshost.checker.inference.state import Walk
 from rsshost.checker.inference.statements import on_block
-from rsshost.checker.inference.variables import declare, read_variable
 from rsshost.checker.shapes import PLAIN
 from rsshost.syntax import tree
 
@@ -49,7 +48,7 @@ def on_match(walk: Walk, node: tree.Match) -> Fact:
         if isinstance(arm.pattern, tree.SomePattern | tree.NonePattern) and not may_be_unwrapped(subject):
             subject = report_not_optional(walk, node.subject, f"the pattern `{arm.pattern.span.text}`")
         if isinstance(arm.pattern, tree.SomePattern):
-            declare(walk, arm.pattern.binding, subject._replace(optional=False, callee=None))
+            walk.declare(arm.pattern.binding, subject._replace(optional=False, callee=None))
         outcomes.append((walk.visit(arm.value), arm.value))
     if not outcomes:
         return ANYTHING
@@ -81,7 +80,7 @@ def _refinement(walk: Walk, condition: tree.Expr) -> tuple[Variable, Fact] | Non
         return None
     if test.operator == ("==" if negated else "!="):
         variable = variable_of(walk.program, null_test(test))
-        return (variable, read_variable(walk, variable)._replace(optional=False)) if variable else None
+        return (variable, walk.read_variable(variable)._replace(optional=False)) if variable else None
     if test.operator != "==" or negated:
         return None
     left, right = tree.bare(test.left), tree.bare(test.right)
@@ -92,7 +91,7 @@ def _refinement(walk: Walk, condition: tree.Expr) -> tuple[Variable, Fact] | Non
     tested = PLAIN.get(name.value) if isinstance(name.value, str) and name.value != "number" else None
     if not (variable and tested and calls_builtin(walk.program, call, "type")):
         return None
-    held = read_variable(walk, variable)
+    held = walk.read_variable(variable)
     if held.kind in (tested.kind, "unknown") or held.optional:
         return variable, held._replace(kind=tested.kind, optional=False, imprecise=False)
     # The Rust VM never takes this branch, and nothing can be held against it.

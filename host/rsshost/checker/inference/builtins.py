@@ -66,9 +66,8 @@ def _check_encodable(walk: Walk, node: tree.Expr, fact: Fact) -> None:
         help = "turn it into text with `bytes::to_base64`" if part.kind == "bytes" else None
         walk.error("not-json", f"JSON cannot hold {Fact(part.kind).described()}", node, help)
     else:
-        help = annotate_help(
-            node, f"[{fact.member if fact.member in PLAIN else 'T'}]" if fact.kind == "array" else "map"
-        )
+        member = fact.member if fact.member in PLAIN else "T"
+        help = annotate_help(node, f"[{member}]" if fact.kind == "array" else "map")
         walk.error("not-json", f"`json::encode` needs to know every type in this, but has only `{fact}`", node, help)
 
 

@@ -1,6 +1,7 @@
 """The rules for calls: by name, through a variable, and of builtins and host functions."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from rsshost.checker import shapes
 from rsshost.checker.declarations import Function, HostFunction, Variable, declaration_of
@@ -12,7 +13,6 @@ from rsshost.checker.inference.generics import function_type, imply_type_argumen
 from rsshost.checker.inference.hosts import call_host
 from rsshost.checker.inference.joins import combine
 from rsshost.checker.inference.state import PassedArguments, Walk
-from rsshost.checker.inference.variables import captured_facts
 from rsshost.checker.linking import CAPABILITIES
 from rsshost.checker.reporting import count
 from rsshost.checker.shapes import FAULTY, PLAIN, UNKNOWN, Shape
@@ -53,13 +53,9 @@ def _visit_arguments(walk: Walk, node: tree.Call, wanted: Sequence[Shape | None]
         if not shape or (shape is fact.shape and not fact.optional):
             continue
         check_argument(walk, fact, shape, argument, f"{names[index]} of `{node.callee.text}`")
-        literal = isinstance(tree.bare(argument), tree.Closure) and shape.form == "function"
-        if (
-            literal
-            and isinstance(fact.callee, ClosureValue)
-            and fact.shape
-            and len(fact.shape.parts) == len(shape.parts)
-        ):
+        is_literal = isinstance(tree.bare(argument), tree.Closure) and shape.form == "function"
+        has_arity = fact.shape and len(fact.shape.parts) == len(shape.parts)
+        if is_literal and has_arity and isinstance(fact.callee, ClosureValue):
             given = [of_loose_type(part, declared=True) for part in shape.parts[:-1]]
             check_closure(walk, fact.callee, given, shape.parts[-1])
     return facts
@@ -92,7 +88,7 @@ def _call_by_name(walk: Walk, node: tree.Call, callee: object, declaration: tree
         return (of_type if written.form == "optional" else of_loose_type)(result, declared=False)
     if not isinstance(callee, Function):
         return SHAPELESS
-    captured = walk.shared.captured.get(callee) or captured_facts(walk, callee)
+    captured = walk.shared.captured.get(callee) or walk.captured_facts(callee)
     given = [_as_parameter(fact, shape) for fact, shape in zip(arguments, wanted, strict=True)]
     inferred = infer_result(walk, closure_value(walk, callee, captured), given, type_arguments)
     if callee in walk.shared.recursive and inferred.kind == "faulty":
@@ -103,9 +99,7 @@ def _call_by_name(walk: Walk, node: tree.Call, callee: object, declaration: tree
 def _report_missing_type_arguments(walk: Walk, name: tree.Name, declaration: tree.Fn, arguments: list[Fact]) -> None:
     """Reports a call of a generic function, with the type arguments that it must have meant."""
     wanted = function_type(walk, declaration).parts[:-1]
-    meant = meant_types(
-        wanted, arguments, lambda closure, given: infer_result(walk, closure, given, walk.type_arguments)
-    )
+    meant = meant_types(wanted, arguments, partial(infer_result, walk, type_arguments=walk.type_arguments))
     names = [word.text for word in declaration.type_parameters]
     types = [spelling(meant.get(one, UNKNOWN), name.span.source) for one in names]
     if not all(types):
@@ -148,9 +142,7 @@ def _call_value(walk: Walk, node: tree.Call, value: Fact) -> Fact:
         return ANYTHING if value.kind == "faulty" else SHAPELESS
     result = of_loose_type(shape.parts[-1], declared=False)
     if isinstance(callee, ClosureValue) and len(arguments) == len(callee.function.node.parameters):
-        given = [
-            _as_parameter(fact, None if one is UNKNOWN else one) for fact, one in zip(arguments, wanted, strict=True)
-        ]
+        given = [*map(_as_parameter, arguments, wanted)]
         check_closure(walk, callee, given, shape.parts[-1])
         inferred = infer_result(walk, callee, arguments, walk.type_arguments)
         if inferred.optional:
@@ -161,7 +153,7 @@ def _call_value(walk: Walk, node: tree.Call, value: Fact) -> Fact:
 
 
 def _as_parameter(argument: Fact, annotation: Shape | None) -> Fact:
-    if not annotation:
+    if not annotation or annotation is UNKNOWN:
         return argument
     fact = of_type(annotation, declared=True)
     return fact._replace(callee=argument.callee) if argument.callee else fact

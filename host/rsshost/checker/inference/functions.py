@@ -9,7 +9,6 @@ from rsshost.checker.inference.checks import check_argument
 from rsshost.checker.inference.generics import function_type, instantiate
 from rsshost.checker.inference.state import Mode, Walk
 from rsshost.checker.inference.statements import on_block
-from rsshost.checker.inference.variables import captured_facts, read_variable, set_variable
 from rsshost.checker.shapes import UNKNOWN, Shape
 from rsshost.runtime.stack import deep
 from rsshost.syntax import tree
@@ -21,12 +20,12 @@ MAX_CALL_CONTEXTS = 24
 
 def bind_parameters(walk: Walk, function: Function, captured: Sequence[Fact], arguments: Sequence[Fact]) -> None:
     for variable, fact in zip(function.captures, captured, strict=True):
-        set_variable(walk, variable, fact)
+        walk.set_variable(variable, fact)
     for parameter, fact in zip(function.node.parameters, arguments, strict=True):
         variable = walk.program.variables[parameter]
         walk.shared.annotations[variable] = walk.program.shapes[parameter.type] if parameter.type else None
         walk.facts[parameter] = fact
-        set_variable(walk, variable, fact)
+        walk.set_variable(variable, fact)
 
 
 @deep
@@ -76,7 +75,7 @@ def closure_value(walk: Walk, function: Function, captured: tuple[Fact, ...]) ->
 def on_name(walk: Walk, node: tree.Name) -> Fact:
     meaning = walk.program.meanings.get(node)
     if type(meaning) is Variable:
-        return read_variable(walk, meaning)
+        return walk.read_variable(meaning)
     if meaning is None or isinstance(meaning, Variable):
         return ANYTHING
     declaration = declaration_of(meaning)
@@ -89,7 +88,7 @@ def on_name(walk: Walk, node: tree.Name) -> Fact:
 
 def on_closure(walk: Walk, node: tree.Closure) -> Fact:
     function = walk.program.functions[node]
-    closure = closure_value(walk, function, captured_facts(walk, function))
+    closure = closure_value(walk, function, walk.captured_facts(function))
     # One with parameters is checked where it is called, or passed for a function type.
     mode = walk.mode._replace(reports=walk.mode.reports and not node.parameters, typed_sums=False)
     if mode.reports or mode.records:

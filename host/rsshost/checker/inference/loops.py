@@ -8,7 +8,6 @@ from rsshost.checker.inference.expressions import apply_operator
 from rsshost.checker.inference.joins import join_variables
 from rsshost.checker.inference.state import Walk
 from rsshost.checker.inference.statements import on_block
-from rsshost.checker.inference.variables import annotation_of, bind, declare, read_variable, set_variable
 from rsshost.checker.shapes import PLAIN, Shape
 from rsshost.syntax import tree
 
@@ -42,12 +41,12 @@ def _one_pass(walk: Walk, node: tree.While | tree.ForRange | tree.ForMap) -> Non
     elif isinstance(node, tree.ForRange):
         counter = walk.program.variables[node.binding]
         end = check_operand(walk, walk.visit(node.end), node.end, "..")
-        apply_operator(walk, node, "<", read_variable(walk, counter), end)
+        apply_operator(walk, node, "<", walk.read_variable(counter), end)
     on_block(walk, node.body)
     if isinstance(node, tree.ForRange):
-        held = read_variable(walk, counter)
+        held = walk.read_variable(counter)
         kind = addition(held.kind, "int")
-        bind(walk, counter, ANYTHING if kind == "faulty" else Fact(kind, imprecise=held.imprecise), node.binding.name)
+        walk.bind(counter, ANYTHING if kind == "faulty" else Fact(kind, imprecise=held.imprecise), node.binding.name)
 
 
 def _differ(before: Fact | None, after: Fact) -> bool:
@@ -58,7 +57,7 @@ def _differ(before: Fact | None, after: Fact) -> bool:
 
 
 def on_for_range(walk: Walk, node: tree.ForRange) -> None:
-    declare(walk, node.binding, check_operand(walk, walk.visit(node.start), node.start, ".."))
+    walk.declare(node.binding, check_operand(walk, walk.visit(node.start), node.start, ".."))
     _walk_loop(walk, node)
 
 
@@ -69,10 +68,10 @@ def on_for_map(walk: Walk, node: tree.ForMap) -> None:
         walk.error("type-mismatch", "`for (key, value)` goes over a map, but this is an array", node.subject, help)
     elif accepts(walk, subject, node.subject, ("map",), "`for (key, value)` goes over") and variable:
         if not subject.declared:
-            set_variable(walk, variable, subject._replace(imprecise=True))
-        _check_loop_types(walk, node, annotation_of(walk, variable))
+            walk.set_variable(variable, subject._replace(imprecise=True))
+        _check_loop_types(walk, node, walk.annotation_of(variable))
     for binding in (node.key, node.value):
-        declare(walk, binding, SHAPELESS, walk.annotation(binding))
+        walk.declare(binding, SHAPELESS, walk.annotation(binding))
     _walk_loop(walk, node)
 
 

@@ -7,7 +7,7 @@ from attrs import Factory, define
 
 from rsshost.checker import shapes
 from rsshost.checker.declarations import Function, Variable
-from rsshost.checker.facts import ANYTHING, ClosureValue, Fact
+from rsshost.checker.facts import ANYTHING, ClosureValue, Fact, of_type
 from rsshost.checker.flow import Flow
 from rsshost.checker.program import Program
 from rsshost.checker.reporting import Reporter
@@ -70,7 +70,7 @@ class Shared:
     program: Program
     reporter: Reporter
     rules: Rules
-    # The functions that some call names.
+    # The functions that are called in the top levels, and later in the function that is being checked.
     called: set[Function] = Factory(set)
     # Only for parameters with no annotation, or `number`.
     passed: dict[tree.Binding, PassedArguments] = Factory(dict)
@@ -130,3 +130,58 @@ class Walk(Descent[Fact]):
 
     def annotation(self, binding: tree.Binding) -> Shape | None:
         return self.shape(binding.type) if binding.type else None
+
+    # What a variable holds when it is declared, assigned, read and captured.
+
+    def read_variable(self, variable: Variable) -> Fact:
+        fact = self.flow.known.get(variable)
+        if variable in self.output.faulty:
+            return ANYTHING
+        if fact is None:
+            return self.shared.latest.get(variable, ANYTHING)._replace(imprecise=True)
+        if (fact.callee or fact.kind == "unknown") and self.set_after.get(variable, 0) != self.joins:
+            if type(fact.callee) is ClosureValue:
+                return fact._replace(callee=None)
+            return fact._replace(imprecise=True) if fact.kind == "unknown" else fact
+        return fact
+
+    def bind(self, variable: Variable, value: Fact, place: tree.Node, annotation: Shape | None = None) -> Fact:
+        """A variable that is declared keeps its type, whatever is stored."""
+        held = self.flow.known.get(variable)
+        if annotation:
+            fact = of_type(annotation, declared=True)
+        elif held and held.declared and held.shape:
+            emptied = value.kind == "null" and self.takes_null(variable)
+            fact = Fact(held.shape.kind, held.shape, held.optional or value.optional or emptied, True)
+        else:
+            fact = value._replace(declared=True) if held and held.declared else value
+        if value.callee and (not annotation or fact.kind == "callable"):
+            fact = fact._replace(kind="callable", callee=value.callee)
+        self.set_variable(variable, fact)
+        self.last_write[variable] = place
+        if self.mode.records:
+            self.output.writes.append((variable, fact, place))
+        return fact
+
+    def set_variable(self, variable: Variable, fact: Fact) -> None:
+        self.flow.set(variable, fact)
+        self.shared.latest[variable] = fact
+        self.set_after[variable] = self.joins
+
+    def declare(self, binding: tree.Binding, value: Fact, annotation: Shape | None = None) -> None:
+        variable = self.program.variables[binding]
+        self.shared.annotations[variable] = annotation
+        self.facts[binding] = self.bind(variable, value, binding.name, annotation)
+
+    def annotation_of(self, variable: Variable) -> Shape | None:
+        while variable.outer:
+            variable = variable.outer
+        return self.shared.annotations.get(variable)
+
+    def takes_null(self, variable: Variable) -> bool:
+        annotation = self.annotation_of(variable)
+        return annotation is not None and annotation.form == "optional"
+
+    def captured_facts(self, function: Function) -> tuple[Fact, ...]:
+        sources = [None if one.itself else one.outer for one in function.captures]
+        return tuple([self.read_variable(source) if source else ANYTHING for source in sources])

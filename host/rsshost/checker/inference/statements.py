@@ -10,7 +10,6 @@ from rsshost.checker.inference.expressions import apply_operator
 from rsshost.checker.inference.generics import imply_type_arguments
 from rsshost.checker.inference.help import annotate_help, concatenation_help
 from rsshost.checker.inference.state import Walk
-from rsshost.checker.inference.variables import bind, captured_facts, declare, takes_null
 from rsshost.checker.visitor import Descent
 from rsshost.syntax import tree
 from rsshost.syntax.fixes import Help
@@ -32,7 +31,7 @@ def on_evaluate(walk: Walk, node: tree.Evaluate) -> None:
 def on_fn(walk: Walk, node: tree.Fn) -> None:
     if node.body and walk.mode.records:
         function = walk.program.functions[node]
-        walk.shared.captured[function] = captured_facts(walk, function)
+        walk.shared.captured[function] = walk.captured_facts(function)
 
 
 def on_let(walk: Walk, node: tree.Let) -> None:
@@ -41,7 +40,7 @@ def on_let(walk: Walk, node: tree.Let) -> None:
     value = walk.visit(node.value)
     if annotation and (value.shape is not annotation or value.optional):
         check_stored(walk, value, annotation, node.value, f"`{node.binding.name.text}`")
-    declare(walk, node.binding, value, annotation)
+    walk.declare(node.binding, value, annotation)
 
 
 def on_assign(walk: Walk, node: tree.Assign) -> None:
@@ -52,9 +51,9 @@ def on_assign(walk: Walk, node: tree.Assign) -> None:
     if node.operator == "+=":
         value = _add_to(walk, node, held, value)
     if held.declared and held.shape and not held.imprecise:
-        wanted = shapes.optional(held.shape) if held.optional or takes_null(walk, variable) else held.shape
+        wanted = shapes.optional(held.shape) if held.optional or walk.takes_null(variable) else held.shape
         check_stored(walk, value, wanted, node.value, f"`{variable.name}`")
-    bind(walk, variable, value, node)
+    walk.bind(variable, value, node)
 
 
 def _add_to(walk: Walk, node: tree.Assign, held: Fact, value: Fact) -> Fact:
@@ -83,4 +82,4 @@ def on_put(walk: Walk, node: tree.Put) -> None:
     if not (held.declared and shape):
         shape = members.written(held, literal_key(node.key), value.as_part())
     member = common_member(held.member, as_member(value))
-    bind(walk, variable, held._replace(shape=shape, member=member), node)
+    walk.bind(variable, held._replace(shape=shape, member=member), node)

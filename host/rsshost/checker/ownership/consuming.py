@@ -48,12 +48,7 @@ def _returned(program: Program, function: Function) -> list[Variable]:
             target = variable_of(program, statement.target)
         else:
             continue
-        source = variable_of(program, statement.value)
-        if (
-            target is result
-            and source
-            and source.role == "parameter"
-            and source.uses[-1].span.end <= statement.span.end
-        ):
+        source = variable_of(program, statement.value) if target is result else None
+        if source and source.role == "parameter" and source.uses[-1].span.end <= statement.span.end:
             found.append(source)
     return found

@@ -43,10 +43,8 @@ class LiveMembers:
                 return set()
             case tree.Call() if calls_builtin(self.program, user, "type"):
                 return set()
-            case tree.Call(arguments=arguments) if isinstance(
-                callee := self.program.meanings.get(user.callee), Function
-            ):
-                given = dict(zip(map(self.program.variables.get, callee.node.parameters), arguments, strict=False))
+            case tree.Call(callee=called) if isinstance(callee := self.program.meanings.get(called), Function):
+                given = dict(zip(map(self.program.variables.get, callee.node.parameters), user.arguments, strict=False))
                 return {
                     self.key(given.get(key)) if isinstance(key, Variable) else key
                     for parameter, argument in given.items()

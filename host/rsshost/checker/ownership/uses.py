@@ -114,10 +114,8 @@ def _copy_fix(tracker: Tracker, help: str, reads: list[tree.Node]) -> Fix:
 
 def move_member(tracker: Tracker, variable: Variable, key: Key, place: tree.Node) -> None:
     state = tracker.flow.known[variable]
-    if (
-        len(state.moved_members) < MAX_MOVED_MEMBERS
-        and (place.span.source, place.span.end) not in tracker.context.unknown_fields
-    ):
+    is_reported = (place.span.source, place.span.end) in tracker.context.unknown_fields
+    if len(state.moved_members) < MAX_MOVED_MEMBERS and not is_reported:
         tracker.flow.set(variable, state._replace(moved_members=(*state.moved_members, (key, place))))
 
 
