@@ -1,5 +1,7 @@
 """Tokens, and what their layout says."""
 
+from attrs import define
+
 from rsshost.runtime.source import Span
 
 END = "$END"
@@ -7,15 +9,13 @@ STRAY = "STRAY"  # Text that is no token of RSS.
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
+@define(eq=False)
 class Token:
     """`type` is a terminal of the grammar."""
 
-    __slots__ = ("span", "text", "type")
-
-    def __init__(self, type: str, text: str, span: Span) -> None:
-        self.type = type
-        self.text = text
-        self.span = span
+    type: str
+    text: str
+    span: Span
 
     @property
     def is_made_up(self) -> bool:

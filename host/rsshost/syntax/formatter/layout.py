@@ -6,25 +6,14 @@ must follow up to the next possible break.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from enum import Enum, auto
-from typing import Any
+from typing import Any, Literal
 
 from attrs import Factory, define
 
 WIDTH = 120
 INDENT = 4
 
-
-class _Step(Enum):
-    TEXT = auto()
-    COMMENT = auto()
-    SPACE = auto()
-    COMMA = auto()
-    BREAK = auto()
-    NEWLINE = auto()
-    INDENT = auto()
-    OPEN = auto()
-    CLOSE = auto()
+_Step = Literal["text", "comment", "space", "comma", "break", "newline", "indent", "open", "close"]
 
 
 @define
@@ -45,48 +34,48 @@ class Layout:
         self._unmeasured: list[_Group] = []
 
     def text(self, text: str) -> None:
-        self._steps.append((_Step.TEXT, text))
+        self._steps.append(("text", text))
         self._position += self._has_space + (text.index("\n") if "\n" in text else len(text))
         self._has_space = False
 
     def comment(self, text: str) -> None:
         """It takes no room: code is laid out alike with and without its comments."""
-        self._steps.append((_Step.COMMENT, text))
+        self._steps.append(("comment", text))
 
     def space(self) -> None:
-        self._steps.append((_Step.SPACE, None))
+        self._steps.append(("space", None))
         self._has_space = True
 
     def comma_if_broken(self) -> None:
         # It counts for the groups just before it, whose size matters only if the group around them is broken.
         self._measure(extra=1)
-        self._steps.append((_Step.COMMA, None))
+        self._steps.append(("comma", None))
 
     def possible_break(self, *, spaced: bool, blank: bool = False) -> None:
         self._measure()
-        self._steps.append((_Step.BREAK, (spaced, blank)))
+        self._steps.append(("break", (spaced, blank)))
         self._has_space |= spaced
 
     def newline(self, *, blank: bool = False, hanging: bool = False) -> None:
         """Breaks every group around it. A `hanging` line is indented one step more."""
         self._measure()
-        self._steps.append((_Step.NEWLINE, (blank, hanging)))
+        self._steps.append(("newline", (blank, hanging)))
         self._newlines += 1
 
     @contextmanager
     def indented(self) -> Iterator[None]:
-        self._steps.append((_Step.INDENT, INDENT))
+        self._steps.append(("indent", INDENT))
         yield
-        self._steps.append((_Step.INDENT, -INDENT))
+        self._steps.append(("indent", -INDENT))
 
     @contextmanager
     def group(self, *, broken: bool = False) -> Iterator[None]:
         newlines = self._newlines
         self._newlines += broken
         group = _Group(self._position + self._has_space, broken)
-        self._steps.append((_Step.OPEN, group))
+        self._steps.append(("open", group))
         yield
-        self._steps.append((_Step.CLOSE, None))
+        self._steps.append(("close", None))
         group.is_broken = self._newlines > newlines
         self._unmeasured.append(group)
 
@@ -101,25 +90,25 @@ class Layout:
         broken = [True]
         for step, value in self._steps:
             match step:
-                case _Step.TEXT:
+                case "text":
                     page.text(value)
-                case _Step.SPACE:
+                case "space":
                     page.has_space = True
-                case _Step.BREAK if broken[-1]:
+                case "break" if broken[-1]:
                     page.newline(blank=value[1], hanging=False)
-                case _Step.BREAK:
+                case "break":
                     page.has_space |= value[0]
-                case _Step.NEWLINE:
+                case "newline":
                     page.newline(*value)
-                case _Step.OPEN:
+                case "open":
                     broken.append(value.is_broken or (broken[-1] and page.next_column + value.size > WIDTH))
-                case _Step.CLOSE:
+                case "close":
                     broken.pop()
-                case _Step.INDENT:
+                case "indent":
                     page.indent += value
-                case _Step.COMMA if broken[-1]:
+                case "comma" if broken[-1]:
                     page.text(",")
-                case _Step.COMMENT:
+                case "comment":
                     page.comment(value)
         return "".join(page.pieces) + line_end if page.pieces else ""
 

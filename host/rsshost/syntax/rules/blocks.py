@@ -10,12 +10,6 @@ from rsshost.syntax.tokens import after
 IF_VALUE = "an `if` gives a value only as `if condition => { a } else => { b }`"
 
 
-def on_statements(parts: Parts) -> list[tree.Statement]:
-    statements: list[tree.Statement] = parts[0]
-    statements.append(parts[1])
-    return statements
-
-
 def on_start(parts: Parts) -> list[tree.Statement]:
     return _without_if_values(parts[0])
 
@@ -45,12 +39,8 @@ def valued(block: tree.Block, what: str) -> tree.Block:
 def plain(block: tree.Block) -> tree.Block:
     _without_if_values(block.statements)
     if value := block.value:
-        error(
-            "missing-semicolon",
-            "expected `;` after this statement",
-            after(value.span),
-            Fix("add `;`", [append(value.span, ";")]),
-        )
+        help = Fix("add `;`", [append(value.span, ";")])
+        error("missing-semicolon", "expected `;` after this statement", after(value.span), help)
         block.statements.append(tree.Evaluate(value.span, value))
         block.value = None
     return block

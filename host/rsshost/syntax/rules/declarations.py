@@ -52,25 +52,16 @@ def on_struct(parts: Parts) -> tree.Statement:
     return skipped_statement(span) if untyped else tree.Struct(span, word(name), generics or [], list(fields))
 
 
-def _use(parts: Parts) -> tree.Use:
-    return tree.Use(parts[0].span.to(parts[-1].span), [word(name) for name in parts[1]])
-
-
 def on_use(parts: Parts) -> tree.Use:
-    use, alias = _use(parts), parts[3]
-    use.alias = word(alias) if alias else None
-    return use
-
-
-def on_use_all(parts: Parts) -> tree.Use:
-    use = _use(parts)
-    use.star = True
-    return use
-
-
-def on_use_items(parts: Parts) -> tree.Use:
-    use = _use(parts)
-    use.items = at_least_one(list(parts[4]), "a list of imports", parts[3], parts[5])
+    keyword, path, *rest, end = parts
+    use = tree.Use(keyword.span.to(end.span), [word(name) for name in path])
+    match rest:
+        case [Token(text="as"), alias]:
+            use.alias = word(alias)
+        case [_, Token(text="*")]:
+            use.star = True
+        case [_, opening, items, closing]:
+            use.items = at_least_one(list(items), "a list of imports", opening, closing)
     return use
 
 

@@ -8,6 +8,7 @@ from rsshost.syntax.rules.lists import Parts, at_least_one, comma_refused, word
 from rsshost.syntax.rules.literals import MIN_MAGNITUDE
 from rsshost.syntax.tokens import Token
 
+_BRANCH = "a branch of an `if` with `=>`"
 _LEVELS = ["||", "&&", "== != < <= > >=", "+ -", "* / %"]
 PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS, 1) for operator in operators.split()}
 
@@ -128,22 +129,14 @@ def _key(key: tree.Expr) -> tree.Expr:
     return error("invalid-key", "a key is a name, a literal or an expression in `[ ]`", key.span, help)
 
 
-def on_first_value_branch(parts: Parts) -> list[tree.Branch]:
+def on_value_branch(parts: Parts) -> tree.Branch:
     keyword, condition, _, body = parts
-    return [tree.Branch(keyword.span.to(body.span), condition, valued(body, "a branch of an `if` with `=>`"))]
-
-
-def on_next_value_branch(parts: Parts) -> list[tree.Branch]:
-    branches: list[tree.Branch] = parts[0]
-    branches += on_first_value_branch(parts[2:])
-    return branches
+    return tree.Branch(keyword.span.to(body.span), condition, valued(body, _BRANCH))
 
 
 def on_if_expr(parts: Parts) -> tree.Expr:
     branches, _, _, otherwise = parts
-    return tree.IfExpr(
-        branches[0].span.to(otherwise.span), branches, valued(otherwise, "a branch of an `if` with `=>`")
-    )
+    return tree.IfExpr(branches[0].span.to(otherwise.span), branches, valued(otherwise, _BRANCH))
 
 
 def on_closure(parts: Parts) -> tree.Expr:

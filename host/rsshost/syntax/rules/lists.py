@@ -1,4 +1,4 @@
-"""Lists with commas between their items."""
+"""Lists, most of which have commas between their items."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ def on_first(parts: Parts) -> list[Any]:
 
 def on_next(parts: Parts) -> list[Any]:
     items: list[Any] = parts[0]
-    items.append(parts[2])
+    items.append(parts[-1])
     return items
 
 

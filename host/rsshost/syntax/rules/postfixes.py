@@ -25,18 +25,13 @@ def _key(name: Token) -> tree.Literal:
 
 
 def on_index(parts: Parts) -> tree.Expr:
-    subject, _, key, closing = parts
-    return tree.Index(subject.span.to(closing.span), _subject(subject), key)
+    subject, mark, *_, key, closing = parts
+    return tree.Index(subject.span.to(closing.span), _subject(subject), key, mark.text == "?")
 
 
 def on_slice(parts: Parts) -> tree.Expr:
     subject, _, start, _, end, closing = parts
     return tree.Slice(subject.span.to(closing.span), _subject(subject), start, end)
-
-
-def on_optional_index(parts: Parts) -> tree.Expr:
-    subject, _, _, _, key, closing = parts
-    return tree.Index(subject.span.to(closing.span), _subject(subject), key, True)
 
 
 def on_optional_field(parts: Parts) -> tree.Expr:

@@ -71,22 +71,14 @@ def _is_variable(expr: tree.Expr) -> TypeGuard[tree.Name]:
     return type(expr) is tree.Name and not expr.type_arguments
 
 
-def on_first_branch(parts: Parts) -> list[tree.Branch]:
+def on_branch(parts: Parts) -> tree.Branch:
     keyword, condition, body = parts
-    return [tree.Branch(keyword.span.to(body.span), condition, body)]
+    return tree.Branch(keyword.span.to(body.span), condition, body)
 
 
-def on_next_branch(parts: Parts) -> list[tree.Branch]:
-    branches: list[tree.Branch] = parts[0]
-    branches += on_first_branch(parts[2:])
-    return branches
-
-
-def on_skipped_branch(parts: Parts) -> list[tree.Branch]:
-    head, body = parts[-2:]
-    branches: list[tree.Branch] = parts[0] if len(parts) > 2 else []
-    branches += on_first_branch([head, tree.Invalid(head.span), body])
-    return branches
+def on_skipped_branch(parts: Parts) -> tree.Branch:
+    head, body = parts
+    return on_branch([head, tree.Invalid(head.span), body])
 
 
 def on_if(parts: Parts) -> tree.Statement:
@@ -150,9 +142,8 @@ def on_for_map(parts: Parts) -> tree.Statement:
     borrowed = tree.bare(borrow.operand) if isinstance(borrow, tree.Unary) else borrow
     if _is_variable(borrowed):
         if not isinstance(borrow, tree.Unary) or borrow.operator != "&":
-            error(
-                "for-needs-borrow", "a map loop borrows its map", subject.span, write(subject.span, f"&{borrowed.text}")
-            )
+            fix = write(subject.span, f"&{borrowed.text}")
+            error("for-needs-borrow", "a map loop borrows its map", subject.span, fix)
         return tree.ForMap(span, key, value, borrowed, body)
     if not isinstance(borrowed, tree.Invalid):
         help = f"write `let entries: map = {quote(borrowed.span)}.copy();` first, and loop over `&entries`"

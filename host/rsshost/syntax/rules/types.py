@@ -35,9 +35,8 @@ def on_array_type(parts: Parts) -> tree.Type:
     item, opening, closing = parts
     array = tree.ArrayType(item.span.to(closing.span), item)
     if isinstance(item, tree.OptionalType):
-        provisional_error(
-            array, "invalid-type", "`[]` cannot follow `?`", opening.span.to(closing.span), "write `[T?]` for `T?[]`"
-        )
+        brackets = opening.span.to(closing.span)
+        provisional_error(array, "invalid-type", "`[]` cannot follow `?`", brackets, "write `[T?]` for `T?[]`")
     return array
 
 
