@@ -87,9 +87,8 @@ class Linker:
         elif found:
             return self.host_function(found[0], name, call) if isinstance(found[0], str) else self.callees[found[0]]
         elif builtin and call:
-            self.reporter.error(
-                "unknown-function", f"`{text}` cannot be called by name", name.span, hints.instead(name, call)
-            )
+            help = hints.instead(name, call)
+            self.reporter.error("unknown-function", f"`{text}` cannot be called by name", name.span, help)
         elif builtin:
             self.not_a_value(name)
         elif not may_be_missing:
@@ -127,9 +126,8 @@ class Linker:
                     return f"it is imported as `{alias}`"
             if fix := hints.missing_use(name, self.module, BUILTIN_NAMESPACES):
                 return fix
-            suggestion = self.reporter.suggest(
-                first.text, [*self.module.namespaces, *BUILTIN_NAMESPACES, *library.modules()], first.span
-            )
+            namespaces = [*self.module.namespaces, *BUILTIN_NAMESPACES, *library.modules()]
+            suggestion = self.reporter.suggest(first.text, namespaces, first.span)
         return suggestion or f"write `use {first.text};` above this line"
 
     def ambiguous(self, name: tree.Name, found: list[tree.Fn | str]) -> None:
@@ -172,9 +170,8 @@ class Linker:
             self.not_a_value(name)
         elif namespace in UNAVAILABLE_NAMESPACES or full_name == "runtime::exit":
             message = f"`{full_name}` does not exist here: a script reaches only what its host gives it"
-            self.reporter.error(
-                "unavailable", message, name.span, "pass the data in the context, or use a host function"
-            )
+            help: Help = "pass the data in the context, or use a host function"
+            self.reporter.error("unavailable", message, name.span, help)
         elif namespace in BUILTIN_NAMESPACES or (namespace == SHARED_NAMESPACE and member in members(namespace)):
             builtins = self.builtins(namespace)
             if builtins and member not in builtins:

@@ -80,7 +80,7 @@ class _Loader:
     reporter: Reporter
     kept: dict[str, Sections]
     modules: dict[str, Module] = Factory(dict)
-    # Each imports the next. With it go the `use`s that are still to be followed.
+    # A chain of imports from the root, each file with the `use`s that are still to be followed.
     open_files: dict[Module, tuple[Outline, Iterator[tree.Use]]] = Factory(dict)
     imports: Imports = Factory(dict)
 
