@@ -47,7 +47,7 @@ def plain(block: tree.Block) -> tree.Block:
 
 
 def leftmost(expr: tree.Expr) -> tree.Expr:
-    while isinstance(expr, tree.Binary | tree.Index | tree.Slice | tree.Method):
+    while isinstance(expr, (tree.Binary, tree.Index, tree.Slice, tree.Method)):
         expr = expr.left if isinstance(expr, tree.Binary) else expr.subject
     return expr
 
@@ -65,7 +65,7 @@ def _check_form(part: tree.Node | None) -> None:
     """Where both forms of `if` may stand, RSS tells them apart by whether `=>` or `{` comes first."""
     part = part.value if isinstance(part, tree.Evaluate) else part
     first = leftmost(part) if isinstance(part, tree.Expr) else part
-    if isinstance(first, tree.If | tree.IfExpr):
+    if isinstance(first, (tree.If, tree.IfExpr)):
         condition = first.branches[0].condition
         if _first_mark(condition) == ("=>" if isinstance(first, tree.If) else "{"):
             message = "this condition hides which form of `if` it belongs to"
