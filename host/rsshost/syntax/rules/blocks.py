@@ -10,12 +10,6 @@ from rsshost.syntax.tokens import after
 IF_VALUE = "an `if` gives a value only as `if condition => { a } else => { b }`"
 
 
-def on_statements(parts: Parts) -> list[tree.Statement]:
-    statements: list[tree.Statement] = parts[0]
-    statements.append(parts[1])
-    return statements
-
-
 def on_start(parts: Parts) -> list[tree.Statement]:
     return _without_if_values(parts[0])
 
@@ -45,19 +39,15 @@ def valued(block: tree.Block, what: str) -> tree.Block:
 def plain(block: tree.Block) -> tree.Block:
     _without_if_values(block.statements)
     if value := block.value:
-        error(
-            "missing-semicolon",
-            "expected `;` after this statement",
-            after(value.span),
-            Fix("add `;`", [append(value.span, ";")]),
-        )
+        help = Fix("add `;`", [append(value.span, ";")])
+        error("missing-semicolon", "expected `;` after this statement", after(value.span), help)
         block.statements.append(tree.Evaluate(value.span, value))
         block.value = None
     return block
 
 
 def leftmost(expr: tree.Expr) -> tree.Expr:
-    while isinstance(expr, tree.Binary | tree.Index | tree.Slice | tree.Method):
+    while isinstance(expr, (tree.Binary, tree.Index, tree.Slice, tree.Method)):
         expr = expr.left if isinstance(expr, tree.Binary) else expr.subject
     return expr
 
@@ -75,7 +65,7 @@ def _check_form(part: tree.Node | None) -> None:
     """Where both forms of `if` may stand, RSS tells them apart by whether `=>` or `{` comes first."""
     part = part.value if isinstance(part, tree.Evaluate) else part
     first = leftmost(part) if isinstance(part, tree.Expr) else part
-    if isinstance(first, tree.If | tree.IfExpr):
+    if isinstance(first, (tree.If, tree.IfExpr)):
         condition = first.branches[0].condition
         if _first_mark(condition) == ("=>" if isinstance(first, tree.If) else "{"):
             message = "this condition hides which form of `if` it belongs to"
