@@ -12,7 +12,7 @@ from rsshost.solve.subject import Build, Input, Outcome, Subject
 from rsshost.solve.symbolic.concrete import lift
 from rsshost.solve.symbolic.refining import UNKNOWN, Answer, Confirm
 from rsshost.solve.symbolic.scene import Scene
-from rsshost.solve.symbolic.solver import Question, Solver
+from rsshost.solve.symbolic.solver import LEVELS, Question, Solver
 from rsshost.solve.symbolic.terms import FALSE, Term, and_, not_, or_
 from rsshost.solve.symbolic.values import Value
 from rsshost.solve.vacuity import Vacuity
@@ -43,6 +43,9 @@ class Generated(NamedTuple):
     # The function that the author wrote for each.
     stated: Mapping[str, tree.Fn]
     assumable: Sequence[str]
+
+    def proved_among(self, answers: Mapping[str, Answer]) -> list[str]:
+        return [name for name in self.assumable if answers[name].verdict == "proved"]
 
 
 def prove(
@@ -99,15 +102,14 @@ def prove(
     search.run(budget.part(0.05, at_most=0.3), settle)
     ask_each(solver.always, tried, budget.part(0.3))
     search.run(budget.part(0.3), settle, patience=budget.left / 12)
-    search.stretch(budget.part(0.1, at_most=1.5 * bool(tried)))
     unfinished = [name for name in tried if answers[name] == UNKNOWN]
     ask_each(solver.within_bounds, tried, budget.part(0.75 if unfinished else 0.9))
+    search.stretch(budget.part(0.3, at_most=1.5 * (not settle())))
     ask_each(solver.always, unfinished, budget.part(0.6))  # It goes on from what the first try has learnt.
     assumed: list[str] | None = None
-    while generated and assumed != (
-        known := [each for each in generated.assumable if answers[each].verdict == "proved"]
-    ):
-        ask_each(solver.always, tried, budget.part(0.6), lift(dict.fromkeys(["ahead", *(assumed := known)], True)))
+    while generated and assumed != (proved := generated.proved_among(answers)):
+        assumed = proved
+        ask_each(solver.always, tried, budget.part(0.6), lift(dict.fromkeys(["ahead", *assumed], True)))
     # The search is the only hope for a rule that is still unknown, so it gets all the time that is left.
     search.run(budget, lambda: settle() or all(answers[name].verdict != "unknown" for name in tried), budget.left)
     settle()
@@ -119,6 +121,9 @@ def prove(
             verdicts.append(Verdict(name, vacuity.judged(name, answer, budget.for_finishing(1).part(0.5, at_most=3))))
             continue
         tried[:] = [name]
+        if generated and len(answer.input["context"]["steps"]) > LEVELS[-1].items:  # A far shorter one may do.
+            short = solver.within_bounds(partial(is_broken, name, ()), partial(confirm, name), finishing.part(0.3))
+            answer = short if short.input else answer
         given = search.smallest(("broken", name), finishing.part(0.5), answer.input)
         given = given if confirm(name, given) else answer.input
         decision = policy.real.outcome(given)
