@@ -6,7 +6,12 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import threading
+from collections import deque
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from select import select
+from time import monotonic
 
 PASSWORD = "s3cr3t-Xq"
 
@@ -82,3 +87,47 @@ class Server:
     def _run(self, program, *arguments):
         command = [programs() / program, "-D", "data", *arguments]
         subprocess.run(command, cwd=self.folder, user=self._user, check=True, stdout=subprocess.DEVNULL)
+
+
+class Proxy:
+    """Passes connections on to the `port` of the moment, `delay` seconds late each way.
+
+    While `stalled`, it keeps them open and passes nothing.
+    """
+
+    def __init__(self, port, delay=0):
+        self.port, self.delay, self.stalled, self.closed = port, delay, False, False
+        self.listener = socket.create_server(("127.0.0.1", 0))
+
+    def before(self, url):
+        return url.replace(f":{self.port}/", f":{self.listener.getsockname()[1]}/")
+
+    @contextmanager
+    def running(self, server):
+        (thread := threading.Thread(target=self.serve)).start()
+        try:
+            yield self.before(server.url())
+        finally:
+            self.closed = True
+            thread.join()
+
+    def serve(self):
+        peers, on_the_way = {}, deque()
+        with ExitStack() as sockets, self.listener:
+            while not self.closed:
+                wait = max(on_the_way[0][0] - monotonic(), 0) if on_the_way else 0.02
+                for ready in select([self.listener, *([] if self.stalled else peers)], [], [], wait)[0]:
+                    if ready is self.listener:
+                        near, far = ready.accept()[0], socket.create_connection(("127.0.0.1", self.port))
+                        peers |= {sockets.enter_context(near): far, sockets.enter_context(far): near}
+                        for each in near, far:
+                            each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+                        continue
+                    data = b""
+                    with suppress(OSError):
+                        data = ready.recv(2**20)
+                    on_the_way.append((monotonic() + self.delay, peers[ready] if data else peers.pop(ready), data))
+                while on_the_way and on_the_way[0][0] <= monotonic():
+                    _, target, data = on_the_way.popleft()
+                    with suppress(OSError):
+                        target.sendall(data) if data else target.shutdown(socket.SHUT_RDWR)

@@ -4,8 +4,9 @@ Run as `python -m tests.benchmarks.databases`. It starts a server of its own. Th
 each figure is a median of wall time.
 """
 
+import multiprocessing
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from itertools import count
 from statistics import median
 from time import perf_counter
@@ -20,11 +21,12 @@ import rsshost
 from rsshost.storage.tables import MESSAGES
 from tests.benchmarks.storage import CONTENT
 from tests.benchmarks.timing import at_least, at_most, duration, row, table
-from tests.postgres import Server
+from tests.postgres import Proxy, Server
 from tests.storage.support import add_session, message, stored_rows
 
 APPENDS = 2000
 TURNS = 30
+DELAY = 0.001  # Seconds each way, as between two zones of a region.
 QUESTION, ANSWER = "word " * 60, "text " * 60
 
 
@@ -73,10 +75,10 @@ def append(server):
     row(duration(base), duration(own), *at_most(own / base, 1.5))
 
 
-def turns(name, location, saver, size):
+def turns(name, location, saver, size, target=2):
     """Each timed turn is on a conversation of its own, whose model is shown `size` messages less the reply."""
     past = [{"role": "user", "content": QUESTION}, {"role": "assistant", "content": ANSWER}] * (size // 2 - 2)
-    shown, names = [], map(f"{size}-{{}}".format, count())
+    shown, names = [], map(f"{name} {size} {{}}".format, count())
 
     def provider(request):
         shown.append(len(request["messages"]))
@@ -126,21 +128,35 @@ def turns(name, location, saver, size):
     assert set(shown) == {size - 3, size - 1}
     rival = min(synced, default)
     times = map(duration, (ours, synced, default))
-    row(name, str(size), *times, *at_least(rival / ours, 2), duration(each_time), f"{rival / each_time:.2f}")
+    row(name, str(size), *times, f"{rival / ours:.2f}", duration(each_time), *at_least(rival / each_time, target))
+
+
+@contextmanager
+def far_away(server):
+    """A process of its own, so that neither side waits for it to get Python's lock."""
+    proxy = Proxy(server.port, DELAY)
+    (process := multiprocessing.get_context("fork").Process(target=proxy.serve)).start()
+    try:
+        yield proxy.before
+    finally:
+        process.kill()
 
 
 def main(folder):
     with Server(folder) as server, ExitStack() as stack:
+        delayed = stack.enter_context(far_away(server))
         append(server)
         on_postgres = stack.enter_context(PostgresSaver.from_conn_string(server.url()))
+        on_far_postgres = stack.enter_context(PostgresSaver.from_conn_string(delayed(server.url())))
         on_sqlite = stack.enter_context(SqliteSaver.from_conn_string(f"{server.folder}/langgraph.db"))
         on_postgres.setup(), on_sqlite.setup()
         assert on_sqlite.conn.execute("PRAGMA synchronous").fetchall() == [(2,)], "LangGraph does not sync as we do"
-        rivals = "LangGraph, `sync`", "LangGraph, `async`", "Times as fast", "Target", ""
-        table("A turn", "Database", "Messages", "rsshost", *rivals, "With a new runner", "Times as fast")
+        rivals = "LangGraph, `sync`", "LangGraph, `async`", "Times as fast"
+        table("A turn", "Database", "Messages", "rsshost", *rivals, "With a new runner", "Times as fast", "Target", "")
         for size in 10, 500:
             turns("PostgreSQL", server.fresh_url(), on_postgres, size)
             turns("SQLite", server.folder / "agent.db", on_sqlite, size)
+            turns("PostgreSQL, 1 ms away", delayed(server.fresh_url()), on_far_postgres, size, target=3)
 
 
 if __name__ == "__main__":

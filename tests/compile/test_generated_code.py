@@ -17,14 +17,14 @@ NODES = {
     *("Module", "FunctionDef", "arguments", "arg", "Return", "Assign", "AugAssign", "Expr", "Pass"),
     *("If", "While", "For", "Break", "Continue"),
     *("Name", "Constant", "Attribute", "Subscript", "Slice", "Call", "Starred", "List", "Dict"),
-    *("BinOp", "BoolOp", "UnaryOp", "Compare", "IfExp", "NamedExpr", "keyword", "Yield", "Tuple"),
+    *("BinOp", "BoolOp", "UnaryOp", "Compare", "IfExp", "NamedExpr", "Yield", "Tuple"),
 }
 MARKERS = (ast.expr_context, ast.operator, ast.boolop, ast.unaryop, ast.cmpop)
-NAMES = {*NAMESPACE, "Meter", "meter", "host", "statics", "small", "short", "size", "_", "is_simple"} - {"__builtins__"}
+NAMES = {*NAMESPACE, "Meter", "meter", "host", "statics", "small", "short", "size", "_"} - {"__builtins__"}
 ATTRIBUTES = {
     *("steps", "exhausted", "cells", "owned", "arity", "code", "captures", "shallow", "aliases"),
     *("get", "pop", "append", "values", "add", "discard", "bit_length", "isascii"),
-    *("copy", "startswith", "lower", "replace", "encode"),
+    *("copy", "lower", "replace", "encode"),
 }
 
 

@@ -35,7 +35,7 @@ def test_the_table_has_every_pass():
 
 def test_the_example_pass_works(tmp_path, monkeypatch):
     exec(next(block for block in blocks("python") if "drop_ones" in block), names := {})
-    monkeypatch.setitem(optimise.STEPS, "charges", names["drop_ones"])
+    monkeypatch.setitem(optimise.STEPS, "sink", names["drop_ones"])
     (path := tmp_path / "main.rss").write_text("pub fn run(n: int) -> array { [n * 1, n * 2] }")
     assert listings(checked(str(path)))[-1].text.count(" * ") == 1
     assert rsshost.load(path).run(7) == [7, 14]

@@ -11,8 +11,8 @@ HEADINGS, *ROWS = (re.split(" {2,}", line.strip()) for line in TABLE.splitlines(
 # These pass a field on from one statement to the next, without acting on it.
 COPYING = {
     "guess": {"inline", "windows"},
-    "proved": {"inline", "prune", "encodings"},
-    "domain": {"inline", "prune", "fuse", "tails", "windows", "encodings", "specialise"},
+    "proved": {"inline", "prune"},
+    "domain": {"inline", "prune", "fuse", "tails", "windows", "specialise"},
     "live_in": {"windows"},
     "live_out": {"hoist"},
 }

@@ -41,13 +41,7 @@ EXAMPLES = {
     "prune": ("prove", "run", "pub fn run(c: map) -> int {\n    let unused = [1, 2];\n    let a: int = c.a;\n    a\n}"),
     "fuse": ("prove prune", "run", READER),
     "fuse:defaults": ("prove prune", "run", READER),
-    "fuse:prefixes": ("prove prune sink", "run", 'pub fn run(path: string) -> bool { path[0:5] == "/etc/" }'),
     "fuse:checks": ("prove prune", "run", "pub fn run(c: map) -> int { c.used }"),
-    "charges": (
-        "inline prove prune",
-        "down",
-        "fn down(n: int) -> int { down(n) }\ndown(1);",
-    ),
     "hoist": (
         "prove prune",
         "run",
@@ -56,16 +50,6 @@ EXAMPLES = {
             let mut at = 1;
             while at < text.length { at = at * 2; }
             at
-        }""",
-    ),
-    "hoist:lazily": (
-        "prove prune",
-        "run",
-        """
-        pub fn run(c: map) -> int {
-            let mut total = 0;
-            for i in 0..9 { if i > 2 { let step: int = c.step.copy(); total += step; } }
-            total
         }""",
     ),
     "count": ("prove prune hoist", "run", SCAN),
@@ -102,7 +86,6 @@ EXAMPLES = {
             queue
         }""",
     ),
-    "encodings": ("prove prune", "run", "use json;\npub fn run(n: int) -> string { json::encode({ used: n }) }"),
     "exports": ("inline prove prune", "run (entry)", 'pub fn run(rows: array) -> map { { kind: "keep", rows: rows } }'),
     "copy_on_write": (
         "prove prune",

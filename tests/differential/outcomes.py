@@ -27,7 +27,12 @@ def with_and_without_passes(path, contexts):
     def load(path, limits, on_print, passes):
         return rsshost.Policy(compile_program(program(path), limits, passes), limits, Host(None, None, on_print))
 
-    return [outcomes(path, contexts, load, passes=passes) for passes in (None, ())]
+    optimised, plain = (outcomes(path, contexts, load, passes=passes) for passes in (None, ()))
+    for one, other in zip(optimised, plain, strict=False):
+        if one.get("code") == other.get("code") == "step_limit":  # Slow paths take steps, so one gets further.
+            shorter = min(len(one["stdout"]), len(other["stdout"]))
+            one["stdout"], other["stdout"] = one["stdout"][:shorter], other["stdout"][:shorter]
+    return optimised, plain
 
 
 def outcomes(path, contexts, load=rsshost.load, **options):

@@ -2,12 +2,10 @@
 
 import random
 import signal
-import socket
 import threading
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from select import select
 
 import pytest
 
@@ -16,7 +14,7 @@ from rsshost.storage import Storage, schema
 from rsshost.storage.postgres import connection, dialect
 from rsshost.storage.postgres.pool import MAX_CONNECTIONS
 from tests.agent.support import chat, open_runner, says
-from tests.postgres import Server
+from tests.postgres import Proxy, Server
 from tests.storage.support import add_session, check_file, everything, message
 
 
@@ -24,41 +22,6 @@ from tests.storage.support import add_session, check_file, everything, message
 def own():
     with Server(fsync="off") as server:
         yield server
-
-
-class Proxy:
-    """Passes connections on to the `port` of the moment. While `stalled`, it keeps them open and passes nothing."""
-
-    def __init__(self, port):
-        self.port, self.stalled, self.closed = port, False, False
-        self.listener = socket.create_server(("127.0.0.1", 0))
-        self.thread = threading.Thread(target=self.serve)
-
-    @contextmanager
-    def running(self, server):
-        self.thread.start()
-        try:
-            yield server.url().replace(str(server.port), str(self.listener.getsockname()[1]))
-        finally:
-            self.closed = True
-            self.thread.join()
-
-    def serve(self):
-        peers = {}
-        with ExitStack() as sockets, self.listener:
-            while not self.closed:
-                for ready in select([self.listener, *([] if self.stalled else peers)], [], [], 0.02)[0]:
-                    if ready is self.listener:
-                        near, far = ready.accept()[0], socket.create_connection(("127.0.0.1", self.port))
-                        peers |= {sockets.enter_context(near): far, sockets.enter_context(far): near}
-                    elif ready in peers and not self.passed_on(ready, peers[ready]):
-                        for each in peers.pop(peers[ready]), peers.pop(ready):
-                            each.close()
-
-    def passed_on(self, source, target):
-        with suppress(OSError):
-            target.sendall(data := source.recv(65536))
-            return data
 
 
 @pytest.mark.postgres

@@ -12,7 +12,7 @@ from rsshost.compile import ops
 from rsshost.compile.alias_tracking import AliasTracker, alias_trackers
 from rsshost.compile.domain import SCALAR
 from rsshost.compile.flows import Flows, downstream, growing, on_cycles, reusable
-from rsshost.compile.ir import FALSE, NULL, TRUE, Atom, Block, If, IRFunction, Let, Loop, Var, constant, lets, rewrite
+from rsshost.compile.ir import FALSE, NULL, TRUE, Atom, Block, If, IRFunction, Let, Loop, Var, constant, rewrite
 
 Flags = dict[Atom | None, Var]
 
@@ -48,8 +48,7 @@ def _add_copies(function: IRFunction, tracker: AliasTracker) -> None:
     if function.result in unpaid and not function.is_root:
         last = next(let for let in reversed(tracker.statements) if let.target is function.result)
         body.append(Let(None, ops.PAY_TO_KEEP, (function.result,), last.site, (function.domain,)))
-    body = [Let(flags[var], ops.MOVE, (FALSE,), ()) for var in function.parameters if var in flags] + body
-    function.body = _without_true_flags(body, set(flags.values())) if flags else body
+    function.body = [Let(flags[var], ops.MOVE, (FALSE,), ()) for var in function.parameters if var in flags] + body
     function.kept = {position for position, var in enumerate(function.parameters) if var in kept}
 
 
@@ -67,28 +66,6 @@ def _unpaid_strings(statements: list[Let]) -> set[Var]:
 
 def _payment(keeping: Let, value: Atom) -> Let:
     return Let(None, ops.PAY_TO_KEEP, (value,), keeping.site, (keeping.operand(keeping.args.index(value)),))
-
-
-def _without_true_flags(body: Block, flags: set[Var]) -> Block:
-    flows: Flows = defaultdict(list)
-    for let in lets(body):
-        if let.target in flags:
-            flows[let.args[0]].append(let.target)
-    always_true = flags - downstream(flows[FALSE], flows)
-
-    def change(block: Block) -> Block:
-        kept: Block = []
-        for each in block:
-            if isinstance(each, If) and each.test in always_true:
-                kept += each.then
-            elif not isinstance(each, Let):
-                kept.append(each)
-            elif each.target not in always_true:
-                args = tuple([TRUE if arg in always_true else arg for arg in each.args])
-                kept.append(each if args == each.args else Let(each.target, each.op, args, each.site))
-        return kept
-
-    return rewrite(body, change)
 
 
 def _held(let: Let) -> list[Atom]:

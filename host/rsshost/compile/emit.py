@@ -135,23 +135,6 @@ def _inner_maker(kind: Callable[..., ast.AST], fields: list[NodeMaker]) -> NodeM
     )
 
 
-def _assignment(body: list[ast.stmt]) -> tuple[str, ast.expr] | None:
-    match body:
-        case [ast.Assign(targets=[ast.Name(id=name)], value=value)]:
-            return name, value
-    return None
-
-
-def _choice(test: ast.expr, then: ast.expr, otherwise: ast.expr, place: Place) -> ast.expr:
-    for side, other in (then, otherwise), (otherwise, then):
-        if type(side) is ast.Constant and type(side.value) is bool:
-            decides = test if side.value == (side is then) else ast.UnaryOp(ast.Not(), test, **place)
-            if type(other) is ast.Constant and other.value is (not side.value):
-                return decides
-            return ast.BoolOp(ast.Or() if side.value else ast.And(), [decides, other], **place)
-    return ast.IfExp(test, then, otherwise, **place)
-
-
 class Pending(NamedTuple):
     """A pure expression that is read once. It is written where it is read, if nothing else comes between."""
 
@@ -169,7 +152,6 @@ class Emitter:
     _functions: dict[IRFunction, str] = Factory(dict)
     _values: dict[FunctionValue, str] = Factory(dict)
     _locals: dict[Atom, str] = Factory(dict)
-    _reads: Counter[Atom | None] = Factory(Counter)
     _single: set[Atom | None] = Factory(set)
     _pending: dict[Atom, Pending] = Factory(dict)
     _place: Place = Factory(dict)
@@ -180,8 +162,6 @@ class Emitter:
     _shared: set[Atom] = Factory(set)
     # The variables that were set in this very block.
     _set_here: set[Atom | None] = Factory(set)
-    # Where a loop over them fails, if the next item is missing.
-    _items: dict[Atom | None, Place] = Factory(dict)
 
     def definitions(self, functions: list[IRFunction]) -> Iterator[ast.stmt]:
         yield from map(self._function, functions)
@@ -194,7 +174,7 @@ class Emitter:
 
     def _function(self, function: IRFunction) -> ast.stmt:
         reads, writes = count_uses(function)
-        self._reads, statements = reads, lets(function.body)
+        statements = lets(function.body)
         writes.update(var for let in statements if let.op is ops.FORGET for var in constant(let.args[0]))
         self._locals, self._single = {}, {var for var, count in reads.items() if count == writes[var] == 1}
         # Admitting a value again changes nothing.
@@ -230,7 +210,6 @@ class Emitter:
                 case If():
                     body.append(self._if(statement, body))
                 case Loop(each=(item, items)):
-                    self._place = self._items.get(items, self._place)
                     source, place = self._consume(items, body), self._place
                     target = _name(self._local(item), STORE)
                     body.append(ast.For(target, source, self._block(statement.body, item), [], **place))
@@ -244,20 +223,10 @@ class Emitter:
         return body
 
     def _if(self, statement: If, body: list[ast.stmt]) -> ast.stmt:
-        """A choice between two values becomes one expression, and so does a test that was only just worked out."""
         test, place = self._consume(statement.test, body), self._place
-        is_private = self._reads[statement.test] == 1 and statement.test not in self._shared
-        if is_private and type(test) is ast.Name and (last := _assignment(body[-1:])) and last[0] == test.id:
-            test = last[1]
-            body.pop()
         if not statement.then:
             return ast.If(ast.UnaryOp(ast.Not(), test, **place), self._block(statement.otherwise), [], **place)
         then, otherwise = self._block(statement.then), self._block(statement.otherwise) if statement.otherwise else []
-        first, second = _assignment(then), _assignment(otherwise)
-        # A test that has a site is a condition of the source's, and so a bool.
-        if statement.site and first and second and first[0] == second[0]:
-            choice = _choice(test, first[1], second[1], place)
-            return ast.Assign([_name(first[0], STORE)], choice, **place)
         return ast.If(test, then, otherwise, **place)
 
     def _let(self, let: Let, body: list[ast.stmt]) -> None:
@@ -290,8 +259,6 @@ class Emitter:
         self._flush(body)
         if let.op is ops.FIELD:
             self._note_lookup(let, operands[0])
-        elif let.op is ops.ITEMS:
-            self._items[let.target] = self._place
         self._set_here.add(let.target)
         if template.starts_with_move and self._take_over(let):
             body += self._fill(template, self._locals[let.args[0]], operands)[1:]

@@ -9,7 +9,7 @@ exception is liveness, which a pass may leave out of date if `prune` runs next.
 
     field      written by     read by
     guess      lower, prove   flows, fuse, exports, templates
-    proved     prove          specialise, flows, fuse, count, tails, windows, freshness, exports, copy_on_write,
+    proved     prove          specialise, flows, count, tails, windows, freshness, exports, copy_on_write,
                               alias_tracking, templates
     domain     lower, prove   flows, freshness, copy_on_write, alias_tracking
     last_uses  prune          fuse, sink, tails, freshness, copy_on_write, alias_tracking

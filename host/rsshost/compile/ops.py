@@ -13,7 +13,6 @@ from rsshost.compile.op import CALLEES, Op
 from rsshost.compile.templates import (
     arithmetic,
     by_key,
-    division,
     is_none_of,
     is_one_of,
     is_unusual,
@@ -77,8 +76,8 @@ EQUAL = Op("equal left right", templates.equal, 1, BOOL)
 ADD = Op("add left right", arithmetic("+", "add"), 2, NUMBER | SEQUENCE, raises=_MISMATCH, fresh=True)
 SUBTRACT = _numeric("subtract left right", arithmetic("-", "subtract"), 2)
 MULTIPLY = _numeric("multiply left right", arithmetic("*", "multiply"), 4)
-DIVIDE = _dividing("divide left right", division("//", "divide"), 4)
-REMAINDER = _dividing("remainder left right", division("%", "remainder"), 4)
+DIVIDE = _dividing("divide left right", "t = divide(meter, a, b)", 4)
+REMAINDER = _dividing("remainder left right", "t = remainder(meter, a, b)", 4)
 NEGATE = _numeric("negate value", "t = negate(a)", 6)
 LESS = _ordering("less left right", ordering("<", "less"))
 AT_MOST = _ordering("at_most left right", ordering("<=", "at_most"))
@@ -91,9 +90,6 @@ NUMBER_TEXT = _passing("number_text value", "t = number_text(meter, a)", 10, ANY
 SAME = _test("same left right", "t = a == b")
 SAME_TEXT = _test("same_text text other", f"t = {templates.SAME_TEXT}")
 SAME_SCALAR = _test("same_scalar left right", "t = type(a) is type(b) and a == b")
-STARTS_WITH = _test("starts_with text prefix", templates.starts_with)
-# The strings that start with a prefix lie between it and the next one, and comparing is quicker than slicing.
-BETWEEN = _test("between text LOW HIGH", "t = b <= a and a < c")
 BELOW = _test("below left right", "t = a < b")
 NOT_ABOVE = _test("not_above left right", "t = a <= b")
 INT_TEXT = Op("int_text int", "t = str(a)", 0, STRING, pure=True)
@@ -113,16 +109,12 @@ CONCAT = Op("concat left right", paid("a + b"), pure=True, fresh=True)
 EXTEND = Op("extend left right", templates.extend, raises=_MISMATCH, in_place=True)
 PREPEND = Op("prepend right left", templates.prepend, in_place=True)
 
-# Reading collections. `prove` adds a `length` so that several ops can share it.
+# Reading collections
 LENGTH = Op("length collection", "t = len(a)", 1, INT, pure=True)
 HAS = Op("has collection key", by_key("b in a", "has(meter, a, b)"), 1, BOOL, raises=_BAD_KEY, reads="member")
 HAS_KEY = _test("has_key map key", "t = b in a", reads="member")
 HAS_POSITION = _test("has_position sequence position", lambda let: f"t = {' and '.join(within(let))}", reads="member")
-INDEX = _reading("index collection key length?", templates.index, 3, raises=f"{_BAD_PLACE} key_not_found")
-# The position is below the length of the collection, whose kind is not known.
-INDEX_BELOW = _reading(
-    "index_below collection position length?", partial(templates.index, bounded=True), raises="key_not_found"
-)
+INDEX = _reading("index collection key", templates.index, 3, raises=f"{_BAD_PLACE} key_not_found")
 # `collection?.[key]`
 PEEK = _reading(
     "peek collection key", by_key("a.get(b)", "None if a is None else peek(meter, a, b)"), 4, raises="invalid_key"
@@ -133,24 +125,18 @@ GET = _reading("get map key", "t = a.get(b)", pure=True)
 FIELD = _reading("field map key", "t = a[b]", raises="key_not_found")
 # The member is known to be there.
 AT = _reading("at collection key", "t = a[b]", pure=True)
-AT_OR_NULL = _reading(
-    "at_or_null sequence position", lambda let: f"t = a[b] if {' and '.join(within(let))} else None", pure=True
-)
 KEYS = _inspecting("keys collection", "t = keys(meter, a)", 40, ARRAY, raises=_MISMATCH, fresh=True)
 LOOP_KEYS = _inspecting("loop_keys map", "t = loop_keys(meter, a)", 60, ARRAY, raises="invalid_key")
 SLICE = Op(
     "slice sequence start end", "t = cut(meter, a, b, c)", 15, SEQUENCE, raises=_MISMATCH, aliases="slice", fresh=True
 )
 # A SLICE whose kinds are proved, and whose start is not negative.
-CUT = Op("cut sequence start end", templates.cut, pure=True, aliases="slice", fresh=True)
+CUT = Op("cut sequence start end", paid("a[b:c]"), pure=True, aliases="slice", fresh=True)
 # A SLICE in place.
 TRIM = Op("trim sequence start end", templates.trim, raises=_MISMATCH, in_place=True)
-# These three give the items of a counted loop. ITEMS is for a collection whose kind is not known.
-ITEMS = _passing("items collection", "t = members(meter, a) if type(a) is dict else a", raises="key_not_found")
+# These two give the items of a counted loop.
 REST = Op("rest sequence start", "t = a[b:]", pure=True)
 RANGE = Op("range start end", "t = range(a, b)", pure=True)
-# Keeps a variable live, while the loop around takes members from it.
-HOLD = _inspecting("hold collection", "pass", pays=True)
 
 # For the `windows` pass. The first members of a sequence are `gone`, and each test says whether an op can do without
 # cutting them off.
@@ -171,15 +157,13 @@ BUILD_ARRAY = Op("build_array *members", "t = [*rest]", 4, ARRAY, pure=True, sto
 BUILD_MAP = _making_map("build_map *keys_and_members", "t = build_map(meter, *rest)", 4, raises="invalid_key")
 # In these two the keys are distinct strings. In a RECORD no member is null.
 RECORD = _making_map("record *keys_and_members", "t = {**rest}", pure=True)
-SPARSE_RECORD = _making_map("sparse_record *keys_and_members", templates.sparse_record, pure=True)
-PUT = _putting("put collection key member length?", templates.put, 12, ARRAY | MAP, raises=_BAD_PLACE)
+SPARSE_RECORD = _making_map("sparse_record *keys_and_members", templates.SPARSE_RECORD, pure=True)
+PUT = _putting("put collection key member", templates.put, 12, ARRAY | MAP, raises=_BAD_PLACE)
 # Like PUT, but also holds the collection to the size limit.
 PUT_WITHIN_SIZE = _putting(
     "put_within_size collection key member", "put(meter, t, b, c)", 12, ARRAY | MAP, raises=_BAD_PLACE
 )
 SET_KEY = _putting("set_key map key member", "t[b] = c", 0, MAP, pure=True)
-# The position is below the length, which so stays as it is.
-SET_AT = _putting("set_at array position member", "t[b] = c", 0, ARRAY, pure=True)
 APPEND = Op("append array member", "t.append(b)", 0, ARRAY, pure=True, stores=slice(1, 2), keeps=1, in_place=True)
 # Writes null where a member was just read.
 TAKE = _inspecting("take collection key", templates.take, 1, pure=True, in_place=True)
@@ -207,8 +191,6 @@ CALL_VALUE = _calling(
 CALL_BUILTIN = Op("call_builtin BUILTIN *arguments", templates.call_builtin, raises=CALLEES, keeps=1)
 # For one that is pure, never fails and gives a scalar.
 CALL_PURE = _inspecting("call_pure BUILTIN *arguments", templates.call_builtin, pure=True)
-# See the `encodings` pass.
-CALL_ON_SIMPLE = _inspecting("call_on_simple BUILTIN argument", "t = a(meter, b, is_simple=True)", raises=CALLEES)
 CALL_HOST = _inspecting("call_host NAME *arguments", "t = call_host(meter, a, *host[a], *rest)", raises=CALLEES)
 CLOSURE = Op(
     "closure NAME FUNCTION ARITY *captures",
@@ -222,7 +204,7 @@ CLOSURE = Op(
 CAPTURE = Op("capture closure POSITION", "t = a.captures[b]", 2, pure=True)
 DEFINED = Op("defined closure NAME", "if a is None: undefined(b)", 1, raises="undefined_function")
 # A copy for the host, which shares nothing with the script.
-EXPORT = _inspecting("export value", templates.export, raises="invalid_value")
+EXPORT = _inspecting("export value", "t = export(meter, a)", raises="invalid_value")
 # Whether a value is not of the kinds, which are the scalars or only strings. See the `exports` pass.
 IS_SURPRISING = _test("is_surprising value KINDS", templates.is_surprising, reads="kinds")
 

@@ -1,17 +1,14 @@
 """The order of the optimisation passes. Any of them can be left out."""
 
-from collections import Counter
 from collections.abc import Callable, Collection
 
 from rsshost.compile.ir import IRFunction, Observer, summarise
 from rsshost.compile.metering import callees_first, is_call_of, references
-from rsshost.compile.passes.charges import merge_charges
 from rsshost.compile.passes.count import count
-from rsshost.compile.passes.encodings import spare_encodings
 from rsshost.compile.passes.exports import spare_exports
-from rsshost.compile.passes.fuse import fold_checks, fold_defaults, fold_prefixes, fuse
-from rsshost.compile.passes.hoist import hoist, hoist_lazily
-from rsshost.compile.passes.inline import LARGE_SIZE, SMALL_SIZE, call_closures, cold_functions, count_calls, inline
+from rsshost.compile.passes.fuse import fold_checks, fold_defaults, fuse
+from rsshost.compile.passes.hoist import hoist
+from rsshost.compile.passes.inline import LARGE_SIZE, SMALL_SIZE, cold_functions, count_calls, inline
 from rsshost.compile.passes.prove import prove
 from rsshost.compile.passes.prune import prune
 from rsshost.compile.passes.sink import sink
@@ -26,16 +23,12 @@ STEPS: dict[str, Callable[[IRFunction], bool | None]] = {
     "prune": prune,
     "fuse": fuse,
     "fuse:defaults": fold_defaults,
-    "fuse:prefixes": fold_prefixes,
     "fuse:checks": fold_checks,
-    "charges": merge_charges,
     "tails": hold_tails,
     "windows": open_windows,
     "hoist": hoist,
-    "hoist:lazily": hoist_lazily,
     "count": count,
     "sink": sink,
-    "encodings": spare_encodings,
     "exports": spare_exports,
 }
 PASSES = ("inline", "specialise", *(name for name in STEPS if ":" not in name))
@@ -50,22 +43,17 @@ def optimise(roots: list[IRFunction], passes: Collection[str], observe: Observer
         raise ValueError(f"there is no pass named {min(unknown)!r}; the passes are {', '.join(PASSES)}")
     functions = callees_first(roots)
     optimiser = _Optimiser(passes, observe, functions)
-    if "prove" in passes:
-        # The functions learn from this what the top level gives them to capture.
-        prove(IRFunction(body=roots[0].body))
     for function in functions:
         optimiser.start(function)
 
     run, functions = optimiser.run, callees_first(roots)
     for function in functions:
-        run(function, "charges")
         if summarise(function.body).loops:
             run(function, "hoist", "count", "hoist")
         run(function, "fuse:defaults", "prune", "sink", "prune")
-        for names in (["tails"], ["windows"], ["fuse:prefixes", "hoist:lazily"]) if "prune" in passes else ():
-            if run(function, *names):
+        for name in ("tails", "windows") if "prune" in passes else ():
+            if run(function, name):
                 run(function, "prune")
-        run(function, "encodings")
     # Not the top level, whose collections its functions may hold too.
     for entry in roots[1:]:
         run(entry, "exports")
@@ -126,15 +114,9 @@ class _Optimiser:
                 self._finish(version)
         if all(callee is not function for callee, _ in references(function)):
             self.ready[function] = SMALL_SIZE
-        elif summarise(function.body).size <= SMALL_SIZE and self._inline(function, {function: SMALL_SIZE}):
-            # Once unrolled, a small recursive function makes half as many calls.
-            self._simplify(function)
 
-    def _inline(self, function: IRFunction, callees: dict[IRFunction, int] | None = None) -> bool:
-        calls = Counter() if callees else self.calls
-        if changed := "inline" in self.passes and inline(function, callees or self.ready, calls, function in self.cold):
-            if call_closures(function):
-                inline(function, self.ready, calls, function in self.cold)
+    def _inline(self, function: IRFunction) -> bool:
+        if changed := "inline" in self.passes and inline(function, self.ready, self.calls, function in self.cold):
             self.observe("inline", function)
         return changed
 

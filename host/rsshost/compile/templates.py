@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from itertools import combinations
 
-from rsshost.compile.domain import ARRAY, INT, MAP, NULL, SCALAR, STRING
+from rsshost.compile.domain import ARRAY, INT, MAP, NULL, STRING
 from rsshost.compile.ir import Let, constant
 from rsshost.runtime.collections import ENTRY_BYTES, SLOT_BYTES
 from rsshost.runtime.limits import BYTES_PER_STEP, SHORT, SMALL
@@ -14,6 +14,7 @@ Template = Callable[[Let], str]
 
 SAME_TEXT = f"(len(a) <= {SHORT} or pay_to_compare(meter, a, b)) and a == b"
 AS_MAP = "t = a\nif type(t) is not dict: t = t is not None and narrow(meter, t, dict) or {}"
+SPARSE_RECORD = "t = {**rest}\nif None in t.values(): t = without_nulls(meter, t)"
 # CPython compares ints up to this size in a fraction of the time that asking for their length takes.
 _ONE_DIGIT = 2**30 - 1
 
@@ -119,10 +120,6 @@ def arithmetic(symbol: str, general: str) -> Template:
     return template
 
 
-def division(symbol: str, general: str) -> Template:
-    return lambda let: _either(f"a {symbol} b", [*_guards(let, int, int), "a >= 0", "b > 0"], f"{general}(meter, a, b)")
-
-
 def truncating(symbol: str) -> Template:
     return lambda let: f"t = a {symbol} b" + f" if a >= 0 else -(-a {symbol} b)" * (let.operand(0).low < 0)
 
@@ -140,16 +137,9 @@ def wrap(let: Let) -> str:
 # Collections
 
 
-def _length(let: Let) -> str:
-    """It follows the other operands if `prove` measured the sequence, so that several ops can share that."""
-    if let.op.in_place:
-        return "d" if len(let.args) == 4 else "len(t)"
-    return "c" if len(let.args) == 3 else "len(a)"
-
-
 def within(let: Let) -> list[str]:
     is_natural = let.operand(1).kinds == INT and let.operand(1).low >= 0
-    return [*["b >= 0"] * (not is_natural), f"b < {_length(let)}"]
+    return [*["b >= 0"] * (not is_natural), f"b < len({'t' if let.op.in_place else 'a'})"]
 
 
 def _by_position(let: Let) -> bool:
@@ -169,17 +159,17 @@ def by_key(fast: str, slow: str) -> Template:
     return lambda let: _either(fast, _key_guards(let), slow)
 
 
-def index(let: Let, bounded: bool = False) -> str:
+def index(let: Let) -> str:
     if not _by_position(let):
         return _either("a.get(b)", _key_guards(let), "None") + "\nif t is None: t = index(meter, a, b)"
     guards = _guards(let, str if _guess(let, 0) is str else list, int)
-    return _either("a[b]", guards if bounded else guards + within(let), "index(meter, a, b)")
+    return _either("a[b]", guards + within(let), "index(meter, a, b)")
 
 
 def put(let: Let) -> str:
     if _by_position(let):
         guards = _guards(let, list, int)
-        replaces, appends = " and ".join(guards + within(let)), " and ".join([*guards, f"b == {_length(let)}"])
+        replaces, appends = " and ".join(guards + within(let)), " and ".join([*guards, "b == len(t)"])
         fast = f"if {replaces}: t[b] = c\nelif {appends}: t.append(c)"
     else:
         fast = f"if {' and '.join([*_key_guards(let), 'c is not None'])}: t[b] = c"
@@ -206,23 +196,10 @@ def unshare(let: Let) -> str:
     return f"t = a.copy()\n{charge}\nif _ < 0 or len(t) > size: pay_for(meter, t)"
 
 
-def export(let: Let) -> str:
-    guess = _guess(let, 0)
-    return (
-        f"t = {f'a if type(a) is {guess.__name__} else ' if guess and guess in SCALAR - NULL else ''}export(meter, a)"
-    )
-
-
 def pay_to_keep(let: Let) -> str:
     """Of a long string, the part that was free is too little to matter."""
     is_text = "type(a) is str and " * (let.operand(0).kinds != STRING)
     return f"if {is_text}(len(a) > small or not a.isascii()) and len(a) < {4 * SHORT}: pay_to_keep(meter, a)"
-
-
-def cut(let: Let) -> str:
-    sequence, start, end = let.operand(0), let.operand(1), let.operand(2)
-    is_free = end.low >= 0 and end.high - start.low <= (SMALL if sequence.kinds == STRING else SMALL // 4)
-    return "t = a[b:c]" if is_free else paid("a[b:c]")(let)
 
 
 def trim(let: Let) -> str:
@@ -231,10 +208,6 @@ def trim(let: Let) -> str:
 
 def prepend(let: Let) -> str:
     return f"t = {'b + t if len(t) + len(b) <= short else ' * (let.operand(0).kinds == STRING)}prepend(meter, t, b)"
-
-
-def starts_with(let: Let) -> str:
-    return f"t = a.startswith(b) if len(b) <= {SHORT} else pay_for(meter, a[: len(b)]) == b"
 
 
 def extend(let: Let) -> str:
@@ -249,12 +222,6 @@ def extend(let: Let) -> str:
         return f"if len(b) > {SMALL // 8} or len(t) + len(b) > size: pay_to_append(meter, t, b)\nt += b"
     is_dear = "len(b) > small or " * (not let.operand(1).is_small) + "len(t) > size or not t.isascii()"
     return f"t += b\nif len(t) > short and ({is_dear}): pay_for_appended(meter, t, b)"
-
-
-def sparse_record(let: Let) -> str:
-    nullable = [f"operand_{position}" for position in range(1, len(let.args), 2) if let.operand(position).kinds & NULL]
-    test = " or ".join(f"{hole} is None" for hole in nullable) if 0 < len(nullable) <= 4 else "None in t.values()"
-    return f"t = {{**rest}}\nif {test}: t = without_nulls(meter, t)"
 
 
 # Calls and limits

@@ -5,7 +5,7 @@ from collections.abc import Callable as PythonCallable
 from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.limits import BYTES_PER_STEP, MAX_VALUE_NESTING, Meter, too_nested
 from rsshost.runtime.stack import retried
-from rsshost.runtime.values import MAX_INT, MIN_INT, Callable, Value, admit, plain_key
+from rsshost.runtime.values import Callable, Value, admit, plain_key
 
 COLLECTION_STEPS = 50
 MEMBER_STEPS = 16
@@ -13,8 +13,6 @@ TEXT_STEPS = 25  # For the room that a string takes beyond its characters.
 STORED_TEXT_FACTOR = 4  # Text on its way to storage is checked, encoded and written.
 # Few results are nested this deep, so few pay for being ready to start again.
 RETRIED_FROM = 4
-# Beyond this many members, it pays to look at them all at once.
-BULK = 32
 _AS_THEY_ARE = frozenset({str, bool, float, type(None), bytes})
 
 
@@ -45,8 +43,6 @@ def export(meter: Meter, value: Value, nesting: int = 0) -> Value:
     if meter.steps < 0:
         meter.exhausted()
     copy, has_names = value.copy(), True
-    if len(copy) > BULK and _is_flat(copy):
-        return copy
     deeper = _export_afresh if nesting == RETRIED_FROM else export
     if kind is dict:
         for key, member in value.items():
@@ -63,15 +59,6 @@ def export(meter: Meter, value: Value, nesting: int = 0) -> Value:
             if kind is not str and (member.bit_length() > 63 if kind is int else kind not in _AS_THEY_ARE):
                 copy[key] = deeper(meter, member, nesting + 1)
     return copy if has_names else _with_plain_keys(meter, copy)
-
-
-def _is_flat(collection: Value) -> bool:
-    """Whether it holds only plain scalars, under plain names. This takes no loop in Python."""
-    members = collection.values() if type(collection) is dict else collection
-    if type(next(iter(members))) in (list, dict) or (members is not collection and set(map(type, collection)) != {str}):
-        return False
-    kinds = set(map(type, members))
-    return kinds <= _AS_THEY_ARE or (kinds == {int} and min(members) >= MIN_INT and max(members) <= MAX_INT)
 
 
 def _export_afresh(meter: Meter, value: Value, nesting: int) -> Value:

@@ -15,7 +15,6 @@ from rsshost.compile.passes.freshness import branches, fresh_variables, is_liter
 from rsshost.runtime.stack import deep
 from rsshost.runtime.values import Kinds
 
-MAX_FRESH_DEPTH = 16
 MAX_SEARCH = 200
 
 
@@ -30,8 +29,8 @@ def spare_exports(function: IRFunction) -> None:
 class _Exporter:
     def __init__(self, function: IRFunction, site: Site) -> None:
         self.site = site
-        self.fresh = fresh_variables(function, _is_scalar, MAX_FRESH_DEPTH)
-        self.likely_fresh = fresh_variables(function, _is_scalar, MAX_FRESH_DEPTH, _likely_operand)
+        self.fresh = fresh_variables(function)
+        self.likely_fresh = fresh_variables(function, _likely_operand)
         self.watched: list[Var] = []
         self.is_surprised = Var()
 
@@ -52,7 +51,7 @@ class _Exporter:
                 and (is_literal(statement) or statement.op is ops.MOVE)
             ):
                 args = list(statement.args)
-                for index, member in branches(statement, _is_scalar):
+                for index, member in branches(statement):
                     if isinstance(member, Var) and is_moved(statement, member):
                         head = self.exported(head, member)
                     else:
@@ -106,7 +105,3 @@ def _likely_kinds(let: Let, position: int) -> Kinds | None:
 
 def _likely_operand(let: Let, position: int) -> Domain:
     return let.operand(position).only(kinds) if (kinds := _likely_kinds(let, position)) else let.operand(position)
-
-
-def _is_scalar(domain: Domain) -> bool:
-    return domain.kinds <= SCALAR

@@ -1,30 +1,31 @@
 """Finds the collections that are trees of a function's own making, and so need no walk to be checked.
 
-A collection is fresh if all that ever went into it was a leaf, or another fresh one that its variable gave up.
+A collection is fresh if all that ever went into it was a scalar, or another fresh one that its variable gave up.
 """
 
 from collections import defaultdict
 from collections.abc import Callable
 
 from rsshost.compile import ops
-from rsshost.compile.domain import ARRAY, STRING, Domain
+from rsshost.compile.domain import ARRAY, SCALAR, STRING, Domain
 from rsshost.compile.ir import Atom, IRFunction, Let, Loop, flatten
 
-IsLeaf = Callable[[Domain], bool]
+MAX_DEPTH = 16
+
 # What holds, or is assumed, of the operand at a position.
 Operand = Callable[[Let, int], Domain]
 
 
-def fresh_variables(function: IRFunction, is_leaf: IsLeaf, max_depth: int, operand: Operand = Let.operand) -> set[Atom]:
-    """A collection that may hold itself from an earlier pass is deeper than any `max_depth`."""
-    unbounded = max_depth + 1
+def fresh_variables(function: IRFunction, operand: Operand = Let.operand) -> set[Atom]:
+    """A collection that may hold itself from an earlier pass is deeper than `MAX_DEPTH`."""
+    unbounded = MAX_DEPTH + 1
     depths: dict[Atom, int] = dict.fromkeys(function.parameters, unbounded)
     flows: dict[Atom, list[tuple[Atom, int]]] = defaultdict(list)
     for each in flatten(function.body):
         if isinstance(each, Loop) and each.each:
             depths[each.each[0]] = unbounded
         elif isinstance(each, Let) and each.target:
-            members = _members(each, is_leaf, operand)
+            members = _members(each, operand)
             if members is None or not all(is_moved(each, member) for member in members):
                 depths[each.target] = unbounded
             depths.setdefault(each.target, 1)
@@ -37,16 +38,12 @@ def fresh_variables(function: IRFunction, is_leaf: IsLeaf, max_depth: int, opera
             if depths[target] < min(depths[source] + step, unbounded):
                 depths[target] = depths[source] + step
                 pending.append(target)
-    return {var for var, depth in depths.items() if depth <= max_depth}
+    return {var for var, depth in depths.items() if depth <= MAX_DEPTH}
 
 
-def branches(let: Let, is_leaf: IsLeaf, operand: Operand = Let.operand) -> list[tuple[int, Atom]]:
-    """The operands that may be more than leaves, with their positions."""
-    return [
-        (index, arg)
-        for index, arg in enumerate(let.args)
-        if index >= let.op.in_place and not is_leaf(operand(let, index))
-    ]
+def branches(let: Let, operand: Operand = Let.operand) -> list[tuple[int, Atom]]:
+    """The operands that may be more than scalars, with their positions."""
+    return [(at, arg) for at, arg in enumerate(let.args) if at >= let.op.in_place and operand(let, at).kinds - SCALAR]
 
 
 def is_literal(let: Let) -> bool:
@@ -58,9 +55,9 @@ def is_moved(let: Let, member: Atom) -> bool:
     return member in let.last_uses and let.args.count(member) == 1
 
 
-def _members(let: Let, is_leaf: IsLeaf, operand: Operand) -> list[Atom] | None:
+def _members(let: Let, operand: Operand) -> list[Atom] | None:
     """The collections that the statement puts into its target, or None if it may put anything there."""
-    if let.domain and is_leaf(let.domain):
+    if let.domain and let.domain.kinds <= SCALAR:
         return []
     if let.op.replaces == "member":
         is_plain = let.operand(0).kinds == ARRAY or operand(let, 1).kinds == STRING
@@ -71,9 +68,6 @@ def _members(let: Let, is_leaf: IsLeaf, operand: Operand) -> list[Atom] | None:
             or (let.op is ops.CONCAT and let.operand(0).kinds == ARRAY)
         )
     if is_plain:
-        return [member for _, member in branches(let, is_leaf, operand)]
-    return (
-        []
-        if ops.is_fresh(let) and let.domain and let.domain.kinds == ARRAY and is_leaf(Domain(let.domain.members))
-        else None
-    )
+        return [member for _, member in branches(let, operand)]
+    is_flat = ops.is_fresh(let) and let.domain and let.domain.kinds == ARRAY and let.domain.members <= SCALAR
+    return [] if is_flat else None

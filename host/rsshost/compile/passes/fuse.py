@@ -4,14 +4,12 @@
 So the `has` before it says nothing more, and what remains is a choice between the member and a default.
 """
 
-import sys
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
 
 from rsshost.compile import ops
-from rsshost.compile.domain import INT, NULL, STRING
+from rsshost.compile.domain import INT, NULL
 from rsshost.compile.ir import (
     FALSE,
     Atom,
@@ -25,15 +23,11 @@ from rsshost.compile.ir import (
     constant,
     count_uses,
     identity,
-    lets,
     rewrite,
 )
 from rsshost.compile.templates import likeliest_first
-from rsshost.runtime.limits import SHORT
 from rsshost.runtime.values import KIND_NAMES, NUMBER
 
-# For each way of asking `has`, the read that needs no guard.
-_READS = {ops.HAS_KEY: ops.GET, ops.HAS_POSITION: ops.AT_OR_NULL}
 # The ops that pass on their first operand as it is, unless it is of these kinds.
 _CHANGED = {ops.ADMIT: frozenset(), ops.WIDEN: INT, ops.OR_ELSE: NULL, ops.NUMBER_TEXT: NUMBER}
 
@@ -59,7 +53,7 @@ def fuse(function: IRFunction) -> bool:
 
 
 def _without_has(has: Statement, guard: Statement, writes: Counter[Atom | None]) -> Block | None:
-    if not (isinstance(has, Let) and has.op in _READS and isinstance(guard, If) and guard.test is has.target):
+    if not (isinstance(has, Let) and has.op is ops.HAS_KEY and isinstance(guard, If) and guard.test is has.target):
         return None
     match guard.then:
         case [Let(op=ops.AT) as read, Let(op=ops.NARROW) as narrow, Let(op=ops.NOT_NULL) as test, *rest] if (
@@ -75,7 +69,7 @@ def _without_has(has: Statement, guard: Statement, writes: Counter[Atom | None])
                 case _:
                     return None
             if _do_same(when_null, guard.otherwise):
-                return [Let(read.target, _READS[has.op], read.args, read.site), narrow, test, *rest]
+                return [Let(read.target, ops.GET, read.args, read.site), narrow, test, *rest]
     return None
 
 
@@ -134,39 +128,6 @@ def fold_defaults(function: IRFunction) -> None:
         return result
 
     function.body = rewrite(function.body, change)
-
-
-def fold_prefixes(function: IRFunction) -> bool:
-    """`text[0:prefix.length] == prefix` needs no slice. Says whether it may have changed anything."""
-    statements = lets(function.body)
-    if not any(let.op is ops.CUT and let.operand(1).high == 0 for let in statements):
-        return False
-    reads, writes = count_uses(function)
-    measured: dict[Atom | None, Atom] = {
-        let.target: let.args[0] for let in statements if let.op is ops.LENGTH and writes[let.target] == 1
-    }
-
-    def test_for(cut: Statement, same: Statement) -> Let | None:
-        if not (isinstance(cut, Let) and cut.op is ops.CUT and isinstance(same, Let) and cut.target in same.args):
-            return None
-        if same.op not in (ops.SAME, ops.SAME_TEXT) or reads[cut.target] > 1 or cut.operand(1).high > 0:
-            return None
-        text, end, prefix = cut.args[0], cut.args[2], same.args[same.args[0] is cut.target]
-        if not same.operand(0).kinds == same.operand(1).kinds == STRING:
-            return None
-        if isinstance(prefix, Var):
-            is_whole = measured.get(end) is prefix and writes[prefix] == 1
-            return Let(same.target, ops.STARTS_WITH, (text, prefix), same.site) if is_whole else None
-        low = prefix.value
-        if not (isinstance(end, Const) and 0 < end.value == len(low) <= SHORT and ord(low[-1]) < sys.maxunicode):
-            return None
-        return Let(same.target, ops.BETWEEN, (text, prefix, Const(low[:-1] + chr(ord(low[-1]) + 1))), same.site)
-
-    def change(block: Block) -> Block:
-        return [*block[:1], *(test_for(*pair) or pair[1] for pair in pairwise(block))]
-
-    function.body = rewrite(function.body, change)
-    return True
 
 
 def fold_checks(function: IRFunction) -> None:

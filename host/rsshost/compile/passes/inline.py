@@ -14,13 +14,10 @@ from rsshost.compile.ir import (
     IRFunction,
     Let,
     Loop,
-    Statement,
     Var,
     constant,
-    count_uses,
     lets,
     lets_in_loops,
-    replaced,
     summarise,
 )
 from rsshost.compile.metering import callees_first, references
@@ -50,8 +47,6 @@ def inline(caller: IRFunction, ready: Mapping[IRFunction, int], calls: Counter[I
     if not calls_any(caller):
         return False
     size = original_size = summarise(caller.body).size
-    # A small function with many callers must stay small, so that it can move to them and leave its slow path behind.
-    is_wrapper = size <= SMALL_SIZE and calls[caller] > 1
     shape_of, pays = cache(lambda callee: summarise(callee.body)), cache(_pays)
 
     @deep
@@ -69,7 +64,6 @@ def inline(caller: IRFunction, ready: Mapping[IRFunction, int], calls: Counter[I
                 shape = shape_of(callee)
                 fits = (
                     (loops > 0 or not is_cold)
-                    and (loops > 0 or not is_wrapper or shape.size <= SMALL_SIZE or _updates_an_argument(callee))
                     and size < MAX_CALLER_SIZE
                     and nesting + shape.nesting < MAX_BLOCK_DEPTH
                     and loops + shape.loops <= MAX_LOOPS
@@ -97,26 +91,6 @@ def count_calls(functions: list[IRFunction]) -> Counter[IRFunction]:
         for callee, let in references(caller):
             calls[callee] += copies * (let.op is ops.CALL)
     return calls
-
-
-def call_closures(function: IRFunction) -> bool:
-    """Makes direct the calls of closures that are in plain sight, sparing a run of `prove`. Says whether it did."""
-    statements = lets(function.body)
-    if not any(let.op is ops.CALL_VALUE for let in statements):
-        return False
-    writes = count_uses(function)[1]
-    made: dict[Atom | None, tuple[Atom, ...]] = {
-        let.target: let.args for let in statements if let.op is ops.CLOSURE and writes[let.target] == 1
-    }
-    direct: dict[Statement, Statement] = {}
-    for let in statements:
-        if let.op is ops.CALL_VALUE and (closure := made.get(let.args[0])):
-            callee, _, count, depth, *arguments = let.args
-            if constant(closure[2]) == constant(count):
-                direct[let] = Let(let.target, ops.CALL, (closure[1], depth, callee, *arguments), let.site)
-    if direct:
-        function.body = replaced(function.body, direct)
-    return bool(direct)
 
 
 def cold_functions(functions: list[IRFunction]) -> set[IRFunction]:

@@ -90,7 +90,8 @@ def _was_not_null(p: Prover, truth: bool, value: Value) -> None:
         if admitted := p.recall(ops.ADMIT, raw):
             p.remember(value, "same", admitted)
         p.remember(value, ops.ADMIT, raw)
-        prove_collections.was_found(p, raw)
+        if raw.op is ops.GET:
+            p.remember(p.constant(True), ops.HAS_KEY, *raw.args)
 
 
 @registered(RULES, ops.KIND_NAME)
@@ -170,13 +171,6 @@ def _equal(p: Prover, left: Value, right: Value) -> Value | None:
     if left.domain.kinds <= NUMBER | BOOL | NULL or right.domain.kinds <= NUMBER | BOOL | NULL:
         return p.emit(ops.SAME_SCALAR, left, right)
     return None
-
-
-@registered(IMPLICATIONS, ops.SAME)
-def _was_same(p: Prover, truth: bool, left: Value, right: Value) -> None:
-    domain, other = left.domain, right.domain
-    if domain.kinds == other.kinds == INT and other.low == other.high and not truth:
-        p.refine(left, Domain(INT, domain.low + (domain.low == other.low), domain.high - (domain.high == other.low)))
 
 
 # Calls and statics

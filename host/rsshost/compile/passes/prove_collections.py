@@ -34,34 +34,11 @@ def _kinds(values: Iterable[Value]) -> Kinds:
     return frozenset().union(*(value.domain.kinds for value in values))
 
 
-def _field(p: Prover, record: Value, key: Value) -> Value | None:
-    """What a read finds in a map literal, which is null if it has no such field."""
-    if record.op is not ops.RECORD or not key.domain.known:
-        return None
-    return p.recall("field", record, key) or p.constant(None)
-
-
 def _is_present(p: Prover, collection: Value, key: Value) -> bool:
     if collection.domain.kinds == MAP:
-        return p.is_true(ops.HAS_KEY, collection, key) or bool(p.recall("field", collection, key))
-    return _is_below_length(p, collection, key) or p.is_true(ops.HAS_POSITION, collection, key)
-
-
-def _is_below_length(p: Prover, collection: Value, key: Value) -> bool:
-    return key.domain.low >= 0 and p.is_true(ops.BELOW, key, p.recall(ops.LENGTH, collection))
-
-
-def _measured(p: Prover, collection: Value, key: Value) -> list[Value]:
-    return [p.apply(ops.LENGTH, collection)] if _by_position(collection, key) else []
-
-
-def was_found(p: Prover, raw: Value) -> None:
-    """Records what follows from a member's not being null."""
-    if raw.op is ops.GET:
-        p.remember(p.constant(True), ops.HAS_KEY, *raw.args)
-    elif raw.op is ops.AT_OR_NULL:
-        p.remember(p.constant(True), ops.HAS_POSITION, *raw.args)
-        p.remember(raw, ops.AT, *raw.args)
+        return p.is_true(ops.HAS_KEY, collection, key)
+    is_below_length = key.domain.low >= 0 and p.is_true(ops.BELOW, key, p.recall(ops.LENGTH, collection))
+    return is_below_length or p.is_true(ops.HAS_POSITION, collection, key)
 
 
 @registered(RULES, ops.PAY_FOR_KEY)
@@ -82,8 +59,8 @@ def _length(p: Prover, collection: Value) -> Value:
 @registered(RULES, ops.HAS, ops.HAS_KEY, ops.HAS_POSITION)
 def _has(p: Prover, collection: Value, key: Value) -> Value | None:
     if _by_key(collection, key) or (_by_position(collection, key) and collection.domain.kinds != STRING):
-        if (present := _is_present(p, collection, key)) or _field(p, collection, key):
-            return p.constant(present)
+        if _is_present(p, collection, key):
+            return p.constant(True)
         op = ops.HAS_KEY if collection.domain.kinds == MAP else ops.HAS_POSITION
         return p.emit(op, collection, _pay_for_key(p, key))
     if key.domain.kinds != STRING:
@@ -92,8 +69,8 @@ def _has(p: Prover, collection: Value, key: Value) -> Value | None:
     return p.emit(ops.HAS_KEY, collection, _pay_for_key(p, key))
 
 
-@registered(RULES, ops.INDEX, ops.INDEX_BELOW, ops.FIELD)
-def _index(p: Prover, collection: Value, key: Value, *_: Value) -> Value:
+@registered(RULES, ops.INDEX, ops.FIELD)
+def _index(p: Prover, collection: Value, key: Value) -> Value:
     if key.domain.kinds == STRING:
         p.demand(collection, MAP, "index(meter, a, d)", key)
     if (_by_key(collection, key) or _by_position(collection, key)) and _is_present(p, collection, key):
@@ -105,8 +82,7 @@ def _index(p: Prover, collection: Value, key: Value, *_: Value) -> Value:
         p.remember(member, ops.AT, collection, key)
         p.remember(p.constant(True), ops.HAS_KEY, collection, key)
     else:
-        op = ops.INDEX_BELOW if _is_below_length(p, collection, key) else p.current.op
-        member = p.emit(op, collection, key, *_measured(p, collection, key), domain=_member(collection))
+        member = p.emit(p.current.op, collection, key, domain=_member(collection))
     p.remember(member, ops.INDEX, collection, key)
     return member
 
@@ -120,39 +96,24 @@ def _peek(p: Prover, collection: Value, key: Value) -> Value:
             collection = p.emit(ops.AS_MAP, raw, domain=Domain(MAP), site=collection.site)
     if _by_key(collection, key):
         return p.apply(ops.GET, collection, key)
-    if _by_position(collection, key) and collection.domain.kinds != {bytes}:
-        return p.apply(ops.AT_OR_NULL, collection, key)
     if collection.domain.kinds == NULL:
         return p.constant(None)
     return p.emit(ops.PEEK, collection, key, domain=_member(collection, NULL))
-
-
-def _known_member(p: Prover, collection: Value, key: Value) -> Value | None:
-    member = _field(p, collection, key)
-    return member if member and p.reachable(member) else None
 
 
 @registered(RULES, ops.GET)
 def _get(p: Prover, collection: Value, key: Value) -> Value:
     if _is_present(p, collection, key):
         return p.apply(ops.AT, collection, key)
-    domain = _member(collection, NULL)
-    return _known_member(p, collection, key) or p.emit(ops.GET, collection, _pay_for_key(p, key), domain=domain)
+    return p.emit(ops.GET, collection, _pay_for_key(p, key), domain=_member(collection, NULL))
 
 
 @registered(RULES, ops.AT)
 def _at(p: Prover, collection: Value, key: Value) -> Value:
-    if member := _known_member(p, collection, key) or p.find(ops.GET, collection, key):
+    if member := p.find(ops.GET, collection, key):
         p.refine(member, member.domain.only(_member(collection).kinds))
         return member
     return p.emit(ops.AT, collection, _pay_for_key(p, key), domain=_member(collection))
-
-
-@registered(RULES, ops.AT_OR_NULL)
-def _at_or_null(p: Prover, collection: Value, position: Value) -> Value:
-    if _is_present(p, collection, position):
-        return p.apply(ops.AT, collection, position)
-    return p.emit(ops.AT_OR_NULL, collection, position, domain=_member(collection, NULL))
 
 
 @registered(RULES, ops.LOOP_KEYS)
@@ -179,29 +140,21 @@ def _build_map(p: Prover, *parts: Value) -> Value:
     op = ops.SPARSE_RECORD if members & NULL else ops.RECORD
     if len(set(keys)) < len(keys) or not all(key.domain.known and key.domain.kinds == STRING for key in keys):
         op = ops.BUILD_MAP
-    built = p.emit(op, *parts, domain=Domain(MAP, members=members - NULL))
-    for key, member in zip(keys, parts[1::2], strict=True) if op is ops.RECORD else ():
-        p.remember(member, "field", built, key)
-    return built
+    return p.emit(op, *parts, domain=Domain(MAP, members=members - NULL))
 
 
 def _with(collection: Value, members: Kinds) -> Domain:
     return Domain(collection.domain.kinds, members=collection.domain.members | members)
 
 
-@registered(RULES, ops.PUT, ops.SET_KEY, ops.SET_AT)
-def _put(p: Prover, collection: Value, key: Value, value: Value, *_: Value) -> Value:
+@registered(RULES, ops.PUT, ops.SET_KEY)
+def _put(p: Prover, collection: Value, key: Value, value: Value) -> Value:
     domain = _with(collection, value.domain.kinds)
     if collection.domain.kinds == ARRAY and key is p.recall(ops.LENGTH, collection):
         return p.emit(ops.APPEND, collection, value, domain=domain)
-    if collection.domain.kinds == ARRAY and key.domain.kinds == INT and _is_below_length(p, collection, key):
-        length = p.recall(ops.LENGTH, collection)
-        assert length
-        p.remember(length, ops.LENGTH, changed := p.emit(ops.SET_AT, collection, key, value, domain=domain))
-        return changed
     if _by_key(collection, key) and not value.domain.kinds & NULL:
         return p.emit(ops.SET_KEY, collection, _pay_for_key(p, key), value, domain=domain)
-    return p.emit(ops.PUT, collection, key, value, *_measured(p, collection, key), domain=domain.only(ARRAY | MAP))
+    return p.emit(ops.PUT, collection, key, value, domain=domain.only(ARRAY | MAP))
 
 
 @registered(RULES, ops.APPEND)

@@ -37,18 +37,7 @@ def _as_numbers(p: Prover, left: Value, right: Value) -> bool:
 
 
 def _arithmetic(exact: Op, p: Prover, left: Value, right: Value) -> Value | None:
-    if not _as_numbers(p, left, right):
-        return None
-    if _are(INT, left, right):
-        left, right = _unwrapped(p, left), _unwrapped(p, right)
-    return p.apply(ops.WRAP, p.apply(exact, left, right))
-
-
-def _unwrapped(p: Prover, value: Value) -> Value:
-    """Wrapping once at the end of a sum or a product comes to the same as wrapping each part."""
-    if value.op is not ops.WRAP or value.domain != Domain(INT) or not p.reachable(exact := value.args[0]):
-        return value
-    return exact if exact.domain.kinds == INT and max(-exact.domain.low, exact.domain.high) < 2**128 else value
+    return p.apply(ops.WRAP, p.apply(exact, left, right)) if _as_numbers(p, left, right) else None
 
 
 def _exact(op: Op, combine: Callable[[int, int], int], p: Prover, left: Value, right: Value) -> Value | None:

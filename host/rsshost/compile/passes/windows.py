@@ -28,7 +28,7 @@ from rsshost.runtime.values import MAX_INT
 
 # The ops for which this pass has a form that allows for the count.
 _COMPARING = {ops.EQUAL, ops.SAME, ops.SAME_TEXT}
-_READING = {ops.INDEX, ops.INDEX_BELOW, ops.AT, ops.AT_OR_NULL, ops.PEEK, ops.HAS_POSITION}
+_READING = {ops.INDEX, ops.AT, ops.PEEK, ops.HAS_POSITION}
 
 
 def open_windows(function: IRFunction) -> bool:
@@ -112,12 +112,10 @@ class _Windows:
             return [passes, If(test, [], [self.close(var), let])]
         if op in _COMPARING and not count:
             return [self._close_unless(ops.WINDOW_DIFFERS, var, *others), let]
-        if (is_write := op in (ops.PUT, ops.SET_AT)) or op in _READING:
+        if (is_write := op is ops.PUT) or op in _READING:
             test_op = ops.WINDOW_TAKES if is_write else ops.WINDOW_HAS
             checked, (shift, position) = self._close_unless(test_op, var, others[0]), _shifted(others[0], gone)
-            # A length that `prove` has added as a last operand is left out.
-            args = var, position, *others[1:2] * is_write
-            moved = Let(let.target, op, args, let.site, let.proved, let.domain)
+            moved = Let(let.target, op, (var, position, *others[1:]), let.site, let.proved, let.domain)
             return [checked, shift, moved, *(_carry(count, ZERO) if not is_write else ())]
         if op.aliases == "slice":
             return self._slice(let, var, count)

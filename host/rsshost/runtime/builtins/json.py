@@ -2,7 +2,7 @@
 
 import json
 import re
-from itertools import accumulate, chain
+from itertools import accumulate
 from json.encoder import c_make_encoder, encode_basestring  # type: ignore[attr-defined]
 from math import isfinite
 
@@ -18,11 +18,8 @@ from rsshost.runtime.values import MAX_INT, MIN_INT, Value, admit, describe, pla
 MAX_DECODED_NESTING = 127  # As in the Rust VM.
 MEMBER_STEPS = 25
 COLLECTION_STEPS = 50
-WIDE_LEVEL = 16
 LARGE_MAP = 1000
 SORTING_STEPS = 120  # For each key of a large map.
-SAFE_ROWS = 100_000
-SIMPLE_CHARACTER_BYTES = 8  # Stands for the time that each takes.
 SAFE_LENGTH = 1_000_000  # Escapes may make this much text six times as long without harm, so they are not counted.
 
 # `JSONEncoder.encode` builds one of these on every call, which takes longer than encoding a small map.
@@ -36,12 +33,8 @@ _SURROGATES = rb"(?i)\\ud(?:[89ab]..\\ud[c-f]|([89a-f]))"
 
 
 @builtin("json::encode", 110)
-def encode(meter: Meter, value: Value, *, is_simple: bool = False) -> str:
+def encode(meter: Meter, value: Value) -> str:
     """Compact JSON with sorted keys. Fails on NaN, infinities, bytes, callables and keys that are not strings."""
-    if is_simple and (type(value) is not list or len(value) <= SAFE_ROWS):
-        text = "".join(_encode(value, 0))
-        meter.allocate(len(text), SIMPLE_CHARACTER_BYTES)
-        return text
     if type(value) is str and len(value) <= SAFE_LENGTH and value.isascii():
         meter.allocate(len(text := encode_basestring(value)), 2)
         return text
@@ -67,15 +60,6 @@ def _survey(meter: Meter, value: Value) -> tuple[list[str], bool]:
     has_small_float = False
     members = [value]
     for _ in range(MAX_VALUE_NESTING + 1):
-        if len(members) > WIDE_LEVEL:
-            # Arrays of records and of ints are the common large values, and are checked without a loop in Python.
-            kinds = set(map(type, members))
-            if kinds == {int} and min(members) >= MIN_INT and max(members) <= MAX_INT:
-                return strings, has_small_float
-            if kinds == {dict} and (keys := _shared_keys(meter, members)) is not None:
-                strings += [keys] * len(members)
-                members = list(chain.from_iterable(map(dict.values, members)))
-                continue
         deeper: list[Value] = []
         for member in members:
             kind = type(member)
@@ -105,19 +89,6 @@ def _survey(meter: Meter, value: Value) -> tuple[list[str], bool]:
             return strings, has_small_float
         members = deeper
     raise too_nested()
-
-
-def _shared_keys(meter: Meter, maps: list[dict[Value, Value]]) -> str | None:
-    """Pays for maps that are records of much the same few fields, and gives the names of those, run together."""
-    entries = sum(map(len, maps))
-    steps = COLLECTION_STEPS * len(maps) + 2 * MEMBER_STEPS * entries
-    if steps > meter.steps:
-        meter.exhausted()
-    keys: set[Value] = set().union(*maps)
-    if len(keys) > min(LARGE_MAP, 2 * entries // len(maps)) or set(map(type, keys)) - {str}:
-        return None
-    meter.steps -= steps
-    return join_text(meter, list(keys))
 
 
 def _string_key(meter: Meter, key: object) -> str:

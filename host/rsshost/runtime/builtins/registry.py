@@ -64,11 +64,6 @@ class Builtin:
         return "meter" in self.code.__annotations__
 
     @cached_property
-    def walks(self) -> bool:
-        """With `is_simple=True`, it may trust its argument to hold only ints, bools, nulls and short literals."""
-        return "is_simple" in self.code.__annotations__
-
-    @cached_property
     def parameters(self) -> dict[str, Kinds]:
         """Without the meter, and without a `*rest`."""
         code = self.code.__code__
