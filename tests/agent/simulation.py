@@ -9,6 +9,7 @@ import random
 import re
 from collections import Counter
 from contextlib import contextmanager
+from functools import partial
 from math import inf
 
 from tests.agent.provider import OVERFLOWS, check_rules, real_tokens, thinking
@@ -38,14 +39,14 @@ def kill_after(runner, writes):
             self.db = db
 
         def __getattr__(self, name):
-            return getattr(self.db, name)
+            return partial(self.write, name) if name in ("execute", "changes") else getattr(self.db, name)
 
-        def execute(self, *statement):
+        def write(self, name, *statement):
             nonlocal writes
             if (writes := writes - 1) < 0:
                 writes = inf
                 raise Killed
-            return self.db.execute(*statement)
+            return getattr(self.db, name)(*statement)
 
     @contextmanager
     def dying(*arguments, **options):

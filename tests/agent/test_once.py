@@ -254,7 +254,7 @@ def test_a_run_that_format_2_suspended_at_any_point_goes_on(tmp_path, session):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_in_traffic_that_is_repeated_delayed_and_misdelivered_each_call_happens_once(location, seed):
-    counts = Traffic(location, seed).run(messages=25)
+    counts = Traffic(location, seed).run(messages=30)
     assert min(counts[name] for name in ("kills", "tools run", "results refused", "old answers")) > 0
 
 

@@ -167,6 +167,7 @@ def test_a_command_that_overlaps_another_answers_as_if_it_came_after(
     with ThreadPoolExecutor(1) as pool:
         with store.transaction(writes=True) as db:
             COMMANDS[first].read(payload(first, **ours)).run(db, Settings())
+            db.rows("SELECT 1")  # Sends what would have waited for the commit.
             late = pool.submit(send, store, second, **theirs)
             while not server.sql("SELECT 1 FROM pg_locks WHERE NOT granted"):
                 assert not wait([late], 0.005).done

@@ -75,6 +75,12 @@ def given_id(session_id: str, stored: str) -> str:
     return ""
 
 
+def last_seen(metadata: Json, ordinal: int) -> int:
+    """The last message that the reply at this ordinal had been shown."""
+    seen = metadata.get("reply_to")
+    return seen if type(seen) is int and 0 <= seen < ordinal else ordinal - 1
+
+
 def answer(parts: list[Json]) -> str:
     texts = [part for part in parts if part["type"] == "text"]
     return "".join(part["text"] for part in [each for each in texts if not each.get("commentary")] or texts)

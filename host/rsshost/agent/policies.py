@@ -81,8 +81,7 @@ def _can_be_stored(decision: Json) -> bool:
     if [*map(type, maps), type(events), type(ordinals)] != [dict, dict, dict, list, list]:
         return False
     try:
-        encode(events, "")
-        is_json: bool = copied(maps, "") == maps
+        is_json: bool = (not events or bool(encode(events, ""))) and (not any(maps) or copied(maps, "") == maps)
     except Rejection:
         return False
     return is_json and all(map(_is_own, events)) and all(type(ordinal) is int for ordinal in ordinals)

@@ -70,10 +70,10 @@ class Progress:
         return encode(attrs.asdict(self, recurse=False) | {"outcome": outcome}, "the run's progress")
 
     @classmethod
-    def decoded(cls, text: str, stored: Stored) -> Self:
+    def decoded(cls, text: str, stored: Stored, of_runs: Callable[[], Json]) -> Self:
         fields = json.loads(text)
         started = fields.pop("started_call", None)  # Format 2 marked one call there.
-        progress = cls(**fields)
+        progress = cls(**fields if "usage_by_model" in fields else fields | of_runs())
         progress.mark_started(started)
         outcome = fields["outcome"]
         if "saved_request" in outcome:

@@ -22,6 +22,7 @@ from rsshost.agent.tools import Functions, Toolbox
 from rsshost.embed.policy import Policy
 from rsshost.formats.parts import Content, ModelUsage, PastMessage, ProviderRequest, Usage
 from rsshost.storage import Storage
+from rsshost.storage.database import Contention
 
 Provider = Callable[[ProviderRequest], Any]
 
@@ -81,7 +82,8 @@ class Runner:
             self.storage = resources.enter_context(
                 Storage(file, mode="read_only" if read_only else "read_write_create")
             )
-            self._session = Session(self.storage, session_id)
+            may_repeat = not log and all(each.is_pure for each in (loop, session, *(hooks or {}).values()))
+            self._session = Session(self.storage, session_id, may_repeat)
             row = self.storage.guarded(self._session.look if read_only else partial(self._take, labels, resources))
             shared["model"], window["system_prompt"] = row["model"], row["system_prompt"]
             self._telemetry = Telemetry(session_id, self._session.progress.trace)
@@ -202,12 +204,16 @@ class Runner:
         self._stepper.close(self._steps.close if error_type is None else self._steps.abandon)
 
     def _take(self, labels: dict[str, str], resources: ExitStack) -> dict[str, Any]:
-        storage = self.storage
-        checked(storage.execute("migrate", now_ms=now_ms()))  # First, so that no lock is made for a wrong file.
-        resources.callback(storage.hold(self._session.id, self, lambda: checked(storage.recover(now_ms()))))
-        row = self._session.open(labels)
-        self._session.refresh()
-        return row
+        def hold() -> Callable[[], object]:
+            with self.storage.transaction(False, now_ms(), quick=True):  # Migrates. A wrong file must get no lock.
+                pass
+            return self.storage.hold(self._session.id, self, lambda: checked(self.storage.recover(now_ms())))
+
+        try:
+            resources.callback(hold())
+        except Contention:
+            resources.callback(hold())
+        return self._session.open(labels)
 
     def _watched_call(self) -> Pending | None:
         with self.storage.transaction(writes=False):

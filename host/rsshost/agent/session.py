@@ -2,6 +2,9 @@
 
 A step's writes wait until it ends, and are then made in one transaction. So a step is stored whole or not at all, and
 holds the write lock only for a moment. They skip the size limits that protect storage from scripts.
+
+Others seldom write to a session that a runner holds. So a step goes by what the runner remembers, and its transaction
+checks that. If the check fails, the runner catches up and takes the step again.
 """
 
 import json
@@ -17,22 +20,21 @@ import attrs
 from rsshost.agent import messages
 from rsshost.agent.json_text import encode
 from rsshost.agent.messages import Message
-from rsshost.agent.outcome import Pending, RunnerError
+from rsshost.agent.outcome import Pending, Rejection, RunnerError
 from rsshost.agent.progress import Progress
 from rsshost.formats.parts import Json
 from rsshost.runtime.values import MAX_INT
 from rsshost.storage import Envelope, PlanOutcome, Storage
 from rsshost.storage.commands.maintenance import RecoverOwn
-from rsshost.storage.commands.messages import CheckedAppend, is_answered, sendable
-from rsshost.storage.commands.progress import SaveUnmarked, standing
+from rsshost.storage.commands.messages import CheckedAppend, is_answered, live, pinned
+from rsshost.storage.commands.progress import STANDING, Standing, skip, standing
 from rsshost.storage.commands.runs import MOVES
-from rsshost.storage.database import Transaction
+from rsshost.storage.database import Query, Transaction, Values
 from rsshost.storage.envelope import NoDatabase, Refusal
-from rsshost.storage.request import COMMANDS, Command, Settings
+from rsshost.storage.request import COMMANDS, Command
 from rsshost.storage.tables import COMPACTIONS, MESSAGES, PROGRESS, RUNS, SESSIONS
 
 _STORED_AS_THEY_ARE = "role", "content_json", "tool_call_id", "finish_reason", "before_json"
-_SETTINGS = Settings()
 
 T = TypeVar("T")
 State = tuple[Progress, str, bool]  # A session's `progress`, `run_id` and `suspended`.
@@ -45,6 +47,10 @@ class _Unconfirmed(NamedTuple):
     result: Any
     revision: int
     state: State
+
+
+class _Stale(Exception):
+    """Someone else has changed the session since this runner last looked."""
 
 
 def now_ms() -> int:
@@ -66,10 +72,10 @@ def as_runner_errors() -> Iterator[None]:
 
 
 class Session:
-    """Its holder must be the only runner of this session."""
+    """Its holder must be the only runner of this session. `may_repeat`: no one can tell if a step runs twice."""
 
-    def __init__(self, storage: Storage, session_id: str) -> None:
-        self.id = session_id
+    def __init__(self, storage: Storage, session_id: str, may_repeat: bool) -> None:
+        self.id, self._may_repeat = session_id, may_repeat
         self.progress = Progress()
         self.run_id = ""  # Of the run that is under way, if one is.
         self.suspended = False
@@ -83,6 +89,7 @@ class Session:
         self._writes: list[Command] = []
         self._transaction = ExitStack()
         self._db: Transaction | None = None
+        self._assumed: Values = ()  # The `Standing` that the step under way goes by, until that is checked.
         self._unconfirmed: _Unconfirmed | None = None
 
     @property
@@ -93,11 +100,11 @@ class Session:
     def open(self, given: Json) -> Json:
         """Creates the session, or replaces the fields that are given. Gives its row."""
         with self._atomically():
-            with self.reading() as db:
-                row = SESSIONS.find(db, id=self.id)
-            if row is None:
+            if not (row := self._read_anew()):
                 identity = {"id": self.id, "profile": "default", "platform": "runner", "chat_id": self.id}
                 self._write("session.create", generation=1, **identity, **given)
+                self.flush()
+                self._revision, self._generation = 0, 1
                 return _blanks("session.create") | given
             if not given.items() <= row.items():
                 fields = {name: row[name] for name in ("system_prompt", "model", "user_id", "metadata_json")}
@@ -108,72 +115,91 @@ class Session:
     def may_be_running(self) -> bool:
         return bool(self._unconfirmed or (self.run_id and not self.suspended))
 
-    def step(self, action: Callable[[], T], request: tuple[object, ...] = ()) -> T:
+    def step(self, action: Callable[[], T], request: tuple[object, ...] = (), is_last: bool = False) -> T:
         """If it raises, `progress` is as it was, and the step is stored whole or not at all.
 
         `request` is a method and its arguments. If they are those of a step that raised and was stored, the result is
-        that step's.
+        that step's. After a step that `is_last`, the runner must write no more.
         """
+        if self._may_repeat and not self._unconfirmed:
+            known = self._generation, self.last_ordinal, self.withdrawals, self._revision
+            with suppress(_Stale):
+                return self._attempt(action, request, is_last, (*known, self.run_id, int(self.suspended)))
         self.refresh()
         if request and (unconfirmed := self._unconfirmed) and unconfirmed.request == _frozen(request):
             self._unconfirmed = None
             return unconfirmed.result  # type: ignore[no-any-return]
+        return self._attempt(action, request, is_last, ())
+
+    def _attempt(self, action: Callable[[], T], request: tuple[object, ...], is_last: bool, assumed: Values) -> T:
         before, revision, is_saving = self._state(), self._revision + 1, False
+        counts = self._generation, self.last_ordinal, self.withdrawals
         try:
-            with self._atomically():
+            with self._atomically(assumed, is_last):
                 result = action()
                 if self._writes or self._db or before != (self.progress, self.run_id, self.suspended):
                     saved = self.progress.encoded(self.sendable if self.suspended else None)
                     fields = {"run_id": self.run_id, "suspended": int(self.suspended), "progress_json": saved}
-                    save = None if self.suspended or before[2] else SaveUnmarked
-                    self._write("progress.save", save, session_id=self.id, revision=revision, **fields)
+                    self._write("progress.save", session_id=self.id, revision=revision, **fields)
                     is_saving = True
             if is_saving:
                 self._revision, self._unconfirmed = revision, None
-        except BaseException:
-            if is_saving:
+        except BaseException as error:
+            if is_saving and not isinstance(error, _Stale):
                 self._unconfirmed = _Unconfirmed(_frozen(request), result, revision, self._state())
             self.progress, self.run_id, self.suspended = before
-            self._history = {}
+            self._history, (self._generation, self.last_ordinal, self.withdrawals) = {}, counts
             raise
         return result
 
     def confirm(self) -> None:
         """Finds out whether the step that raised was stored, and if so goes on from there."""
         if (step := self._unconfirmed) and step.revision != self._revision:
-            # Writing waits for a commit that is still on its way.
+            # Writing waits for a commit that has reached the server.
             with as_runner_errors(), self.storage.transaction(writes=True) as db:
-                is_stored = standing(db, self.id).revision == step.revision
-            if is_stored:
-                self._revision, (self.progress, self.run_id, self.suspended) = step.revision, step.state
+                if (revision := standing(db, self.id).revision) < step.revision:
+                    skip(db, self.id, step.revision)
+            if revision == step.revision:
+                self._revision, (self.progress, self.run_id, self.suspended) = revision, step.state
             else:
-                self._unconfirmed = None
+                self._revision, self._unconfirmed = step.revision + 1, None
 
     def refresh(self) -> None:
-        """Catches up with storage. A run that is under way there, and neither ours nor suspended, has died."""
         self.confirm()
         with as_runner_errors():
             with self.reading() as db:
                 now = standing(db, self.id)
-                is_new = now.revision != self._revision
-                saved = PROGRESS.find(db, session_id=self.id) if is_new else None
-            if (is_new and self._revision >= 0) or (self.run_id and now.run_status not in MOVES):
+            if now.revision != self._revision or (self.run_id and not now.run_id):
                 # Someone else has been here. If it was a runner, this raises `session_lost`.
                 with self.storage.transaction(writes=True):
                     pass
-        if is_new:
-            if not (now.suspended and now.run_status in MOVES):
-                self._recover()
-            self.run_id = self.found_suspended = saved["run_id"] if saved and now.suspended else ""
-        if now.run_status not in MOVES:
-            self.run_id = ""
-        if is_new or (now.generation, now.withdrawals) != (self._generation, self.withdrawals):
+            if now.revision == self._revision:
+                self._catch_up(now)
+            elif not self._read_anew():
+                raise SESSIONS.not_found(self.id)
+
+    def _catch_up(self, now: Standing) -> None:
+        if (now.generation, now.withdrawals) != (self._generation, self.withdrawals):
             self._history = {}
+        self.run_id = now.run_id and self.run_id
         self.suspended = bool(self.run_id and now.suspended)
         self._generation, self.last_ordinal, self.withdrawals = now.generation, now.last_ordinal, now.withdrawals
-        if is_new:
-            self._load(saved)
+
+    def _read_anew(self) -> Json | None:
+        """Gives the session's row. A run that is under way, and is not suspended, has died."""
+        own = SESSIONS.query("WHERE id = ?", self.id), PROGRESS.query("WHERE session_id = ?", self.id)
+        with self.reading() as db:
+            row, saved, stands, *past = db.read_all(*own, (STANDING, (self.id,)), *_past(self.id))
+        if not row:
+            return None
+        if not (now := Standing(*stands[0])).suspended:
+            self._recover()
+        self.run_id = self.found_suspended = now.run_id if now.suspended else ""
+        self._catch_up(now)
+        self._remember(*past)
+        self._load(PROGRESS.named(saved)[0] if saved else None)
         self._revision = now.revision
+        return SESSIONS.named(row)[0]
 
     def look(self) -> Json:
         """For one who does not hold the session: reads how it stands, and recovers nothing. Gives its row."""
@@ -199,26 +225,32 @@ class Session:
     def history(self) -> Json:
         """The generation, the checkpoint in force and the messages to send. Only what has changed is read again."""
         if not self._history:
-            with self.storage.transaction(writes=False) as db:
-                compactions = _compactions(db, self.id)
-                rows = sendable(db, self.id, 0, pinned := _pinned(compactions.get("checkpoint")))
-            found = self._decoded(rows)
-            old = sum(each["ordinal"] in pinned for each in found)
-            self._history = {"generation": self._generation, "pinned": found[:old], "messages": found[old:]}
-            self._history |= compactions
+            with self.reading() as db:
+                self._remember(*db.read_all(*_past(self.id)))
         elif self._history_through < self.last_ordinal:
             with self.reading() as db:
-                rows = sendable(db, self.id, self._history_through, [])
-            self._history["messages"] += self._decoded(rows)
-        self._history_through = self.last_ordinal
+                self._history["messages"] += self._decoded(*db.read_all(live(self.id, self._history_through)))
+            self._history_through = self.last_ordinal
         return self._history
+
+    def _remember(self, compactions: list[Values], rows: list[Values]) -> None:
+        history: Json = {"generation": self._generation, "pinned": [], "messages": self._decoded(rows)}
+        for row in reversed(COMPACTIONS.named(compactions)):
+            if row["state"] == "committed":
+                history["checkpoint"] = json.loads(row["summary_json"])
+            else:
+                history["failed_compaction_id"] = row["id"]
+        if ordinals := _pinned(history.get("checkpoint")):
+            with self.reading() as db:
+                found = db.read_all(*(pinned(self.id, ordinal) for ordinal in ordinals))
+            history["pinned"] = self._decoded([row for rows in found for row in rows])
+        self._history, self._history_through = history, self.last_ordinal
 
     def answered(self) -> int:
         """The last message that a reply has seen, be that a runner's reply or one that was stored by other means."""
         for message in reversed(self.history()["messages"]):
             if message["role"] == "assistant":
-                seen = message["metadata"].get("reply_to")
-                return max(self.progress.answered, seen if type(seen) is int else message["ordinal"])
+                return max(self.progress.answered, messages.last_seen(message["metadata"], message["ordinal"]))
         return self.progress.answered
 
     def find_message(self, message_id: str) -> Json | None:
@@ -234,14 +266,14 @@ class Session:
             return self._generation > 1 and is_answered(db, self.id, call_id)
 
     def append(self, added: Iterable[Message]) -> None:
-        live = self.history()["messages"]
+        known = self.history()["messages"]
         for message in added:
             fields = {name: getattr(message, name) for name in _STORED_AS_THEY_ARE}
             fields |= {"id": message.id or uuid4().hex, "metadata_json": encode(message.metadata, "the metadata")}
+            self._history_through = self.last_ordinal = fields["likely_ordinal"] = self.last_ordinal + 1
             self._write("message.append", CheckedAppend, session_id=self.id, run_id=self.run_id, **fields)
-            self._history_through = self.last_ordinal = self.last_ordinal + 1
             shown = message.role, self.run_id, message.tool_call_id, message.content, message.metadata
-            live.append(messages.for_policy(self.last_ordinal, *shown))
+            known.append(messages.for_policy(self.last_ordinal, *shown))
 
     def withdraw(self, ordinals: set[int]) -> None:
         history = self.history()
@@ -295,16 +327,26 @@ class Session:
 
     def _recover(self) -> None:
         command = RecoverOwn("gateway_restart", "{}", now_ms(), MAX_INT, 0, MAX_INT, self.id)
-        with as_runner_errors(), self.storage.transaction(writes=True) as db:
-            command.run(db, _SETTINGS)
+        with self.reading() as db:
+            if not command.has_work(db):
+                return
+        with self.storage.transaction(writes=True) as db:
+            command.store(db)
 
     def _load(self, saved: Json | None) -> None:
         with as_runner_errors():
-            self.progress = Progress.decoded(saved["progress_json"], self.sendable) if saved else Progress()
-            if self.progress.run_number and not self.progress.model and not self.progress.usage_by_model:
-                with self.reading() as db:  # Format 2 counted tokens only by run.
-                    self.progress.usage_by_model = _usage_of_runs(db, self.id)
-                    self.progress.model = db.value("SELECT model FROM sessions WHERE id = ?", self.id)
+            self.progress = (
+                Progress.decoded(saved["progress_json"], self.sendable, self._of_runs) if saved else Progress()
+            )
+
+    def _of_runs(self) -> Json:
+        """Format 2 counted tokens only by run."""
+        query = """SELECT model, CAST(sum(input_tokens) AS BIGINT), CAST(sum(output_tokens) AS BIGINT) FROM runs
+            WHERE session_id = ? AND input_tokens + output_tokens > 0 GROUP BY model"""
+        with self.reading() as db:
+            found, model = db.rows(query, self.id), SESSIONS.column(db, self.id, "model")
+        usage = {name: {"input_tokens": read, "output_tokens": written} for name, read, written in found}
+        return {"usage_by_model": usage, "model": model}
 
     def _state(self) -> State:
         return attrs.evolve(self.progress), self.run_id, self.suspended
@@ -322,33 +364,54 @@ class Session:
 
     def flush(self) -> Transaction:
         self._db = self._db or self._transaction.enter_context(self.storage.transaction(writes=True))
-        ordinal = self.last_ordinal
-        # Appends go first, since they lock the session on their way, and so spare the others a trip to a server.
-        for command in sorted(self._writes, key=lambda each: not isinstance(each, CheckedAppend)):
-            if isinstance(command, CheckedAppend):
-                ordinal = command.store(self._db)[0]["ordinal"]
-                if command.run_id:
-                    self._db.locked.add((RUNS.name, command.run_id))
-            else:
-                command.run(self._db, _SETTINGS)
-        if ordinal != self.last_ordinal:
-            self._history = {}  # Someone else's append has moved our messages to other ordinals.
-        self._writes = []
+        self._store(self._db)
+        self._writes, self._assumed = [], ()
         return self._db
 
     def reading(self, snapshot: bool = False) -> AbstractContextManager[Transaction]:
-        return self.storage.transaction(writes=False, snapshot=snapshot)
+        return self.storage.transaction(writes=False, quick=not snapshot)
+
+    def _check(self, db: Transaction) -> None:
+        if self._assumed and db.row(STANDING, self.id, likely=self._assumed) != self._assumed:
+            raise _Stale
+
+    def _store(self, db: Transaction, is_last: bool = False) -> None:
+        self._check(db)
+        # Appends go first, since they lock the session on their way, and so spare the others a statement.
+        for command in sorted(self._writes, key=lambda each: not isinstance(each, CheckedAppend)):
+            if not isinstance(command, CheckedAppend):
+                command.store(db)
+                continue
+            if command.store(db)[0]["ordinal"] != command.likely_ordinal:
+                self._history = {}  # Someone else's append has moved our messages to other ordinals.
+            db.locked.add((RUNS.name, command.run_id))
+        if is_last:
+            db.let_go()
 
     @contextmanager
-    def _atomically(self) -> Iterator[None]:
+    def _atomically(self, assumed: Values = (), is_last: bool = False) -> Iterator[None]:
         self._writes, self._db, self._transaction = [], None, ExitStack()  # An interrupt may have left the last step's.
+        self._assumed = assumed
         try:
             with as_runner_errors(), self._transaction:
-                yield
-                if self._writes:
+                try:
+                    yield
+                except Rejection:
+                    self._check_alone()
+                    raise
+                if self._db:
                     self.flush()
+                elif self._writes:
+                    self.storage.hopefully(lambda db: self._store(db, is_last))
+                else:
+                    self._check_alone()
         finally:
             self._writes, self._db = [], None
+
+    def _check_alone(self) -> None:
+        if self._assumed:
+            with self.reading() as db:
+                self._check(db)
 
 
 def _frozen(request: tuple[object, ...]) -> tuple[object, str]:
@@ -363,23 +426,9 @@ def _blanks(op: str) -> Json:
     return {each.name: 0 if each.type is int else "{}" if each.name.endswith("_json") else "" for each in fields}
 
 
-def _compactions(db: Transaction, session_id: str) -> Json:
-    """Only the newest can be uncommitted, so two always include the one in force."""
-    found = {}
-    for row in reversed(COMPACTIONS.select(db, "WHERE session_id = ? ORDER BY generation DESC LIMIT 2", session_id)):
-        if row["state"] == "committed":
-            found["checkpoint"] = json.loads(row["summary_json"])
-        else:
-            found["failed_compaction_id"] = row["id"]
-    return found
-
-
-def _usage_of_runs(db: Transaction, session_id: str) -> dict[str, Json]:
-    query = """SELECT model, CAST(sum(input_tokens) AS BIGINT), CAST(sum(output_tokens) AS BIGINT) FROM runs
-        WHERE session_id = ? AND input_tokens + output_tokens > 0 GROUP BY model"""
-    return {
-        model: {"input_tokens": read, "output_tokens": written} for model, read, written in db.rows(query, session_id)
-    }
+def _past(session_id: str) -> tuple[Query, Query]:
+    """Only the newest compaction can be uncommitted, so two always include the one in force."""
+    return COMPACTIONS.query("WHERE session_id = ? ORDER BY generation DESC LIMIT 2", session_id), live(session_id, 0)
 
 
 def _pinned(checkpoint: object) -> list[int]:

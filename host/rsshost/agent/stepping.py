@@ -107,7 +107,7 @@ class Stepper:
                 return
             try:
                 storage.guarded(self._store_results)
-                storage.guarded(partial(session.step, lambda: session.may_be_running and last_step()))
+                storage.guarded(partial(session.step, lambda: session.may_be_running and last_step(), is_last=True))
             except RunnerError as error:
                 # There is nothing to end in a session that has been deleted or taken, but nor can its run be kept.
                 is_taken = error.code == "session_lost" and last_step != self.steps.suspend
@@ -155,6 +155,7 @@ class Stepper:
         return session.progress.as_of_now(outcome) if outcome is standing else outcome
 
     def _conclude(self, action: Action, arguments: tuple[object, ...]) -> AnyOutcome:
+        self.telemetry.start_step()  # The session may run this twice.
         session, outcome = self.session, self._attempt(action, arguments)
         if isinstance(outcome, Past):
             return outcome.outcome

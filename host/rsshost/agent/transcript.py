@@ -19,7 +19,7 @@ def history(db: Transaction, session_id: str) -> list[Json]:
         content, metadata = messages.unchecked(role, call_id, content_json, metadata_json)
         marks: Json = {
             "withdrawn": bool(withdrawn),
-            "unseen": ordinal - 1 - _last_seen(metadata, ordinal),
+            "unseen": ordinal - 1 - messages.last_seen(metadata, ordinal),
         }
         marks |= {"id": messages.given_id(session_id, id)}
         marks |= {name: metadata.get(name) for name, kind in messages.MARKS.items() if type(metadata.get(name)) is kind}
@@ -46,14 +46,9 @@ def own_outcome(db: Transaction, session_id: str, ordinal: int, is_awaited: bool
             is_last = not (
                 metadata.get("paused") or metadata.get("denied") or any(part["type"] == "tool_call" for part in parts)
             )
-            if role == "assistant" and is_last and _last_seen(metadata, at) >= ordinal:
+            if role == "assistant" and is_last and messages.last_seen(metadata, at) >= ordinal:
                 return Stop("turn.ended", run_id, text=messages.answer(parts), finish_reason=finish_reason)
     return _ending(db, last_run, is_over or (is_followed and is_awaited))
-
-
-def _last_seen(metadata: Json, ordinal: int) -> int:
-    seen = metadata.get("reply_to")
-    return seen if type(seen) is int and 0 <= seen < ordinal else ordinal - 1
 
 
 def _ending(db: Transaction, run_id: str, is_over: bool) -> Stop | None:

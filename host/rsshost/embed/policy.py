@@ -60,6 +60,11 @@ class Policy:
     def path(self) -> str:
         return self._sources[-1].path
 
+    @property
+    def is_pure(self) -> bool:
+        """Whether it was given no host function and no storage."""
+        return not self._host.supplied and self._host.storage is None
+
     @cached_property
     def digest(self) -> str:
         """A SHA-256, in hex, of the text of this file and of all that it imports."""

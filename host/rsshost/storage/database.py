@@ -5,6 +5,10 @@ Statements are written in the SQL that both databases share, with SQLite's `?` a
 SQLite has one writer at a time, and PostgreSQL has many. So a command that writes first locks the session that it
 writes to, by `Table.lock` or by updating the session's row, and reads what it checks only after that. Ids are unique
 across sessions: a command that loses a race for one raises `Contention`, and is run again.
+
+A server may be far away, so statements travel together until an answer is needed. A *hopeful* transaction does not
+even wait for the answers that are likely. It goes on as if it had them, and has the server check them: if one was
+wrong, the transaction raises `Contention`.
 """
 
 from abc import ABC, abstractmethod
@@ -19,9 +23,10 @@ MODES = ("read_write_create", "read_write", "read_only")
 
 # "single" is for statements that each stand alone, and may spare them a transaction. "exclusive" keeps every other
 # writer out, on any database.
-Access = Literal["single", "read", "write", "exclusive"]
-WRITING = ("write", "exclusive")
+Access = Literal["single", "read", "write", "hopeful", "exclusive"]
+WRITING = ("write", "hopeful", "exclusive")
 Values = tuple[Any, ...]
+Query = tuple[str, Values]
 
 
 class Contention(Refusal):
@@ -45,28 +50,45 @@ class Transaction(ABC):
     locked: set[tuple[str, str]]  # The table and id of rows that are known to exist, and whose session is locked.
 
     @abstractmethod
-    def execute(self, sql: str, *values: Any) -> int:
-        """Gives the number of rows changed."""
+    def execute(self, sql: str, *values: Any) -> None:
+        """If the statement fails, a later one or the commit may raise that."""
+
+    @abstractmethod
+    def changes(self, sql: str, *values: Any) -> bool:
+        """Whether it changed its one row, which is likely."""
 
     @abstractmethod
     def rows(self, sql: str, *values: Any) -> list[Values]: ...
 
-    def value(self, sql: str, *values: Any) -> Any:
-        """The first column of the first row, or None."""
+    def read_all(self, *queries: Query) -> list[list[Values]]:
+        """The rows of each, in one trip. Even with "single" access, all see the same state."""
+        return [self.rows(sql, *values) for sql, values in queries]
+
+    def row(self, sql: str, *values: Any, likely: Values = ()) -> Values:
+        """The one row, or ()."""
         found = self.rows(sql, *values)
-        return found[0][0] if found else None
+        return found[0] if found else ()
+
+    def value(self, sql: str, *values: Any, likely: Any = None) -> Any:
+        """The one column of the one row, or None."""
+        found = self.row(sql, *values, likely=() if likely is None else (likely,))
+        return found[0] if found else None
 
     @abstractmethod
     def stream(self, sql: str, *values: Any) -> AbstractContextManager[Iterable[Values]]:
         """Rows that are read only as they are asked for."""
 
     @abstractmethod
-    def lock(self, sql: str, *values: Any) -> Any:
-        """As `value`. No other transaction changes or locks the row until this one ends."""
+    def lock(self, sql: str, *values: Any) -> bool:
+        """Whether this `SELECT 1` finds its row, which is likely. No one else changes or locks that until the end."""
 
     @abstractmethod
     def is_held(self, session_id: str) -> bool:
         """Whether a live runner has the session."""
+
+    def let_go(self) -> None:
+        """Says that the client will write no more, so that its hold may end with the commit."""
+        return
 
     def allow_pauses(self) -> None:
         """Keeps a long pause, between statements or in one, from being taken for a frozen client or server."""
@@ -109,7 +131,8 @@ class Database(ABC):
     ) -> Callable[[], object]:
         """Takes the session until the result is called or `holder` is gone.
 
-        It first calls `if_alone`, if it can be sure that no runner is open on any session.
+        It first calls `if_alone`, if it can be sure that no runner is open on any session. It raises `Contention` if
+        the schema is not as it was last seen.
         """
 
     def tidy_up(self) -> None:

@@ -65,7 +65,7 @@ def rows(columns: Sequence[str], values: list[list[Any]], truncated: bool = Fals
 
 
 def count(affected: int) -> Answer:
-    return {"data": {"rows_affected": affected}, "rows_affected": affected}
+    return {"data": {"rows_affected": int(affected)}, "rows_affected": int(affected)}
 
 
 def results(*affected: int) -> Answer:

@@ -41,6 +41,10 @@ class Command:
         """Runs inside one transaction. A command that `writes` locks its session first: see `database`."""
         raise NotImplementedError
 
+    def store(self, db: Transaction) -> object:
+        """As `run`, for a caller who wants no answer."""
+        return self.run(db, _DEFAULTS)
+
     def content(self) -> Row:
         """Every field but the time: what a repeat of the command must match."""
         return {name: getattr(self, name) for name in self.content_fields}

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -21,6 +21,7 @@ from rsshost.storage.sqlite.backup import copy_pages, new_file
 from rsshost.storage.sqlite.transaction import SqliteTransaction
 
 _ATTEMPTS = 10  # At a command that meets `Contention`. The second usually finds what the other writer left.
+_ACCESS: list[list[Access]] = [["read", "single"], ["write", "hopeful"]]
 
 
 class Storage:
@@ -92,10 +93,10 @@ class Storage:
             raise unavailable("the storage is closed")
 
     @contextmanager
-    def transaction(self, writes: bool, now_ms: int = 0, snapshot: bool = True) -> Iterator[Transaction]:
+    def transaction(self, writes: bool, now_ms: int = 0, quick: bool = False) -> Iterator[Transaction]:
         """For this package and the runner: a transaction on the current schema. Any fault is a `Refusal`.
 
-        Without `snapshot`, each read may see a later state than the one before, which saves trips to a server.
+        `quick` saves trips to a server. Each read may then see a later state than the last, and a write is hopeful.
         """
         read_only = self.mode == "read_only"
         if writes and read_only:
@@ -105,7 +106,7 @@ class Storage:
                 raise unavailable("this Storage was in use before a fork: open one in each process")
             self._process = process
         while True:
-            with self._begin("write" if writes else "read" if snapshot else "single") as db:
+            with self._begin(_ACCESS[writes][quick]) as db:
                 # Asked every time, since a later release may migrate the database while it is open here.
                 if schema.is_usable(db, read_only):
                     yield db
@@ -114,6 +115,13 @@ class Storage:
                 raise unavailable("the database is empty: `migrate` it while writable", NoDatabase)
             with self._begin("exclusive") as db:
                 schema.apply_next(db, now_ms)
+
+    def hopefully(self, write: Callable[[Transaction], T]) -> T:
+        """For the runner: writes in one trip if every answer is the likely one, and otherwise tries again with care."""
+        with suppress(Contention), self.transaction(writes=True, quick=True) as db:
+            return write(db)
+        with self.transaction(writes=True) as db:
+            return write(db)
 
     def hold(self, session_id: str, holder: object, if_alone: Callable[[], object]) -> Callable[[], object]:
         """For the runner: see `Database.hold`."""

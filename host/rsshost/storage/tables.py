@@ -1,11 +1,10 @@
 """Reading and writing rows. Names in SQL come from this package's source; every value is a bound parameter."""
 
-from functools import cache
 from operator import itemgetter
 from typing import Any
 
 from rsshost.storage import envelope
-from rsshost.storage.database import Contention, Transaction
+from rsshost.storage.database import Contention, Query, Transaction, Values
 from rsshost.storage.envelope import Answer, Refusal, Row, quoted
 from rsshost.storage.request import Settings
 from rsshost.storage.sizes import utf8_size
@@ -22,7 +21,7 @@ class Table:
         self.values = itemgetter(*self.columns)
         self._insert = f"INSERT INTO {name} ({self._names}) VALUES ({', '.join('?' * len(self.columns))})"
         owner = "?" if name == "sessions" else f"(SELECT session_id FROM {name} WHERE id = ?)"
-        self._lock = f"SELECT id FROM sessions WHERE id = {owner}"
+        self._lock = f"SELECT 1 FROM sessions WHERE id = {owner}"
 
     def lock(self, db: Transaction, id: str) -> bool:
         """Keeps other writers off the row's session until the transaction ends. False if it finds no such row.
@@ -37,20 +36,22 @@ class Table:
             raise self.not_found(id)
 
     def _find_locked(self, db: Transaction, id: str) -> bool:
-        if (self.name, id) not in db.locked:
-            if (session_id := db.lock(self._lock, id)) is None:
-                return False
-            db.locked.update([(self.name, id), ("sessions", session_id)])
-        return True
+        if is_found := (self.name, id) in db.locked or db.lock(self._lock, id):
+            db.locked.add((self.name, id))
+        return is_found
+
+    def query(self, clauses: str, *values: Any) -> Query:
+        return f"SELECT {self._names} FROM {self.name} {clauses}", values
+
+    def named(self, found: list[Values]) -> list[Row]:
+        return [dict(zip(self.columns, row, strict=True)) for row in found]
 
     def select(self, db: Transaction, clauses: str, *values: Any) -> list[Row]:
-        found = db.rows(f"SELECT {self._names} FROM {self.name} {clauses}", *values)
-        return [dict(zip(self.columns, row, strict=True)) for row in found]
+        return self.named(db.rows(self.query(clauses)[0], *values))
 
     def find(self, db: Transaction, **key: Any) -> Row | None:
         """The row with these values in a unique key."""
-        found = db.rows(_find(self, *key), *key.values())
-        return dict(zip(self.columns, found[0], strict=True)) if found else None
+        return next(iter(self.select(db, f"WHERE {' = ? AND '.join(key)} = ?", *key.values())), None)
 
     def get(self, db: Transaction, **key: Any) -> Row:
         """A row that was there a moment ago. If it is another session's, that may have been deleted since."""
@@ -58,9 +59,9 @@ class Table:
             return row
         raise Contention
 
-    def column(self, db: Transaction, id: str, column: str, missing: str = "") -> Any:
+    def column(self, db: Transaction, id: str, column: str, missing: str = "", likely: Any = None) -> Any:
         """One value of a row that must exist."""
-        value = db.value(_read(self, column), id)
+        value = db.value(f"SELECT {column} FROM {self.name} WHERE id = ?", id, likely=likely)
         if value is None:
             raise self.not_found(id, missing)
         return value
@@ -71,8 +72,12 @@ class Table:
     def insert(self, db: Transaction, row: Row) -> None:
         db.execute(self._insert, *self.values(row))
 
+    def insert_new(self, db: Transaction, row: Row) -> bool:
+        """False if its id is taken."""
+        return db.changes(f"{self._insert} ON CONFLICT (id) DO NOTHING", *self.values(row))
+
     def update(self, db: Transaction, id: str, **changes: Any) -> None:
-        if not db.execute(_update(self, *changes), *changes.values(), id):
+        if not db.changes(f"UPDATE {self.name} SET {' = ?, '.join(changes)} = ? WHERE id = ?", *changes.values(), id):
             raise self.not_found(id)
 
     def check_repeat(self, row: Row, content: Row, code: str) -> None:
@@ -96,21 +101,6 @@ class Table:
                 rows.append(row)
                 last = position
         return envelope.rows(self.columns, rows)
-
-
-@cache
-def _find(table: Table, *key: str) -> str:
-    return f"SELECT {', '.join(table.columns)} FROM {table.name} WHERE {' = ? AND '.join(key)} = ?"
-
-
-@cache
-def _read(table: Table, column: str) -> str:
-    return f"SELECT {column} FROM {table.name} WHERE id = ?"
-
-
-@cache
-def _update(table: Table, *columns: str) -> str:
-    return f"UPDATE {table.name} SET {' = ?, '.join(columns)} = ? WHERE id = ?"
 
 
 SESSIONS = Table(

@@ -13,8 +13,8 @@ DEFAULT_EVENTS = 128
 MIN_REPLAY_BYTES = 4096
 
 
-def high_water(db: Transaction, run_id: str) -> int:
-    return db.value("SELECT max(seq) FROM run_events WHERE run_id = ?", run_id) or 0
+def high_water(db: Transaction, run_id: str, likely: int | None = None) -> int:
+    return int(db.value("SELECT coalesce(max(seq), 0) FROM run_events WHERE run_id = ?", run_id, likely=likely))
 
 
 def add(db: Transaction, run_id: str, event_id: str, event_type: str, payload_json: str, now_ms: int) -> bool:
@@ -22,7 +22,7 @@ def add(db: Transaction, run_id: str, event_id: str, event_type: str, payload_js
     insert = """INSERT INTO run_events (run_id, event_id, event_type, payload_json, created_at_ms, seq)
         VALUES (?1, ?2, ?3, ?4, ?5, coalesce((SELECT max(seq) FROM run_events WHERE run_id = ?1), 0) + 1)
         ON CONFLICT DO NOTHING"""
-    return bool(db.execute(insert, run_id, event_id, event_type, payload_json, now_ms))
+    return db.changes(insert, run_id, event_id, event_type, payload_json, now_ms)
 
 
 def add_own(db: Transaction, run_id: str, event_id: str, event_type: str, payload_json: str, now_ms: int) -> None:

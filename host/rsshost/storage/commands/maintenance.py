@@ -61,10 +61,10 @@ class RecoverActive(Command):
     def spares(self, db: Transaction, session_id: str) -> bool:
         return db.is_held(session_id)
 
-    def _fail_compaction(self, db: Transaction, id: str) -> int:
+    def _fail_compaction(self, db: Transaction, id: str) -> bool:
         update = """UPDATE compactions SET state = 'failed', error_message = ?, completed_at_ms = ?
             WHERE id = ? AND state = 'pending'"""
-        return db.execute(update, INTERRUPTED, self.now_ms, id)
+        return db.changes(update, INTERRUPTED, self.now_ms, id)
 
     def _fail_run(self, db: Transaction, run_id: str) -> bool:
         if not (status := db.value(f"SELECT status FROM runs WHERE id = ? AND {_ACTIVE}", run_id)):
@@ -89,3 +89,8 @@ class RecoverOwn(RecoverActive):
 
     def spares(self, db: Transaction, session_id: str) -> bool:
         return False
+
+    def has_work(self, db: Transaction) -> bool:
+        query = f"""SELECT 1 FROM runs INDEXED BY active_runs WHERE {_ACTIVE} AND session_id = ?1
+            UNION ALL SELECT 1 FROM compactions WHERE state = 'pending' AND session_id = ?1"""
+        return bool(db.rows(query, self.session_id))

@@ -1,10 +1,10 @@
 """Messages: only ever appended, with ordinals 1, 2, 3 in each session."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from attrs import define
 
-from rsshost.storage.database import Transaction
+from rsshost.storage.database import Query, Transaction
 from rsshost.storage.envelope import Answer, Row, count
 from rsshost.storage.fields import Json, NewId, one_of
 from rsshost.storage.request import Command, Settings, command
@@ -41,19 +41,20 @@ class Append(Command):
 
     def store(self, db: Transaction) -> tuple[Row, bool]:
         """The stored row, and whether it is new."""
-        if not (ordinal := db.value(_NEXT_ORDINAL, self.now_ms, self.session_id)):
+        likely, *runners_own = self._runners_own()
+        if not (ordinal := db.value(_NEXT_ORDINAL, self.now_ms, self.session_id, likely=likely)):
             raise SESSIONS.not_found(self.session_id)
         db.locked.add((SESSIONS.name, self.session_id))
         row = self.content()
         row.update(ordinal=ordinal, compacted=0, created_at_ms=self.now_ms)
-        if db.execute(_INSERT, *MESSAGES.values(row), *self._runners_own()):
+        if db.changes(_INSERT, *MESSAGES.values(row), *runners_own):
             return row, True
         MESSAGES.check_repeat(row := MESSAGES.get(db, id=self.id), self.content(), "message_id_conflict")
         SESSIONS.update(db, self.session_id, last_message_seq=ordinal - 1)
         return row, False
 
-    def _runners_own(self) -> tuple[int, str]:
-        return 0, ""
+    def _runners_own(self) -> tuple[int | None, int, str]:
+        return None, 0, ""
 
 
 @define
@@ -61,9 +62,10 @@ class CheckedAppend(Append):
     """The runner's own append. It has checked the parts, so no reader need do that again. No script can send it."""
 
     before_json: str = ""
+    likely_ordinal: int | None = None
 
-    def _runners_own(self) -> tuple[int, str]:
-        return 1, self.before_json
+    def _runners_own(self) -> tuple[int | None, int, str]:
+        return self.likely_ordinal, 1, self.before_json
 
 
 @command("message.get")
@@ -89,7 +91,7 @@ class Withdraw(Command):
         # An open runner reads this count before each step.
         db.execute("UPDATE sessions SET withdrawals = withdrawals + 1 WHERE id = ?", self.session_id)
         update = "UPDATE messages SET withdrawn = 1 WHERE session_id = ? AND ordinal = ?"
-        return count(db.execute(update, self.session_id, self.ordinal))
+        return count(db.changes(update, self.session_id, self.ordinal))
 
 
 @command("message.list")
@@ -124,11 +126,16 @@ def is_answered(db: Transaction, session_id: str, call_id: str) -> bool:
     return bool(db.rows(query, session_id, call_id))
 
 
-def sendable(db: Transaction, session_id: str, after_ordinal: int, pinned: list[int]) -> list[Any]:
-    """What the runner may send: the compacted messages that are `pinned`, and the live ones after an ordinal."""
-    columns = "SELECT ordinal, role, run_id, tool_call_id, content_json, metadata_json, checked FROM messages"
-    old = f"{columns} WHERE session_id = ? AND ordinal = ? AND compacted = 1 AND withdrawn = 0"
-    live = f"""{columns} INDEXED BY live_messages
-        WHERE session_id = ? AND ordinal > ? AND compacted = 0 AND withdrawn = 0 ORDER BY ordinal"""
-    rows = [row for ordinal in pinned for row in db.rows(old, session_id, ordinal)]
-    return rows + db.rows(live, session_id, after_ordinal)
+_SENDABLE = """SELECT ordinal, role, run_id, tool_call_id, content_json, metadata_json, checked FROM messages {}
+    WHERE session_id = ? AND withdrawn = 0 AND {}"""
+
+
+def live(session_id: str, after: int) -> Query:
+    """What the runner may send of the messages that are not compacted."""
+    which = "compacted = 0 AND ordinal > ? ORDER BY ordinal"
+    return _SENDABLE.format("INDEXED BY live_messages", which), (session_id, after)
+
+
+def pinned(session_id: str, ordinal: int) -> Query:
+    """The same for one that is."""
+    return _SENDABLE.format("", "compacted = 1 AND ordinal = ?"), (session_id, ordinal)

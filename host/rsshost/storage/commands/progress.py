@@ -35,50 +35,45 @@ class Save(Command):
     progress_json: Json
 
     def run(self, db: Transaction, settings: Settings) -> Answer:
-        self.store(db)
-        mark = "UPDATE runs SET suspended = ?1 WHERE id = ?2 AND session_id = ?3 AND suspended != ?1"
-        db.execute(mark, int(self.suspended != 0), self.run_id, self.session_id)
-        return count(1)
-
-    def store(self, db: Transaction) -> None:
         SESSIONS.require(db, self.session_id)
         if self.revision == 1:
             save = "INSERT INTO progress VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING"
         else:
             save = """UPDATE progress SET revision = ?2, run_id = ?3, progress_json = ?4
                 WHERE session_id = ?1 AND revision + 1 = ?2"""
-        if not db.execute(save, self.session_id, self.revision, self.run_id, self.progress_json):
+        if not db.changes(save, self.session_id, self.revision, self.run_id, self.progress_json):
             stored = db.value("SELECT revision FROM progress WHERE session_id = ?", self.session_id) or 0
             raise Refusal("progress_conflict", f"session {quoted(self.session_id)} is at revision {stored}")
-
-
-class SaveUnmarked(Save):
-    """The runner's own, when it knows that the run is marked as it should be."""
-
-    def run(self, db: Transaction, settings: Settings) -> Answer:
-        self.store(db)
+        mark = "UPDATE runs SET suspended = ?1 WHERE id = ?2 AND session_id = ?3 AND suspended != ?1"
+        db.execute(mark, int(self.suspended != 0), self.run_id, self.session_id)
         return count(1)
 
 
 class Standing(NamedTuple):
-    """What a runner reads before each step, to see whether what it remembers is still so."""
+    """What a runner checks at each step, to see whether what it remembers is still so."""
 
     generation: int
     last_ordinal: int
-    revision: int
-    run_status: str
-    suspended: int
     withdrawals: int
+    revision: int
+    run_id: str  # Empty unless the run is active.
+    suspended: int
+
+
+STANDING = """SELECT generation, last_message_seq, withdrawals, coalesce(revision, 0), coalesce(runs.id, ''),
+    coalesce(suspended, 0) FROM sessions LEFT JOIN progress ON progress.session_id = sessions.id
+    LEFT JOIN runs ON runs.id = run_id AND runs.status NOT IN ('completed', 'failed', 'cancelled')
+    WHERE sessions.id = ?"""
 
 
 def standing(db: Transaction, session_id: str) -> Standing:
-    found = db.rows(
-        """SELECT generation, last_message_seq, coalesce(revision, 0), coalesce(runs.status, ''),
-        coalesce(suspended, 0), withdrawals
-        FROM sessions LEFT JOIN progress ON progress.session_id = sessions.id LEFT JOIN runs ON runs.id = run_id
-        WHERE sessions.id = ?""",
-        session_id,
-    )
-    if not found:
+    if not (found := db.row(STANDING, session_id)):
         raise SESSIONS.not_found(session_id)
-    return Standing(*found[0])
+    return Standing(*found)
+
+
+def skip(db: Transaction, session_id: str, revision: int) -> None:
+    """Passes over the next revision, so that a save of it which is still on its way to the server is refused."""
+    upsert = """INSERT INTO progress VALUES (?1, ?2 + 1, '', '{"outcome":{}}')
+        ON CONFLICT (session_id) DO UPDATE SET revision = ?2 + 1"""
+    db.execute(upsert, session_id, revision)

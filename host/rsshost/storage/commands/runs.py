@@ -28,7 +28,7 @@ is_terminal = one_of(TERMINAL)
 def _require_status(db: Transaction, run_id: str, expected: str, missing: str = "") -> None:
     if not RUNS.lock(db, run_id):
         raise RUNS.not_found(run_id, missing)
-    status = RUNS.column(db, run_id, "status", missing)
+    status = RUNS.column(db, run_id, "status", missing, likely=expected)
     if status != expected:
         raise Refusal("transition_conflict", f"run {quoted(run_id)} is {quoted(status)}, not {quoted(expected)}")
 
@@ -53,14 +53,12 @@ class Create(Command):
         SESSIONS.require(db, self.session_id)
         if self.parent_run_id:
             RUNS.column(db, self.parent_run_id, "id", missing="parent_not_found")
-        if row := RUNS.find(db, id=self.id):
-            RUNS.check_repeat(row, self.content(), "run_id_conflict")
-            return RUNS.answer(row)
         row = self.content()
         row.update(status="queued", error_code="", error_message="", recovery_reason="")
         row.update(turn_count=0, input_tokens=0, output_tokens=0)
         row.update(created_at_ms=self.now_ms, started_at_ms=0, finished_at_ms=0, updated_at_ms=self.now_ms)
-        RUNS.insert(db, row)
+        if not RUNS.insert_new(db, row):
+            RUNS.check_repeat(row := RUNS.get(db, id=self.id), self.content(), "run_id_conflict")
         return RUNS.answer(row)
 
 
@@ -108,11 +106,11 @@ class Transition(Command):
         times = {"updated_at_ms": self.now_ms}
         if self.to_status in TERMINAL:
             times["finished_at_ms"] = self.now_ms
-        elif self.to_status == "running" and RUNS.column(db, self.run_id, "started_at_ms") == 0:
+        elif self.to_status == "running" and RUNS.column(db, self.run_id, "started_at_ms", likely=0) == 0:
             times["started_at_ms"] = self.now_ms
         errors = {"error_code": self.error_code, "error_message": self.error_message}
         RUNS.update(db, self.run_id, status=self.to_status, recovery_reason=self.recovery_reason, **errors, **times)
-        seq = events.high_water(db, self.run_id) + 1
+        seq = events.high_water(db, self.run_id, likely=0) + 1  # Most moves start a run.
         event_id = f"run-transition:{self.run_id}:{self.now_ms}:{self.from_status}:{self.to_status}:{seq}"
         events.add_own(db, self.run_id, event_id, "run.status_changed", "{}", self.now_ms)
         return results(1)
@@ -135,7 +133,7 @@ class Count(Command):
             SET turn_count = turn_count + ?1, input_tokens = input_tokens + ?2, output_tokens = output_tokens + ?3
             WHERE id = ?4
             AND ?1 <= {MAX_INT} - turn_count AND ?2 <= {MAX_INT} - input_tokens AND ?3 <= {MAX_INT} - output_tokens"""
-        if min(added) < 0 or not db.execute(update, *added, self.run_id):
+        if min(added) < 0 or not db.changes(update, *added, self.run_id):
             raise invalid("a count must not be negative, and its total must fit in 64 bits")
         return count(1)
 
@@ -176,7 +174,7 @@ class Terminal(Command):
             require("message_role", self.message_role, messages.is_role)
             require("message_content_json", self.message_content_json, is_json)
 
-    def run(self, db: Transaction, settings: Settings) -> Answer:
+    def store(self, db: Transaction) -> None:
         _require_status(db, self.run_id, "running")
         for event_id, event_type, payload_json in self._events():
             if not events.add(db, self.run_id, event_id, event_type, payload_json, self.now_ms):
@@ -184,6 +182,9 @@ class Terminal(Command):
         if self.message_id and not self._message().store(db)[1]:
             raise Refusal("message_id_conflict", f"the message id {quoted(self.message_id)} is taken")
         finish(db, self.run_id, self.to_status, self.error_code, self.error_message, "", self.now_ms)
+
+    def run(self, db: Transaction, settings: Settings) -> Answer:
+        self.store(db)
         last = EVENTS.select(db, "WHERE run_id = ? ORDER BY seq DESC LIMIT ?", self.run_id, MAX_EVENTS_ANSWERED + 1)
         answered = EVENTS.answer(*reversed(last[:MAX_EVENTS_ANSWERED]), truncated=len(last) > MAX_EVENTS_ANSWERED)
         return {"data": {"run": RUNS.answer(RUNS.find(db, id=self.run_id))["data"], "events": answered["data"]}}

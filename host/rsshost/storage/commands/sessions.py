@@ -91,7 +91,7 @@ class Delete(Command):
             )
         for table in ("compactions", "progress", "runs", "messages"):
             db.execute(f"DELETE FROM {table} WHERE session_id = ?", self.session_id)
-        return count(db.execute("DELETE FROM sessions WHERE id = ?", self.session_id))
+        return count(db.changes("DELETE FROM sessions WHERE id = ?", self.session_id))
 
 
 @command("session.usage")

@@ -3,6 +3,7 @@ or the database, which later messages name. So a URL that is in any doubt is ref
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 
 import attrs
 import psycopg
@@ -26,6 +27,7 @@ class Address:
     options: tuple[tuple[str, str], ...] = attrs.field(repr=False)  # For libpq.
 
 
+@lru_cache
 def read_address(after_scheme: str) -> Address:
     if "\0" in after_scheme or not (parts := _PARTS.fullmatch(after_scheme)):
         raise unavailable(_MALFORMED)

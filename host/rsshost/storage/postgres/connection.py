@@ -22,6 +22,10 @@ from rsshost.storage.postgres.address import Address
 from rsshost.storage.postgres.dialect import ADAPTERS
 
 SILENCE_MS = 10_000  # After this long without a word from the other end, either end gives a connection up.
+# libpq sends less than 8 KB in one piece. A client that froze between two would keep its locks, since the server does
+# not count the midst of a trip as idle.
+_TRIP_BYTES = 8000
+_BYTES_AROUND = 200  # What the protocol adds to a statement's values.
 OLDEST_SERVER = 14  # The first with `idle_session_timeout`.
 
 _DEFAULTS = {
@@ -65,22 +69,25 @@ class Connection(psycopg.Connection[Values]):
     def run(self, script: str) -> PGresult:
         """Gives the result of its last statement."""
         self.pgconn.send_query(script.encode())
-        return self._result()
+        return _checked(self.wait(generators.execute(self.pgconn)))[-1]
 
     def call(self, statement: bytes, *values: Any) -> PGresult:
-        dumped: Any = self._adapter.dump_sequence(values, [PyFormat.TEXT] * len(values))
-        self.pgconn.send_query_prepared(self.prepared(statement, self._adapter.types), dumped)
-        return self._result()
+        return self.call_all([(statement, values)])[0]
 
-    def prepared(self, statement: bytes, types: Sequence[int] | None = None) -> bytes:
-        if not (name := self._statements.get(statement)):
-            # By its text, so that a pooler which mixes up connections can never run another in its place.
-            name = f"rsshost_{sha256(statement).hexdigest()[:32]}".encode()
-            self.pgconn.send_prepare(name, statement, types)
-            with suppress(psycopg.errors.DuplicatePreparedStatement):  # An interrupt came before it was noted.
-                self._result()
-            self._statements[statement] = name
-        return name
+    def call_all(self, calls: list[tuple[bytes, Values]]) -> list[PGresult]:
+        """In as few trips as they fit. The server skips those that follow a failure."""
+        results: list[PGresult] = []
+        trip: list[tuple[bytes, Any]] = []
+        room = _TRIP_BYTES
+        for statement, values in calls:
+            dumped: Any = self._adapter.dump_sequence(values, [PyFormat.TEXT] * len(values))
+            name, size = self._name_of(statement, self._adapter.types), _BYTES_AROUND + sum(map(len, dumped))
+            if trip and size > room:
+                results += self._make(trip)
+                trip, room = [], _TRIP_BYTES
+            trip.append((name, dumped))
+            room -= size
+        return results + self._make(trip) if trip else []
 
     def rows(self, result: PGresult) -> list[Values]:
         self._adapter.set_pgresult(result)
@@ -99,6 +106,8 @@ class Connection(psycopg.Connection[Values]):
         with suppress(psycopg.OperationalError):
             self.pgconn.consume_input()
             self.pgconn.consume_input()
+        if not self.closed and self.pgconn.pipeline_status:  # An interrupt has left it in the midst of a trip.
+            self.close()
         return self.closed
 
     def wait(self, gen: PQGen[RV], *_: Any, **__: Any) -> RV:
@@ -124,12 +133,44 @@ class Connection(psycopg.Connection[Values]):
         except StopIteration as end:
             return end.value  # type: ignore[no-any-return]
 
-    def _result(self) -> PGresult:
-        results: list[PGresult] = self.wait(generators.execute(self.pgconn))
-        for result in results:
-            if result.status == ExecStatus.FATAL_ERROR:
-                raise psycopg.errors.error_from_result(result)
-        return results[-1]
+    def _name_of(self, statement: bytes, types: Sequence[int] | None) -> bytes:
+        if not (name := self._statements.get(statement)):
+            # By its text, so that a pooler which mixes up connections can never run another in its place.
+            name = f"rsshost_{sha256(statement).hexdigest()[:32]}".encode()
+            self.pgconn.send_prepare(name, statement, types)
+            with suppress(psycopg.errors.DuplicatePreparedStatement):  # An interrupt came before it was noted.
+                _checked(self.wait(generators.execute(self.pgconn)))
+            self._statements[statement] = name
+        return name
+
+    def _make(self, trip: list[tuple[bytes, Any]]) -> list[PGresult]:
+        pgconn = self.pgconn
+
+        def answers() -> PQGen[list[PGresult]]:
+            yield from generators.send(pgconn)
+            results = []
+            for _ in range(len(trip) + 1):  # The last answers the sync.
+                results += yield from generators.fetch_many(pgconn)
+            return results
+
+        try:
+            pgconn.enter_pipeline_mode()
+            for name, values in trip:
+                pgconn.send_query_prepared(name, values)
+            pgconn.pipeline_sync()
+            results = self.wait(answers())
+            pgconn.exit_pipeline_mode()
+        except BaseException:
+            self.close()
+            raise
+        return _checked(results)[:-1]
+
+
+def _checked(results: list[PGresult]) -> list[PGresult]:
+    for result in results:
+        if result.status == ExecStatus.FATAL_ERROR:
+            raise psycopg.errors.error_from_result(result)
+    return results
 
 
 _opened: WeakSet[Connection] = WeakSet()

@@ -18,7 +18,6 @@ from rsshost.storage.database import (
     Client,
     Contention,
     Database,
-    Transaction,
     lock_timed_out,
     session_in_use,
 )
@@ -51,11 +50,12 @@ class PostgresDatabase(Database):
         self._version = 0  # Of the schema, as last seen.
 
     @contextmanager
-    def transaction(self, client: Client, access: Access) -> Iterator[Transaction]:
+    def transaction(self, client: Client, access: Access) -> Iterator[PostgresTransaction]:
         hold = self._holds.get(client) if access in WRITING else None
+        db = self._thread.transaction
         try:
             client.check_open()
-            if db := self._thread.transaction:
+            if db:
                 with db.savepoint() if access in WRITING else nullcontext():
                     if hold:
                         hold.check(db)
@@ -71,12 +71,17 @@ class PostgresDatabase(Database):
                 self._begin(db, client, access, hold)
                 yield db
                 db.commit()
+                if hold and db.has_let_go:
+                    hold.forget()
             finally:
                 self._thread.transaction = None
                 if db:
                     db.end()
                 self._pool.give_back()
         except (psycopg.Error, UnicodeError) as error:
+            if db and db.is_hopeful and isinstance(error, errors.DivisionByZero | errors.UndefinedTable):
+                self._version = 0
+                raise Contention from None
             # The others lead to the same server, which has stalled or is no longer the primary.
             if isinstance(error, Silence | errors.ReadOnlySqlTransaction) and not self._thread.transaction:
                 self._pool.drain()
@@ -129,9 +134,10 @@ class PostgresDatabase(Database):
     def _release(self, client: Client, hold: Hold, keep_fence: Callable[[], object]) -> None:
         try:
             keep_fence()
-            # The heartbeat does it later if this cannot.
-            with suppress(Refusal), self.transaction(client, "single") as db:
-                hold.release(db)
+            if hold.is_reserved:
+                # The heartbeat does it later if this cannot.
+                with suppress(Refusal), self.transaction(client, "single") as db:
+                    hold.release(db)
         finally:
             hold.forget()
 
@@ -143,10 +149,11 @@ class PostgresDatabase(Database):
 
     def _begin(self, db: PostgresTransaction, client: Client, access: Access, hold: Hold | None) -> None:
         db.connection.limit_waits(client.busy_timeout_ms)
-        if access == "single" and self._version == len(schema.MIGRATIONS):
-            db.version = self._version
+        known = self._version if self._version == len(schema.MIGRATIONS) else 0
+        if access == "single" and known:
+            db.version = known
             return
-        db.begin("write" if access == "single" else access, hold.row if hold else None)
+        db.begin(access, hold.row if hold else None, known)
         self._version = db.version
         if not db.version and client.mode != "read_write_create":
             raise unavailable(

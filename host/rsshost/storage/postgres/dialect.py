@@ -84,6 +84,15 @@ def statement(sql: str) -> bytes:
     return re.sub(r"\?(\d*)", lambda mark: f"${mark[1] or next(numbers)}", re.sub(r" INDEXED BY \w+", "", sql)).encode()
 
 
+@cache
+def guard(sql: str, width: int) -> bytes:
+    """The statement, failing unless it gives one row of these further values. Only an error stops a trip's commit."""
+    inner = statement(sql).decode()
+    last = max(map(int, re.findall(r"\$(\d+)", inner)), default=0)
+    likely = ", ".join(f"${last + place + 1}" for place in range(width))
+    return f"WITH found AS ({inner}) SELECT 1 / count(*) FROM found WHERE ROW(found.*) = ROW({likely})".encode()
+
+
 class _TextDumper(Dumper):
     """`text` cannot hold NUL. This escape keeps the order of texts, and leaves JSON, which has neither byte, alone."""
 

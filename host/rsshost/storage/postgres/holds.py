@@ -17,11 +17,11 @@ from itertools import count
 
 import psycopg
 
-from rsshost.storage.database import Transaction, session_in_use
+from rsshost.storage.database import session_in_use
 from rsshost.storage.envelope import Refusal, quoted
 from rsshost.storage.postgres import connection, dialect
 from rsshost.storage.postgres.connection import Connection
-from rsshost.storage.postgres.transaction import PostgresTransaction
+from rsshost.storage.postgres.transaction import OWN_HOLD, PostgresTransaction
 
 _BEATS = 10  # In the time of silence that the server allows.
 
@@ -29,10 +29,9 @@ _IS_FREE = "(holds.worker = ?2 OR pg_try_advisory_xact_lock_shared(holds.worker)
 # The first test does not wait for a holder that is writing. The second decides between two who both passed it.
 _TAKE = f"""INSERT INTO holds SELECT decode(?1, 'hex'), ?2, ?3
     WHERE coalesce((SELECT {_IS_FREE} FROM holds WHERE session = decode(?1, 'hex')), TRUE)
-    ON CONFLICT (session) DO UPDATE SET worker = ?2, number = ?3 WHERE {_IS_FREE}"""
+    ON CONFLICT (session) DO UPDATE SET worker = ?2, number = ?3 WHERE {_IS_FREE} RETURNING 1"""
 # It need not wait for the disk: if a crash brings the row back, a heartbeat clears it.
-_RELEASE = """DELETE FROM holds WHERE session = decode(?, 'hex') AND worker = ? AND number = ?
-    RETURNING set_config('synchronous_commit', 'off', true)"""
+_RELEASE = f"DELETE {OWN_HOLD} RETURNING set_config('synchronous_commit', 'off', true)"
 _SWEEP = b"DELETE FROM holds WHERE worker = $1 AND number NOT IN (SELECT unnest($2::bigint[]))"
 _LOCK = b"SELECT pg_try_advisory_lock($1)"
 
@@ -44,6 +43,7 @@ class Worker:
         self._numbers = count(1)
         self._connect = connect
         self._connection: Connection | None = None
+        self._has_lock = False
         self._mutex = threading.Lock()
         self._stopped = threading.Event()
         threading.Thread(target=self._keep_beating, name="rsshost-heartbeat", daemon=True).start()
@@ -56,7 +56,8 @@ class Worker:
         with self._mutex:
             if self.held.setdefault(session_id, number) != number:
                 raise session_in_use(session_id)
-            self._show_life()
+            if not (self._has_lock and self._connection) or self._connection.is_lost():
+                self._show_life()
 
     def beat(self) -> None:
         """Also clears the rows of runners that are gone, such as one that was closed while the server was down."""
@@ -82,16 +83,17 @@ class Worker:
         """It asks for the lock each time, since our own last connection may have had it when this one was made."""
         if self._connection:
             try:
-                self._connection.call(_LOCK, self.id)
-                return self._connection
+                return self._lock(self._connection)
             except psycopg.Error:
                 self._connection.close()
         new = self._connect()
         new.run(f"SET idle_session_timeout = {connection.SILENCE_MS}")
         new.limit_waits(1000)
-        new.call(_LOCK, self.id)
-        self._connection = new
-        return new
+        return self._lock(new)
+
+    def _lock(self, on: Connection) -> Connection:
+        ((self._has_lock,),), self._connection = on.rows(on.call(_LOCK, self.id)), on
+        return on
 
 
 class Hold:
@@ -104,8 +106,13 @@ class Hold:
     def reserve(self) -> None:
         self._worker.reserve(self._session_id, self._number)
 
-    def take(self, db: Transaction) -> bool:
-        return bool(db.execute(_TAKE, *self.row))
+    @property
+    def is_reserved(self) -> bool:
+        return self._worker.held.get(self._session_id) == self._number
+
+    def take(self, db: PostgresTransaction) -> bool:
+        db.check_version()
+        return bool(db.rows(_TAKE, *self.row))
 
     def check(self, db: PostgresTransaction) -> None:
         if not db.fence(self.row):
@@ -113,10 +120,10 @@ class Hold:
             taken = f"another runner took the session {quoted(self._session_id)} while this one was out of touch"
             raise Refusal("session_lost", f"{taken}: open a new runner")
 
-    def release(self, db: Transaction) -> None:
-        db.execute(_RELEASE, *self.row)
+    def release(self, db: PostgresTransaction) -> None:
+        db.rows(_RELEASE, *self.row)
 
     def forget(self) -> None:
         """Leaves the row to the next heartbeat. It takes no lock, so the garbage collector may call it."""
-        if self._worker.held.get(self._session_id) == self._number:
+        if self.is_reserved:
             self._worker.held.pop(self._session_id, None)

@@ -7,14 +7,16 @@ from typing import Any
 
 import psycopg
 from psycopg.pq import TransactionStatus
+from psycopg.pq.abc import PGresult
 
-from rsshost.storage.database import Access, Transaction, Values
+from rsshost.storage.database import Access, Query, Transaction, Values
 from rsshost.storage.envelope import unavailable
 from rsshost.storage.postgres import dialect
 from rsshost.storage.postgres.connection import Connection
 
-_BEGIN = {"read": "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", "write": "BEGIN"}
-_FENCE = "SELECT 1 FROM holds WHERE session = decode(?, 'hex') AND worker = ? AND number = ? FOR NO KEY UPDATE"
+_SNAPSHOT = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+OWN_HOLD = "FROM holds WHERE session = decode(?, 'hex') AND worker = ? AND number = ?"
+_FENCE = f"SELECT 1 {OWN_HOLD} FOR NO KEY UPDATE"
 _LARGEST_BATCH = 512
 _cursor_numbers = count()
 
@@ -27,34 +29,44 @@ class PostgresTransaction(Transaction):
         self._schema = schema
         connection.is_patient = False
         self.locked = set()
+        self.is_hopeful = self.has_let_go = False
         self._fence: HoldRow | None = None
+        self._unsent: list[tuple[bytes, Values]] = []
 
-    def begin(self, access: Access, hold: HoldRow | None) -> None:
+    def begin(self, access: Access, hold: HoldRow | None, likely_version: int) -> None:
         """Reading the version also locks its table, so a migration and a command never overlap."""
-        run, versions = self.connection.run, f'"{self._schema}".rsshost_version'
+        versions = f'"{self._schema}".rsshost_version'
         self.version = 0
         if access == "exclusive":
-            run(f"BEGIN; SELECT pg_advisory_xact_lock(hashtextextended('{versions}', 0))")
+            self._run(f"BEGIN; SELECT pg_advisory_xact_lock(hashtextextended('{versions}', 0))")
             if self.columns("rsshost_version"):
-                ((self.version,),) = self.connection.rows(run(f"LOCK TABLE {versions}; SELECT version FROM {versions}"))
+                self._run(f"LOCK TABLE {versions}")
+                self.version = self.value(f"SELECT version FROM {versions}")
             return
-        # All in one trip to the server. A tuple of hex digits and ints is written alike in Python and SQL.
+        self.is_hopeful = access == "hopeful" and bool(likely_version)
+        self.execute(_SNAPSHOT if access == "read" else "BEGIN")
         query = f"SELECT version, {f'EXISTS ({_FENCE})' if hold else 'FALSE'} FROM {versions}"
         try:
-            name = self.connection.prepared(dialect.statement(query)).decode()
-            ((self.version, is_held),) = self.connection.rows(run(f"{_BEGIN[access]}; EXECUTE {name} {hold or ''}"))
+            self.version, is_held = self.row(query, *hold or (), likely=(likely_version, bool(hold)))
             self._fence = hold if is_held else None
         except psycopg.errors.UndefinedTable:
             self.end()
-            run("BEGIN")
+            self._run("BEGIN")
+
+    def check_version(self) -> None:
+        """For "single" access, which takes the version on trust. It goes with the next trip."""
+        self.is_hopeful = True
+        self.value("SELECT version FROM rsshost_version", likely=self.version)
 
     def fence(self, hold: HoldRow) -> bool:
         """Whether the row is there. If so, no one can take the session from here to the end of the transaction."""
         return hold == self._fence or bool(self.rows(_FENCE, *hold))
 
     def commit(self) -> None:
-        if self._is_open() and self.connection.run("COMMIT").command_status != b"COMMIT":
-            raise unavailable("an earlier fault has ended the transaction")
+        if self._unsent or self._is_open():
+            self.execute("COMMIT")
+            if self._send()[-1].command_status != b"COMMIT":
+                raise unavailable("an earlier fault has ended the transaction")
 
     def end(self) -> None:
         """Leaves the connection idle, or else closed."""
@@ -66,29 +78,55 @@ class PostgresTransaction(Transaction):
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
-        self.connection.run("SAVEPOINT part")
+        self._run("SAVEPOINT part")
         try:
             yield
+            self._send()
         except BaseException:
+            self._unsent = []
             self.locked.clear()
             with suppress(psycopg.Error):  # Then the whole transaction is lost, and says so at its next statement.
                 self.connection.run("ROLLBACK TO part; RELEASE part")
             raise
         self.connection.run("RELEASE part")
 
-    def execute(self, sql: str, *values: Any) -> int:
-        return self.connection.call(dialect.statement(sql), *values).command_tuples or 0
+    def execute(self, sql: str, *values: Any) -> None:
+        self._unsent.append((dialect.statement(sql), values))
+
+    def changes(self, sql: str, *values: Any) -> bool:
+        return bool(self.value(f"{sql} RETURNING 1", *values, likely=1))
 
     def rows(self, sql: str, *values: Any) -> list[Values]:
-        return self.connection.rows(self.connection.call(dialect.statement(sql), *values))
+        self.execute(sql, *values)
+        return self.connection.rows(self._send()[-1])
+
+    def read_all(self, *queries: Query) -> list[list[Values]]:
+        if stands_alone := not (self._unsent or self._is_open()):
+            self.execute(_SNAPSHOT)
+        first = len(self._unsent)
+        for sql, values in [*queries, *[("COMMIT", ())] * stands_alone]:
+            self.execute(sql, *values)
+        return [*map(self.connection.rows, self._send()[first : first + len(queries)])]
+
+    def row(self, sql: str, *values: Any, likely: Values = ()) -> Values:
+        if not (likely and self.is_hopeful):
+            return super().row(sql, *values)
+        self._unsent.append((dialect.guard(sql, len(likely)), values + likely))
+        return likely
 
     @contextmanager
     def stream(self, sql: str, *values: Any) -> Iterator[Iterable[Values]]:
+        self._send()
         with psycopg.RawServerCursor(self.connection, f"rows_{next(_cursor_numbers)}") as cursor:
             yield _in_batches(cursor.execute(dialect.statement(sql), values))
 
-    def lock(self, sql: str, *values: Any) -> Any:
-        return self.value(f"{sql} FOR NO KEY UPDATE", *values)
+    def lock(self, sql: str, *values: Any) -> bool:
+        return bool(self.value(f"{sql} FOR NO KEY UPDATE", *values, likely=1))
+
+    def let_go(self) -> None:
+        if self._fence:
+            self.execute(f"DELETE {OWN_HOLD}", *self._fence)
+            self.has_let_go = True
 
     def is_held(self, session_id: str) -> bool:
         query = "SELECT 1 FROM holds WHERE session = decode(?, 'hex') AND NOT pg_try_advisory_xact_lock_shared(worker)"
@@ -96,14 +134,14 @@ class PostgresTransaction(Transaction):
 
     def allow_pauses(self) -> None:
         self.connection.is_patient = True
-        self.connection.run("SET LOCAL idle_in_transaction_session_timeout = 0")
+        self._run("SET LOCAL idle_in_transaction_session_timeout = 0")
 
     def migrate(self, script: str, version: int) -> None:
         if version == 1:
             self._claim_schema()
         self.allow_pauses()
-        self.connection.run(dialect.migration(script) + dialect.FOUNDATION * (version == 1))
-        self.connection.run(dialect.REPLICA_IDENTITIES)
+        self._run(dialect.migration(script) + dialect.FOUNDATION * (version == 1))
+        self._run(dialect.REPLICA_IDENTITIES)
         self.execute("UPDATE rsshost_version SET version = ?", version)
 
     def columns(self, table: str) -> list[str]:
@@ -112,9 +150,18 @@ class PostgresTransaction(Transaction):
         return [name for (name,) in self.rows(query, f'"{self._schema}".{table}')]
 
     def load(self, table: str, columns: list[str], rows: Iterable[Values]) -> None:
+        self._send()
         with self.connection.cursor().copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN") as copy:
             for row in rows:
                 copy.write_row(row)
+
+    def _send(self) -> list[PGresult]:
+        unsent, self._unsent = self._unsent, []
+        return self.connection.call_all(unsent)
+
+    def _run(self, script: str) -> None:
+        self._send()
+        self.connection.run(script)
 
     def _is_open(self) -> bool:
         return self.connection.pgconn.transaction_status != TransactionStatus.IDLE
@@ -124,7 +171,7 @@ class PostgresTransaction(Transaction):
         schema = self._schema
         if not self.rows("SELECT 1 FROM pg_namespace WHERE nspname = ?", schema):
             try:
-                self.connection.run(f'CREATE SCHEMA "{schema}"')
+                self._run(f'CREATE SCHEMA "{schema}"')
             except psycopg.errors.InsufficientPrivilege:
                 remedy = f'CREATE SCHEMA "{schema}" AUTHORIZATION "{self.connection.info.user}"'
                 raise unavailable(f"this role may not create a schema: have the owner run {remedy}") from None

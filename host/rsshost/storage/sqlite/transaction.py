@@ -19,9 +19,12 @@ class SqliteTransaction(Transaction):
         self.version = version
         self.locked = set()
 
-    def execute(self, sql: str, *values: Any) -> int:
+    def execute(self, sql: str, *values: Any) -> None:
         self.connection.execute(sql, values)
-        return self.connection.changes()
+
+    def changes(self, sql: str, *values: Any) -> bool:
+        self.connection.execute(sql, values)
+        return self.connection.changes() > 0
 
     def rows(self, sql: str, *values: Any) -> list[Values]:
         return self.connection.execute(sql, values).fetchall()
@@ -29,8 +32,8 @@ class SqliteTransaction(Transaction):
     def stream(self, sql: str, *values: Any) -> AbstractContextManager[Iterable[Values]]:
         return closing(self.connection.execute(sql, values))
 
-    def lock(self, sql: str, *values: Any) -> Any:
-        return self.connection.execute(sql, values).get
+    def lock(self, sql: str, *values: Any) -> bool:
+        return bool(self.rows(sql, *values))
 
     def is_held(self, session_id: str) -> bool:
         return self._holds.is_held(session_id)
