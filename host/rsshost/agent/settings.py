@@ -9,15 +9,12 @@ from rsshost.agent.json_text import copied
 from rsshost.agent.outcome import RunnerError
 from rsshost.embed.loading import bundled, load
 from rsshost.embed.policy import Policy
-from rsshost.runtime.limits import Limits
+from rsshost.embed.prebuilt import AMPLE
 from rsshost.runtime.terminal import PASSWORD
 from rsshost.runtime.values import MAX_INT, MIN_INT
 from rsshost.storage.location import is_url
 
 Path = str | os.PathLike[str]
-
-# The bundled policies are linear in the live messages, and a session too big to prepare could never be compacted.
-_AMPLE = Limits(steps=10**12, size=10**10)
 
 
 def limit(name: str, value: object) -> int:
@@ -93,7 +90,7 @@ def policy(name: str, value: object, default: str) -> Policy:
 
 @cache
 def _bundled(name: str) -> Policy:
-    return load(bundled(name), limits=_AMPLE)
+    return load(bundled(name), limits=AMPLE)
 
 
 def wrong(name: str, expected: str, value: object) -> RunnerError:

@@ -4,7 +4,7 @@ import marshal
 import os
 import sys
 from binascii import crc32
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache as once
 from importlib import import_module
 
@@ -21,9 +21,12 @@ def find(key: str, read: Callable[[str], bytes], resolve: Callable[[str], str]) 
     data = cache.read(key)
     if data is None:
         return None
-    compiled = Compiled(*marshal.loads(data))
+    return compiled if is_current(compiled := Compiled(*marshal.loads(data)), read, resolve) else None
+
+
+def is_current(compiled: Compiled, read: Callable[[str], bytes], resolve: Callable[[str], str]) -> bool:
     same_files = all(_contents(path, read) == data for path, data in compiled.files.items())
-    return compiled if same_files and all(resolve(path) == real for path, real in compiled.real_paths.items()) else None
+    return same_files and all(resolve(path) == real for path, real in compiled.real_paths.items())
 
 
 def keep(key: str, compiled: Compiled) -> None:
@@ -41,17 +44,21 @@ def _contents(path: str, read: Callable[[str], bytes]) -> bytes | OSError | None
 
 @once
 def _compiler_stamp() -> int:
-    """Changes with any file of the packages that make or serve compiled code, as Python's own bytecode cache does."""
+    """It goes by times and sizes, as Python's own bytecode cache does."""
+    stamps = [(entry.path, entry.stat().st_mtime_ns, entry.stat().st_size) for entry in compiler_files()]
+    return crc32(repr(sorted(stamps)).encode())
+
+
+def compiler_files() -> Iterator[os.DirEntry[str]]:
+    """Those of the packages that make or serve compiled code."""
     package = os.path.dirname(os.path.dirname(__file__))
     folders = [
         *import_module("rsshost.grammar").__path__,
         *(os.path.join(package, name) for name in ("runtime", "syntax", "checker", "compile")),
     ]
-    stamps = []
     for folder in folders:
         for entry in os.scandir(folder):
             if not entry.is_dir():
-                stamps.append((entry.path, entry.stat().st_mtime_ns, entry.stat().st_size))
+                yield entry
             elif entry.name != "__pycache__":
                 folders.append(entry.path)
-    return crc32(repr(sorted(stamps)).encode())

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from functools import cache
 from importlib import import_module
 
-from rsshost.embed import code_cache
+from rsshost.embed import code_cache, prebuilt
 from rsshost.embed.host import Host
 from rsshost.embed.policy import Policy
 from rsshost.runtime import library
@@ -89,7 +89,8 @@ def _load(
     key = code_cache.key(path, read(path), tuple(limits), functions, None if passes is None else sorted(passes))
     compiled = code_cache.find(key, read, resolve)
     if compiled is None:
-        compiled = _compiler()(checked(path, host.supplied, read, resolve), limits, passes)
+        compiled = None if host.supplied or passes is not None else prebuilt.find(path, limits, read, resolve)
+        compiled = compiled or _compiler()(checked(path, host.supplied, read, resolve), limits, passes)
         code_cache.keep(key, compiled)
     return Policy(compiled, limits, host)
 
