@@ -71,6 +71,8 @@ def load_source(tmp_path, monkeypatch):
         for name, text in {"main.rss": source, **(files or {})}.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_bytes(text.encode())
-        return rsshost.load("main.rss", **options)
+        with monkeypatch.context() as own:  # Each write to a cache looks at all its entries.
+            own.setenv("RSSHOST_CACHE", f"{tmp_path}-cache")
+            return rsshost.load("main.rss", **options)
 
     return load

@@ -28,8 +28,8 @@ ATTRIBUTES = {
 }
 
 
-def python_of(path, passes=None, **options):
-    return translate(checked(str(path)), rsshost.Limits(), passes, **options)[0]
+def python_of(path):
+    return translate(checked(str(path)), rsshost.Limits())[0]
 
 
 def assert_confined(module):
@@ -41,15 +41,20 @@ def assert_confined(module):
         assert name is None or name in NAMES or re.fullmatch(r"(v|function_|value_|builtin_)\d+", name)
 
 
-@pytest.mark.parametrize("passes", [None, ()], ids=["optimised", "plain"])
-def test_every_stage_is_valid_and_code_holds_only_allowed_nodes_and_names(passes, tmp_path):
+def assert_valid(path, **options):
+    program = checked(str(path))
+    for passes in None, ():
+        assert_confined(translate(program, rsshost.Limits(), passes, **options)[0])
+
+
+def test_every_stage_is_valid_and_code_holds_only_allowed_nodes_and_names(tmp_path):
     for (case,), *_ in CASES:
         if case["status"] != "compile_error" and "files" not in case:
             (tmp_path / "main.rss").write_bytes(case["source"].encode())
-            assert_confined(python_of(tmp_path / "main.rss", passes, observe=verify))
+            assert_valid(tmp_path / "main.rss", observe=verify)
     for policy in rsshost.bundled("agent").glob("*.rss"):
         # session.rss imports the others, and verifying it all again would take seconds.
-        assert_confined(python_of(policy, passes, **({} if policy.stem == "session" else {"observe": verify})))
+        assert_valid(policy, **({} if policy.stem == "session" else {"observe": verify}))
 
 
 def test_code_has_no_builtins_of_pythons():

@@ -4,7 +4,11 @@ import re
 
 import pytest
 
+from rsshost import Limits, Policy
+from rsshost.compile.compiler import compile_program
 from rsshost.compile.passes import inline
+from rsshost.embed.host import Host
+from rsshost.embed.loading import checked
 from rsshost.tools.cli import main
 
 COUNT = 1100
@@ -29,10 +33,11 @@ PROGRAMS = {
 }
 
 
-@pytest.mark.parametrize("passes", [None, ()], ids=["optimised", "plain"])
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_a_long_body(name, passes, load_source):
-    assert load_source(f"pub fn run(x: int) -> int {{ {PROGRAMS[name]} }}", passes=passes).run(1023) == 1023
+def test_a_long_body(name):
+    program = checked("main.rss", read=lambda _: f"pub fn run(x: int) -> int {{ {PROGRAMS[name]} }}".encode())
+    for passes in None, ():
+        assert Policy(compile_program(program, Limits(), passes), Limits(), Host()).run(1023) == 1023
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,8 @@ from rsshost.agent import messages, returned
 from rsshost.agent.json_text import copied
 from rsshost.agent.messages import Message
 from rsshost.agent.outcome import Rejection
-from rsshost.formats.parts import FinishReason, Json, ModelUsage, ToolCall, Usage
+from rsshost.formats.parts import FinishReason, Json, ModelUsage, ToolCall, Usage, as_parts
+from rsshost.formats.replies import given as not_null
 
 _MAX_TOKENS = 2**40  # Far above any request, and low enough to add up.
 _RESPONSE_KEYS = ("text", "tool_calls", "parts", "finish_reason", "paused", "usage")
@@ -20,7 +21,7 @@ _TOOL_RESULT_KEYS = ("tool_call_id", "content", "is_error", "files_touched")
 
 
 def user_message(content: object) -> Message:
-    parts = _as_parts(copied(content, "the message") if isinstance(content, (str, list, tuple)) else None)
+    parts = as_parts(copied(content, "the message") if isinstance(content, (str, list, tuple)) else None)
     fault = messages.fault_in(parts, "content")
     if fault or all(part["type"] == "text" and not part["text"].strip() for part in parts):
         raise Rejection("invalid_message", f"the message's content {fault or 'is blank'}")
@@ -37,9 +38,9 @@ def _past_message(fields: Any, what: str) -> Message:
     if type(fields) is not dict or fields.get("role") not in ("user", "assistant", "tool", "system"):
         raise Rejection("invalid_message", f"{what} must have the `role` user, assistant, tool or system")
     kinds = messages.MARKS | {"id": str, "withdrawn": bool, "unseen": int}
-    _check_keys(fields := _given(fields), ("role", "content", *kinds), what, "invalid_message")
+    _check_keys(fields := not_null(fields), ("role", "content", *kinds), what, "invalid_message")
     _check_types(fields, "invalid_message", **kinds)
-    parts = messages.completed(_as_parts(fields.get("content")))
+    parts = messages.completed(as_parts(fields.get("content")))
     fault = messages.fault_in(parts, fields["role"])
     if fault or not (parts or fields["role"] == "assistant"):
         raise Rejection("invalid_message", f"the `content` of {what} {fault or 'is empty'}")
@@ -53,14 +54,14 @@ def provider_result(given: object, is_used: Callable[[str], bool], seed: str) ->
     """
     if not isinstance(given, dict) or not isinstance(given.get("ok"), bool):
         raise _invalid("provider.call awaits {ok: true, response} or {ok: false, error}")
-    result = _given(copied(given, "the provider's result", mend=True))
+    result = not_null(copied(given, "the provider's result", mend=True))
     _check_keys(result, ("ok", "response" if result["ok"] else "error"), "the result")
     if not result["ok"]:
         _check_types(result, error=dict)
         return result | {"error": _error(result.get("error", {}))}, None
     if type(result.get("response")) is not dict:
         return result, None
-    response = _given(result["response"])
+    response = not_null(result["response"])
     _check_keys(response, _RESPONSE_KEYS, "the response")
     _check_types(response, text=str, parts=list, paused=bool, usage=dict)
     if type(response.get("tool_calls", [])) is not list:
@@ -69,7 +70,7 @@ def provider_result(given: object, is_used: Callable[[str], bool], seed: str) ->
         known = ", ".join(get_args(FinishReason))
         raise _invalid(f"`finish_reason` must be one of {known}, not {response['finish_reason']!r:.80}")
     if "usage" in response:
-        response["usage"] = _usage(_given(response["usage"]))
+        response["usage"] = _usage(not_null(response["usage"]))
     parts = _reply_parts(response, is_used, seed)
     response |= {"parts": parts, "text": messages.answer(parts)}
     response["tool_calls"] = [part for part in parts if part["type"] == "tool_call"]
@@ -138,7 +139,7 @@ def tool_results(given: object, open_calls: list[Json]) -> list[Message]:
         raise _invalid("tool.dispatch awaits a list of {tool_call_id, content, is_error}")
     still_open = {call["tool_call_id"]: call for call in open_calls}
     results = []
-    for fields in map(_given, given):
+    for fields in map(not_null, given):
         call_id = fields.get("tool_call_id")
         call = still_open.pop(call_id, None) if isinstance(call_id, str) else None
         _check_keys(fields, (*_TOOL_RESULT_KEYS, *ToolCall.__annotations__, *(call or ())), "a tool's result")
@@ -161,10 +162,6 @@ def _tool_result(fields: Json, what: str) -> Message:
     return messages.message("tool", parts, what, **({"files_touched": files} if files else {}))
 
 
-def _as_parts(content: Any) -> Any:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
-
-
 def _check_keys(fields: Json, known: Collection[str], what: str, code: str = "invalid_result") -> None:
     for key in fields:
         if key not in known:
@@ -176,11 +173,6 @@ def _check_types(fields: Json, code: str = "invalid_result", /, **kinds: type) -
     for name, kind in kinds.items():
         if (value := fields.get(name)) is not None and type(value) is not kind:
             raise Rejection(code, f"`{name}` must be of type {kind.__name__}, not {type(value).__name__}")
-
-
-def _given(fields: Json) -> Json:
-    """Null is how other languages leave a field out."""
-    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _invalid(message: str) -> Rejection:

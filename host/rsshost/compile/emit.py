@@ -98,41 +98,26 @@ def _template(text: str) -> Template:
     )
 
 
-def _maker(node: Any, fixed: int) -> NodeMaker:
-    """Most of the time of emitting goes to the functions that this returns, so leaves have short ones of their own."""
-    match node:
-        case ast.Name(id="t", ctx=context):
-            return lambda target, operands, place: _name(target, context)
-        case ast.Name() if (position := _position(node)) is not None:
-            return lambda target, operands, place: operands[position]
-        case ast.Name(id=name, ctx=context):
-            node = _name(name, context)
-        case ast.Constant(value=value):
-            node = ast.Constant(value, **NOWHERE)
-        case ast.Dict(keys=[None]):
-            return lambda target, operands, place: ast.Dict(list(operands[::2]), operands[1::2], **place)
-        case [*first, ast.Starred(value=ast.Name(id="rest"))]:
-            leading = _maker(first, fixed)
-            return lambda target, operands, place: leading(target, operands, place) + operands[fixed:]
-        case [ast.expr() | ast.stmt() as only]:
-            make = _maker(only, fixed)
-            return lambda target, operands, place: [make(target, operands, place)]
-        case [ast.expr() | ast.stmt(), *_]:
-            items = [_maker(item, fixed) for item in node]
-            return lambda target, operands, place: [item(target, operands, place) for item in items]
-        case ast.expr() | ast.stmt():
-            return _inner_maker(type(node), [_maker(getattr(node, name), fixed) for name in node._fields])
-    # All the nodes that a template makes share its leaves and operators, and its lists of operators or of nothing.
-    return lambda target, operands, place: node
+def _maker(node: ast.AST, fixed: int) -> NodeMaker:
+    """It is compiled, since most of the time of emitting goes to the functions that this returns."""
 
+    def making(node: Any) -> str:
+        match node:
+            case ast.Name() if (position := _position(node)) is not None:
+                return f"operands[{position}]"
+            case ast.Name(id=name, ctx=context):
+                return f"name({'target' if name == 't' else repr(name)}, {type(context).__name__.upper()})"
+            case ast.Dict(keys=[None]):
+                return "ast.Dict(operands[::2], operands[1::2], **place)"
+            case ast.Starred(value=ast.Name(id="rest")):
+                return f"*operands[{fixed}:]"
+            case ast.AST():
+                fields = [making(getattr(node, name)) for name in node._fields]
+                return f"ast.{type(node).__name__}({', '.join(fields + ['**place'] * bool(node._attributes))})"
+        return f"[{', '.join(map(making, node))}]" if type(node) is list else repr(node)
 
-def _inner_maker(kind: Callable[..., ast.AST], fields: list[NodeMaker]) -> NodeMaker:
-    if len(fields) != 3:
-        return lambda target, operands, place: kind(*[make(target, operands, place) for make in fields], **place)
-    first, second, third = fields  # As nearly all nodes have.
-    return lambda target, operands, place: kind(
-        first(target, operands, place), second(target, operands, place), third(target, operands, place), **place
-    )
+    names = {"ast": ast, "name": _name, "LOAD": LOAD, "STORE": STORE}
+    return eval(f"lambda target, operands, place: {making(node)}", names)  # type: ignore[no-any-return]
 
 
 class Pending(NamedTuple):

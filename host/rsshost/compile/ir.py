@@ -216,17 +216,7 @@ def flatten(block: Block) -> Block:
 
 
 def lets(block: Block) -> list[Let]:
-    """As `flatten`, without the other statements."""
-    found = []
-    pending = block[::-1]
-    while pending:
-        if type(statement := pending.pop()) is Let:
-            found.append(statement)
-        elif type(statement) is If:
-            pending += statement.otherwise[::-1] + statement.then[::-1]
-        elif type(statement) is Loop:
-            pending += statement.body[::-1]
-    return found
+    return [each for each in flatten(block) if type(each) is Let]
 
 
 @deep

@@ -49,8 +49,6 @@ IDENTITY = _passing("identity value", "t = a")
 # Kinds
 _checking = partial(_inspecting, raises=_MISMATCH, reads="kinds")
 CHECK = _checking("check value KINDS EXPECTED", lambda let: f"if {is_none_of(let)}: mismatch(a, c)")
-# A CHECK in fewer words, for a slow path.
-CHECK_SLOWLY = _checking("check_slowly value NAMES EXPECTED", "check(a, b, c)")
 # Stands before a special op, and fails as the general one would on any other kind. FAILURE is a template that does.
 DEMAND = _checking("demand value KINDS FAILURE other", lambda let: f"if {is_none_of(let)}: {constant(let.args[2])}")
 # An int as a float, and any other value as it is.
@@ -166,7 +164,7 @@ PUT_WITHIN_SIZE = _putting(
 SET_KEY = _putting("set_key map key member", "t[b] = c", 0, MAP, pure=True)
 APPEND = Op("append array member", "t.append(b)", 0, ARRAY, pure=True, stores=slice(1, 2), keeps=1, in_place=True)
 # Writes null where a member was just read.
-TAKE = _inspecting("take collection key", templates.take, 1, pure=True, in_place=True)
+TAKE = _inspecting("take collection key", "take(meter, t, b)", 1, pure=True, in_place=True)
 # A shallow copy, which may be changed in place.
 UNSHARE = Op("unshare value", templates.unshare, fresh=True)
 

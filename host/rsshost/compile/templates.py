@@ -176,10 +176,6 @@ def put(let: Let) -> str:
     return f"{fast}\nelse: put(meter, t, b, c)"
 
 
-def take(let: Let) -> str:
-    return "t.pop(b, None)" if (let.operand(0).kinds, let.operand(1).kinds) == (MAP, STRING) else "take(meter, t, b)"
-
-
 def paid(making: str) -> Template:
     def template(let: Let) -> str:
         tests = {STRING: "len(t) > short", ARRAY: "4 * len(t) > small"}

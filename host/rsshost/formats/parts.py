@@ -82,6 +82,10 @@ class ModelUsage(Usage):
 KNOWN_PARTS = {"text": Text, "image": Image, "tool_call": ToolCall, "tool_result": ToolResult}
 
 
+def as_parts(content: Any) -> Any:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
 def other_keys(part: Json) -> Json:
     """What a part of a known type holds besides its own fields, such as a signature."""
     known = KNOWN_PARTS[part["type"]].__annotations__

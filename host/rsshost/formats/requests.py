@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from hashlib import sha256
 from typing import Any
 
-from rsshost.formats.parts import KNOWN_PARTS, Json
+from rsshost.formats.parts import KNOWN_PARTS, Json, as_parts
 from rsshost.formats.replies import filled, plain
 
 _PLAIN_ID = re.compile(r"[a-zA-Z0-9_-]{1,40}")  # What every provider accepts.
@@ -29,8 +29,7 @@ class Natives:
 
     def understood(self, content: Any) -> list[Json]:
         """A text, or a list of parts, as the parts that this format can send."""
-        parts = [{"type": "text", "text": content}] if isinstance(content, str) else content
-        return [part for part in parts if part["type"] in (*KNOWN_PARTS, *self.types) or self._wraps(part)]
+        return [part for part in as_parts(content) if part["type"] in (*KNOWN_PARTS, *self.types) or self._wraps(part)]
 
     def marked(self, part: Json, fields: Json) -> Json:
         """The part with what else its block has, such as a cache mark, under this format's name."""

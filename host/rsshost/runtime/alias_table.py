@@ -78,9 +78,7 @@ def escape(table: AliasTable, value: Value) -> None:
 
 
 def _enter(meter: Meter, table: AliasTable, value: Value) -> Entry:
-    meter.steps -= ENTRY_STEPS
-    if meter.steps < 0:
-        meter.exhausted()
+    meter.charge(ENTRY_STEPS)
     entry = table[id(value)] = Entry()
     entry.value, entry.holder = value, None
     return entry
@@ -90,9 +88,7 @@ def _detach(meter: Meter, table: AliasTable, entry: Entry, references: tuple[Liv
     """Takes the value out of its holder, unless it could still be read there."""
     inner, is_inside, held_at = entry, True, None
     while above := inner.holder:
-        meter.steps -= LOOKUP_STEPS + 4 * len(references)
-        if meter.steps < 0:
-            meter.exhausted()
+        meter.charge(LOOKUP_STEPS + 4 * len(references))
         holder, key = above.value, inner.key
         if table.get(id(holder)) is not above:
             return False

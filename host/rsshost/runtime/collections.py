@@ -21,12 +21,6 @@ ENTRY_BYTES = 40
 _BYTES_EACH: dict[type, int] = {list: SLOT_BYTES, dict: ENTRY_BYTES, bytes: 1}
 
 
-def length(collection: Value) -> int:
-    if type(collection) not in (list, str, dict, bytes):
-        raise ScriptError("type_mismatch", f"{describe(collection)} has no length")
-    return len(collection)
-
-
 def has(meter: Meter, collection: Value, key: Value) -> bool:
     meter.charge(SLOW_PATH_STEPS)
     if type(collection) is dict:
@@ -108,15 +102,13 @@ def _bounds(sequence: Value, start: Value, end: Value) -> tuple[int, int]:
 
 def pay_for(meter: Meter, collection: Value) -> Value:
     """Pay for a new string, bytes, array or map."""
-    meter.allocate(len(collection), _BYTES_EACH.get(type(collection)) or (1 if collection.isascii() else 4))
+    meter.allocate(len(collection), _width(collection))
     return collection
 
 
 def pay_to_keep(meter: Meter, text: str) -> None:
     """Pay for the part of a string that was free to make."""
-    meter.steps -= (len(text) if len(text) < SHORT else SHORT) * (1 if text.isascii() else 4) // BYTES_PER_STEP
-    if meter.steps < 0:
-        meter.exhausted()
+    meter.charge(min(len(text), SHORT) * _width(text) // BYTES_PER_STEP)
 
 
 def pay_for_appended(meter: Meter, text: str, addition: str) -> None:

@@ -30,11 +30,6 @@ def mismatch(value: Value, expected: str) -> None:
     raise ScriptError("type_mismatch", f"{expected}, but it is {describe(value)}")
 
 
-def check(value: Value, kinds: tuple[str, ...], expected: str) -> None:
-    if values.KIND_NAMES[type(value)] not in kinds:
-        mismatch(value, expected)
-
-
 def miscalled(callee: Value, name: str, count: int) -> None:
     if type(callee) is not Callable:
         raise ScriptError("not_callable", f"`{name}` is {describe(callee)}, which cannot be called")
@@ -61,7 +56,6 @@ _NAMED = [
         narrow,
         pay_to_compare,
         mismatch,
-        check,
         miscalled,
         undefined,
         too_deep,

@@ -74,9 +74,7 @@ def negate(value: Value) -> Value:
 
 def number_text(meter: Meter, value: Value) -> Value:
     """What a value becomes beside a literal string."""
-    meter.steps -= SLOW_PATH_STEPS
-    if meter.steps < 0:
-        meter.exhausted()
+    meter.charge(SLOW_PATH_STEPS)
     if type(value) is float:
         meter.charge(FLOAT_STEPS)
         return float_text(value)

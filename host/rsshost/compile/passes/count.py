@@ -10,7 +10,6 @@ from rsshost.compile.domain import INT, MAP, UNKNOWN, Domain
 from rsshost.compile.ir import (
     BREAK,
     CONTINUE,
-    ONE,
     Atom,
     Block,
     Const,
@@ -56,7 +55,7 @@ class _Counter:
         match loop.body:
             case [
                 Let(op=ops.CHARGE) as charge,
-                Let(op=ops.BELOW | ops.NOT_ABOVE, args=(Var() as position, end)) as test,
+                Let(op=ops.BELOW, args=(Var() as position, end)) as test,
                 If(then=[], otherwise=[leave]) as guard,
                 *rest,
             ] if (
@@ -74,10 +73,7 @@ class _Counter:
         if body is None or position in (shape := summarise(body)).writes:
             return None
         start, items, setup = _start(position, before), Var(), []
-        if test.op is ops.NOT_ABOVE:
-            setup.append(Let(beyond := Var(), ops.PLUS, (end, ONE), test.site))
-            end = beyond
-        array = self.measured.get(end) or _measured_last(end, before)
+        array = self.measured.get(end)
         from_zero = isinstance(start, Const) and start.value == 0
         # Copying the rest of an array is paid for only by passes that are sure to run.
         may_copy = test.operand(0).low >= 0 and BREAK not in shape.jumps
@@ -100,9 +96,7 @@ class _Counter:
         if BREAK in shape.jumps:
             return [*setup, Loop([first, *others], each, loop.live_out)]
         proved = Domain(INT, 0, 0) if from_zero else UNKNOWN, test.operand(1), UNKNOWN
-        setup.insert(
-            test.op is ops.NOT_ABOVE, Let(None, ops.CHARGE_PASSES, (start, end, *first.args), first.site, proved)
-        )
+        setup.insert(0, Let(None, ops.CHARGE_PASSES, (start, end, *first.args), first.site, proved))
         return [*setup, Loop(others, each, loop.live_out)]
 
 
@@ -154,10 +148,3 @@ def _start(position: Var, before: Block) -> Atom:
                     return first
             break
     return position
-
-
-def _measured_last(length: Atom, before: Block) -> Atom | None:
-    match before[-1:]:
-        case [Let(op=ops.LENGTH, target=target, args=(array,))] if target is length and array is not length:
-            return array
-    return None

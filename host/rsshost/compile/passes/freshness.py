@@ -30,7 +30,7 @@ def fresh_variables(function: IRFunction, operand: Operand = Let.operand) -> set
                 depths[each.target] = unbounded
             depths.setdefault(each.target, 1)
             for member in members or ():
-                flows[member].append((each.target, each.op is not ops.MOVE and each.op is not ops.CONCAT))
+                flows[member].append((each.target, each.op is not ops.MOVE))
     pending = list(depths)
     while pending:
         source = pending.pop()
@@ -62,12 +62,5 @@ def _members(let: Let, operand: Operand) -> list[Atom] | None:
     if let.op.replaces == "member":
         is_plain = let.operand(0).kinds == ARRAY or operand(let, 1).kinds == STRING
     else:
-        is_plain = (
-            is_literal(let)
-            or let.op in (ops.MOVE, ops.APPEND, ops.TAKE)
-            or (let.op is ops.CONCAT and let.operand(0).kinds == ARRAY)
-        )
-    if is_plain:
-        return [member for _, member in branches(let, operand)]
-    is_flat = ops.is_fresh(let) and let.domain and let.domain.kinds == ARRAY and let.domain.members <= SCALAR
-    return [] if is_flat else None
+        is_plain = is_literal(let) or let.op in (ops.MOVE, ops.APPEND, ops.TAKE)
+    return [member for _, member in branches(let, operand)] if is_plain else None

@@ -26,7 +26,7 @@ from rsshost.compile.ir import (
     rewrite,
 )
 from rsshost.compile.templates import likeliest_first
-from rsshost.runtime.values import KIND_NAMES, NUMBER
+from rsshost.runtime.values import NUMBER
 
 # The ops that pass on their first operand as it is, unless it is of these kinds.
 _CHANGED = {ops.ADMIT: frozenset(), ops.WIDEN: INT, ops.OR_ELSE: NULL, ops.NUMBER_TEXT: NUMBER}
@@ -158,16 +158,13 @@ def fold_checks(function: IRFunction) -> None:
 
 
 def _behind_one_test(steps: list[Let], check: Let, value: Var, likely: frozenset[type]) -> Block:
-    first, kinds = steps[0], constant(check.args[1])
+    first = steps[0]
     slow: Block = []
     for step in steps:
         op = ops.ADMIT_SLOWLY if step.op is ops.ADMIT else step.op
         is_present = Let(test := Var(), ops.NOT_NULL, (value,), step.site)
         changed = Let(value, op, (value, *step.args[1:]), step.site, domain=step.domain)
         slow += [is_present, If(test, [changed], [])] if step.op is ops.ADMIT and len(steps) > 1 else [changed]
-    if check.op is ops.CHECK and len(steps) == 1 and likely == kinds:
-        names = tuple(KIND_NAMES[kind] for kind in likeliest_first(kinds, None))
-        check = Let(None, ops.CHECK_SLOWLY, (value, Const(names), check.args[2]), check.site)
     last_uses = tuple(var for var in first.last_uses if var is first.args[0] and var not in check.args)
     op = ops.IDENTITY if first.op is ops.ADMIT else ops.MOVE
     is_unusual = Let(

@@ -6,7 +6,7 @@ The rules here are those for kinds, equality and calls.
 from functools import partial
 
 from rsshost.compile import ops
-from rsshost.compile.domain import BOOL, FLOAT, INT, MAP, NULL, RAW, SCALAR, STRING, Domain
+from rsshost.compile.domain import BOOL, FLOAT, INT, NULL, RAW, SCALAR, STRING, Domain
 from rsshost.compile.ir import Const, IRFunction, constant
 from rsshost.compile.op import Op
 from rsshost.compile.passes import prove_collections, prove_numbers  # noqa: F401 (they register their rules)
@@ -87,34 +87,14 @@ def _was_not_null(p: Prover, truth: bool, value: Value) -> None:
     p.refine(value, value.domain.only(value.domain.kinds - NULL if truth else NULL))
     if truth and value.op is ops.NARROW:
         raw = value.args[0]
-        if admitted := p.recall(ops.ADMIT, raw):
-            p.remember(value, "same", admitted)
         p.remember(value, ops.ADMIT, raw)
         if raw.op is ops.GET:
             p.remember(p.constant(True), ops.HAS_KEY, *raw.args)
 
 
-@registered(RULES, ops.KIND_NAME)
-def _kind_name(p: Prover, value: Value) -> Value | None:
-    return p.constant(KIND_NAMES[next(iter(value.domain.kinds))]) if len(value.domain.kinds) == 1 else None
-
-
 @registered(RULES, ops.ADMIT)
 def _admit(p: Prover, raw: Value) -> Value:
     return p.emit(ops.ADMIT, raw, domain=Domain(raw.domain.kinds - {object})) if object in raw.domain.kinds else raw
-
-
-@registered(RULES, ops.NARROW)
-def _narrow(p: Prover, raw: Value, kind: Value) -> Value | None:
-    wanted = {constant(kind.location)}
-    if raw.domain.kinds <= wanted | NULL:
-        return raw
-    return None if raw.domain.kinds & {object, *wanted} else p.constant(None)
-
-
-@registered(RULES, ops.AS_MAP)
-def _as_map(p: Prover, raw: Value) -> Value | None:
-    return raw if raw.domain.kinds == MAP else None
 
 
 @registered(RULES, ops.OR_ELSE)
@@ -134,13 +114,6 @@ def _export(p: Prover, value: Value) -> Value | None:
 # Logic and equality
 
 
-@registered(RULES, ops.NOT)
-def _not(p: Prover, value: Value) -> Value | None:
-    if value.domain.known:
-        return p.constant(not value.domain.known[0])
-    return value.args[0] if value.op is ops.NOT and p.reachable(value.args[0]) else None
-
-
 @registered(IMPLICATIONS, ops.NOT)
 def _was_not(p: Prover, truth: bool, value: Value) -> None:
     p.assume(value, not truth)
@@ -158,8 +131,7 @@ def _equal(p: Prover, left: Value, right: Value) -> Value | None:
     if right.domain.kinds == NULL:
         return p.apply(ops.IS, left, p.constant(NULL))
     if left.op is ops.KIND_NAME and right.domain.known and p.reachable(left.args[0]):
-        tested = p.find("same", left.args[0]) or left.args[0]
-        return p.apply(ops.IS, tested, p.constant(_KINDS.get(right.domain.known[0], frozenset())))
+        return p.apply(ops.IS, left.args[0], p.constant(_KINDS.get(right.domain.known[0], frozenset())))
     p.expect(left, right.domain.kinds)
     p.expect(right, left.domain.kinds)
     if any(side.domain.kinds == STRING and side.domain.is_small for side in (left, right)):

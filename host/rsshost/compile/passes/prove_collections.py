@@ -160,8 +160,3 @@ def _put(p: Prover, collection: Value, key: Value, value: Value) -> Value:
 @registered(RULES, ops.APPEND)
 def _append(p: Prover, collection: Value, value: Value) -> Value:
     return p.emit(ops.APPEND, collection, value, domain=_with(collection, value.domain.kinds))
-
-
-@registered(RULES, ops.TAKE)
-def _take(p: Prover, collection: Value, key: Value) -> Value:
-    return p.emit(ops.TAKE, collection, key, domain=_with(collection, NULL))

@@ -169,8 +169,6 @@ class Prover:
         value = self._held.get(atom)
         if value is None:
             self._store(self._held, atom, value := Value(UNKNOWN, atom))
-        elif ("same", value) in self._known and atom not in self._growing and (better := self.find("same", value)):
-            return better
         if value.location is not atom and not self.reachable(value):
             self._set(value, "location", atom)
         return self._as_constant(value.domain) or value

@@ -6,7 +6,7 @@ from rsshost.runtime.builtins.template import fill_template
 from rsshost.runtime.builtins.text import STRING_BYTES, char_bytes
 from rsshost.runtime.display import display, join_text
 from rsshost.runtime.errors import ScriptError
-from rsshost.runtime.limits import BYTES_PER_STEP, SCANNED_PER_STEP, SHORT, SMALL, Meter
+from rsshost.runtime.limits import BYTES_PER_STEP, SCANNED_PER_STEP, SHORT, Meter
 from rsshost.runtime.values import KIND_NAMES, Value, describe
 
 Array = list[Value]
@@ -73,8 +73,6 @@ def string_contains(meter: Meter, text: str, needle: str) -> bool:
 )
 def string_replace_literal(meter: Meter, text: str, needle: str, replacement: str) -> str:
     """Replaces every match, left to right, without overlaps. An empty needle changes nothing."""
-    if len(text) <= SHORT and 0 < len(needle) <= 4 and len(replacement) <= SMALL:
-        return collections.pay_for(meter, text.replace(needle, replacement))  # type: ignore[no-any-return]
     meter.charge(_search_steps(text, needle))
     if len(needle) == 1 and not replacement and needle in text and text.isascii():
         meter.allocate(len(text))
@@ -120,13 +118,13 @@ def string_lower_ascii(meter: Meter, text: str) -> str:
 @builtin("len", 20, by_name=False)
 def length(collection: str | bytes | Array | Map) -> int:
     """As `collection.length`."""
-    return collections.length(collection)
+    return len(collection)
 
 
 @builtin("count", 20, by_name=False)
 def count(collection: Array | Map) -> int:
     """As `collection.length`."""
-    return collections.length(collection)
+    return len(collection)
 
 
 @builtin("get", 35, by_name=False)
