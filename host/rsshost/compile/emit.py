@@ -147,6 +147,8 @@ class Emitter:
     _shared: set[Atom] = Factory(set)
     # The variables that were set in this very block.
     _set_here: set[Atom | None] = Factory(set)
+    # Where a loop over them fails, if the next item is missing.
+    _items: dict[Atom | None, Place] = Factory(dict)
 
     def definitions(self, functions: list[IRFunction]) -> Iterator[ast.stmt]:
         yield from map(self._function, functions)
@@ -195,6 +197,7 @@ class Emitter:
                 case If():
                     body.append(self._if(statement, body))
                 case Loop(each=(item, items)):
+                    self._place = self._items.get(items, self._place)
                     source, place = self._consume(items, body), self._place
                     target = _name(self._local(item), STORE)
                     body.append(ast.For(target, source, self._block(statement.body, item), [], **place))
@@ -244,6 +247,8 @@ class Emitter:
         self._flush(body)
         if let.op is ops.FIELD:
             self._note_lookup(let, operands[0])
+        elif let.op is ops.ITEMS:
+            self._items[let.target] = self._place
         self._set_here.add(let.target)
         if template.starts_with_move and self._take_over(let):
             body += self._fill(template, self._locals[let.args[0]], operands)[1:]

@@ -113,6 +113,8 @@ HAS = Op("has collection key", by_key("b in a", "has(meter, a, b)"), 1, BOOL, ra
 HAS_KEY = _test("has_key map key", "t = b in a", reads="member")
 HAS_POSITION = _test("has_position sequence position", lambda let: f"t = {' and '.join(within(let))}", reads="member")
 INDEX = _reading("index collection key", templates.index, 3, raises=f"{_BAD_PLACE} key_not_found")
+# The position is below the length of the collection, whose kind is not known.
+INDEX_BELOW = _reading("index_below collection key", partial(templates.index, bounded=True), raises="key_not_found")
 # `collection?.[key]`
 PEEK = _reading(
     "peek collection key", by_key("a.get(b)", "None if a is None else peek(meter, a, b)"), 4, raises="invalid_key"
@@ -132,9 +134,12 @@ SLICE = Op(
 CUT = Op("cut sequence start end", paid("a[b:c]"), pure=True, aliases="slice", fresh=True)
 # A SLICE in place.
 TRIM = Op("trim sequence start end", templates.trim, raises=_MISMATCH, in_place=True)
-# These two give the items of a counted loop.
+# These three give the items of a counted loop. ITEMS is for a collection whose kind is not known.
+ITEMS = _passing("items collection", "t = members(meter, a) if type(a) is dict else a", raises="key_not_found")
 REST = Op("rest sequence start", "t = a[b:]", pure=True)
 RANGE = Op("range start end", "t = range(a, b)", pure=True)
+# Keeps a variable live, while the loop around takes members from it.
+HOLD = _inspecting("hold collection", "pass", pays=True)
 
 # For the `windows` pass. The first members of a sequence are `gone`, and each test says whether an op can do without
 # cutting them off.

@@ -66,7 +66,7 @@ _NAMED = [
     ),
     *(boundary.export, boundary.call_host),
     *(collections.has, collections.index, collections.peek, collections.keys, collections.loop_keys, collections.cut),
-    *(collections.pay_for, collections.pay_to_keep, collections.pay_for_appended),
+    *(collections.pay_for, collections.pay_to_keep, collections.pay_for_appended, collections.members),
     *(collections.unshare, collections.put, collections.take),
     *(collections.pay_to_append, collections.append_bytes, collections.prepend, collections.trim),
     *(alias_table.track, alias_table.claim_unique, alias_table.escape),
