@@ -16,6 +16,7 @@ struct Row { n: int, x: float, v: number, s: string, ok: bool, part: Part }
 struct Context { rows: [Row], one: Row, words: [string], xs: [int], counts: map<int>, long: string }
 let table: map<string> = { 1: "one", 2: "two" };
 let triple: fn(int) -> int = |n| n * 3;
+fn unchecked(context: map) -> Context { let boxed: array = [context]; boxed[0] }
 fn starts(text: string, prefix: string) -> bool { text[0:prefix.length] == prefix }
 fn scaled(k: int) -> fn(int) -> int { |n| n * k - 1 }
 fn again(f: fn(int) -> int, n: int, times: int) -> int { if times > 0 => { again(f, f(n), times - 1) } else => { n } }
@@ -104,7 +105,7 @@ def habits(random):
     returned = random.choice(["[n, x, s]", "[out, seen]", "[out, words, one, counts]", "[{ s: s, seen: seen }, n]"])
     source = f"""{HELPERS}
         // The host checks only the type of `run`, and the optimiser must also meet values that contradict theirs.
-        pub fn run(context: map) -> array {{ let c: Context = context; work(c) }}
+        pub fn run(context: map) -> array {{ let c: Context = unchecked(context); work(c) }}
         fn work(c: Context) -> array {{
             let rows: [Row] = c.rows; let xs: [int] = c.xs; let long: string = c.long;
             let mut one: Row = c.one; let mut words: [string] = c.words; let mut counts: map<int> = c.counts;

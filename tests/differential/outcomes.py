@@ -28,10 +28,10 @@ def with_and_without_passes(path, contexts):
         return rsshost.Policy(compile_program(program(path), limits, passes), limits, Host(None, None, on_print))
 
     optimised, plain = (outcomes(path, contexts, load, passes=passes) for passes in (None, ()))
-    for one, other in zip(optimised, plain, strict=False):
-        if one.get("code") == other.get("code") == "step_limit":  # Slow paths take steps, so one gets further.
+    for at, (one, other) in enumerate(zip(optimised, plain, strict=False)):
+        if other.get("code") == "step_limit":  # Optimised code may take fewer steps, and so get further.
             shorter = min(len(one["stdout"]), len(other["stdout"]))
-            one["stdout"], other["stdout"] = one["stdout"][:shorter], other["stdout"][:shorter]
+            optimised[at], plain[at] = (other | {"stdout": each["stdout"][:shorter]} for each in (one, other))
     return optimised, plain
 
 

@@ -43,6 +43,7 @@ def errors(case):
 def test_nearly_all_programs_are_accepted_and_many_mutants_are_not():
     cases = [generate(Random(seed), portable=seed % 2) for seed in range(60)]
     assert sum(not errors(case) for case in cases) >= 57
+    assert sum(not errors(WRITERS["habits"](Random(seed))) for seed in range(10)) >= 8
     assert sum(bool(errors(mutate(Random(seed), case))) for seed, case in enumerate(cases)) >= 15
 
 
