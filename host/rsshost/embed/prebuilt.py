@@ -19,8 +19,8 @@ from rsshost.runtime.source import read_file
 
 FOLDER = os.path.join(os.path.dirname(__file__), "prebuilt-policies")
 # The runner's, for the bundled policies. They are linear in the live messages, and a session too big to prepare could
-# never be compacted.
-AMPLE = Limits(steps=10**12, size=10**10)
+# never be compacted. With a size that the steps cannot reach, no write needs to check it.
+AMPLE = Limits(steps=10**12, size=10**12)
 
 
 def find(path: str, limits: Limits, read: Callable[[str], bytes], resolve: Callable[[str], str]) -> Compiled | None:
