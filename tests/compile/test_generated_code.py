@@ -17,19 +17,19 @@ NODES = {
     *("Module", "FunctionDef", "arguments", "arg", "Return", "Assign", "AugAssign", "Expr", "Pass"),
     *("If", "While", "For", "Break", "Continue"),
     *("Name", "Constant", "Attribute", "Subscript", "Slice", "Call", "Starred", "List", "Dict"),
-    *("BinOp", "BoolOp", "UnaryOp", "Compare", "IfExp", "NamedExpr", "keyword", "Yield", "Tuple"),
+    *("BinOp", "BoolOp", "UnaryOp", "Compare", "IfExp", "NamedExpr", "Yield", "Tuple"),
 }
 MARKERS = (ast.expr_context, ast.operator, ast.boolop, ast.unaryop, ast.cmpop)
-NAMES = {*NAMESPACE, "Meter", "meter", "host", "statics", "small", "short", "size", "_", "is_simple"} - {"__builtins__"}
+NAMES = {*NAMESPACE, "Meter", "meter", "host", "statics", "small", "short", "size", "_"} - {"__builtins__"}
 ATTRIBUTES = {
     *("steps", "exhausted", "cells", "owned", "arity", "code", "captures", "shallow", "aliases"),
     *("get", "pop", "append", "values", "add", "discard", "bit_length", "isascii"),
-    *("copy", "startswith", "lower", "replace", "encode"),
+    *("copy", "lower", "replace", "encode"),
 }
 
 
-def python_of(path, passes=None, **options):
-    return translate(checked(str(path)), rsshost.Limits(), passes, **options)[0]
+def python_of(path):
+    return translate(checked(str(path)), rsshost.Limits())[0]
 
 
 def assert_confined(module):
@@ -41,15 +41,20 @@ def assert_confined(module):
         assert name is None or name in NAMES or re.fullmatch(r"(v|function_|value_|builtin_)\d+", name)
 
 
-@pytest.mark.parametrize("passes", [None, ()], ids=["optimised", "plain"])
-def test_every_stage_is_valid_and_code_holds_only_allowed_nodes_and_names(passes, tmp_path):
+def assert_valid(path, **options):
+    program = checked(str(path))
+    for passes in None, ():
+        assert_confined(translate(program, rsshost.Limits(), passes, **options)[0])
+
+
+def test_every_stage_is_valid_and_code_holds_only_allowed_nodes_and_names(tmp_path):
     for (case,), *_ in CASES:
         if case["status"] != "compile_error" and "files" not in case:
             (tmp_path / "main.rss").write_bytes(case["source"].encode())
-            assert_confined(python_of(tmp_path / "main.rss", passes, observe=verify))
+            assert_valid(tmp_path / "main.rss", observe=verify)
     for policy in rsshost.bundled("agent").glob("*.rss"):
         # session.rss imports the others, and verifying it all again would take seconds.
-        assert_confined(python_of(policy, passes, **({} if policy.stem == "session" else {"observe": verify})))
+        assert_valid(policy, **({} if policy.stem == "session" else {"observe": verify}))
 
 
 def test_code_has_no_builtins_of_pythons():

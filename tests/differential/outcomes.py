@@ -27,7 +27,12 @@ def with_and_without_passes(path, contexts):
     def load(path, limits, on_print, passes):
         return rsshost.Policy(compile_program(program(path), limits, passes), limits, Host(None, None, on_print))
 
-    return [outcomes(path, contexts, load, passes=passes) for passes in (None, ())]
+    optimised, plain = (outcomes(path, contexts, load, passes=passes) for passes in (None, ()))
+    for at, (one, other) in enumerate(zip(optimised, plain, strict=False)):
+        if other.get("code") == "step_limit":  # Optimised code may take fewer steps, and so get further.
+            shorter = min(len(one["stdout"]), len(other["stdout"]))
+            optimised[at], plain[at] = (other | {"stdout": each["stdout"][:shorter]} for each in (one, other))
+    return optimised, plain
 
 
 def outcomes(path, contexts, load=rsshost.load, **options):

@@ -98,58 +98,26 @@ def _template(text: str) -> Template:
     )
 
 
-def _maker(node: Any, fixed: int) -> NodeMaker:
-    """Most of the time of emitting goes to the functions that this returns, so leaves have short ones of their own."""
-    match node:
-        case ast.Name(id="t", ctx=context):
-            return lambda target, operands, place: _name(target, context)
-        case ast.Name() if (position := _position(node)) is not None:
-            return lambda target, operands, place: operands[position]
-        case ast.Name(id=name, ctx=context):
-            node = _name(name, context)
-        case ast.Constant(value=value):
-            node = ast.Constant(value, **NOWHERE)
-        case ast.Dict(keys=[None]):
-            return lambda target, operands, place: ast.Dict(list(operands[::2]), operands[1::2], **place)
-        case [*first, ast.Starred(value=ast.Name(id="rest"))]:
-            leading = _maker(first, fixed)
-            return lambda target, operands, place: leading(target, operands, place) + operands[fixed:]
-        case [ast.expr() | ast.stmt() as only]:
-            make = _maker(only, fixed)
-            return lambda target, operands, place: [make(target, operands, place)]
-        case [ast.expr() | ast.stmt(), *_]:
-            items = [_maker(item, fixed) for item in node]
-            return lambda target, operands, place: [item(target, operands, place) for item in items]
-        case ast.expr() | ast.stmt():
-            return _inner_maker(type(node), [_maker(getattr(node, name), fixed) for name in node._fields])
-    # All the nodes that a template makes share its leaves and operators, and its lists of operators or of nothing.
-    return lambda target, operands, place: node
+def _maker(node: ast.AST, fixed: int) -> NodeMaker:
+    """It is compiled, since most of the time of emitting goes to the functions that this returns."""
 
+    def making(node: Any) -> str:
+        match node:
+            case ast.Name() if (position := _position(node)) is not None:
+                return f"operands[{position}]"
+            case ast.Name(id=name, ctx=context):
+                return f"name({'target' if name == 't' else repr(name)}, {type(context).__name__.upper()})"
+            case ast.Dict(keys=[None]):
+                return "ast.Dict(operands[::2], operands[1::2], **place)"
+            case ast.Starred(value=ast.Name(id="rest")):
+                return f"*operands[{fixed}:]"
+            case ast.AST():
+                fields = [making(getattr(node, name)) for name in node._fields]
+                return f"ast.{type(node).__name__}({', '.join(fields + ['**place'] * bool(node._attributes))})"
+        return f"[{', '.join(map(making, node))}]" if type(node) is list else repr(node)
 
-def _inner_maker(kind: Callable[..., ast.AST], fields: list[NodeMaker]) -> NodeMaker:
-    if len(fields) != 3:
-        return lambda target, operands, place: kind(*[make(target, operands, place) for make in fields], **place)
-    first, second, third = fields  # As nearly all nodes have.
-    return lambda target, operands, place: kind(
-        first(target, operands, place), second(target, operands, place), third(target, operands, place), **place
-    )
-
-
-def _assignment(body: list[ast.stmt]) -> tuple[str, ast.expr] | None:
-    match body:
-        case [ast.Assign(targets=[ast.Name(id=name)], value=value)]:
-            return name, value
-    return None
-
-
-def _choice(test: ast.expr, then: ast.expr, otherwise: ast.expr, place: Place) -> ast.expr:
-    for side, other in (then, otherwise), (otherwise, then):
-        if type(side) is ast.Constant and type(side.value) is bool:
-            decides = test if side.value == (side is then) else ast.UnaryOp(ast.Not(), test, **place)
-            if type(other) is ast.Constant and other.value is (not side.value):
-                return decides
-            return ast.BoolOp(ast.Or() if side.value else ast.And(), [decides, other], **place)
-    return ast.IfExp(test, then, otherwise, **place)
+    names = {"ast": ast, "name": _name, "LOAD": LOAD, "STORE": STORE}
+    return eval(f"lambda target, operands, place: {making(node)}", names)  # type: ignore[no-any-return]
 
 
 class Pending(NamedTuple):
@@ -169,7 +137,6 @@ class Emitter:
     _functions: dict[IRFunction, str] = Factory(dict)
     _values: dict[FunctionValue, str] = Factory(dict)
     _locals: dict[Atom, str] = Factory(dict)
-    _reads: Counter[Atom | None] = Factory(Counter)
     _single: set[Atom | None] = Factory(set)
     _pending: dict[Atom, Pending] = Factory(dict)
     _place: Place = Factory(dict)
@@ -194,7 +161,7 @@ class Emitter:
 
     def _function(self, function: IRFunction) -> ast.stmt:
         reads, writes = count_uses(function)
-        self._reads, statements = reads, lets(function.body)
+        statements = lets(function.body)
         writes.update(var for let in statements if let.op is ops.FORGET for var in constant(let.args[0]))
         self._locals, self._single = {}, {var for var, count in reads.items() if count == writes[var] == 1}
         # Admitting a value again changes nothing.
@@ -244,20 +211,10 @@ class Emitter:
         return body
 
     def _if(self, statement: If, body: list[ast.stmt]) -> ast.stmt:
-        """A choice between two values becomes one expression, and so does a test that was only just worked out."""
         test, place = self._consume(statement.test, body), self._place
-        is_private = self._reads[statement.test] == 1 and statement.test not in self._shared
-        if is_private and type(test) is ast.Name and (last := _assignment(body[-1:])) and last[0] == test.id:
-            test = last[1]
-            body.pop()
         if not statement.then:
             return ast.If(ast.UnaryOp(ast.Not(), test, **place), self._block(statement.otherwise), [], **place)
         then, otherwise = self._block(statement.then), self._block(statement.otherwise) if statement.otherwise else []
-        first, second = _assignment(then), _assignment(otherwise)
-        # A test that has a site is a condition of the source's, and so a bool.
-        if statement.site and first and second and first[0] == second[0]:
-            choice = _choice(test, first[1], second[1], place)
-            return ast.Assign([_name(first[0], STORE)], choice, **place)
         return ast.If(test, then, otherwise, **place)
 
     def _let(self, let: Let, body: list[ast.stmt]) -> None:

@@ -9,7 +9,7 @@ exception is liveness, which a pass may leave out of date if `prune` runs next.
 
     field      written by     read by
     guess      lower, prove   flows, fuse, exports, templates
-    proved     prove          specialise, flows, fuse, count, tails, windows, freshness, exports, copy_on_write,
+    proved     prove          specialise, flows, count, tails, windows, freshness, exports, copy_on_write,
                               alias_tracking, templates
     domain     lower, prove   flows, freshness, copy_on_write, alias_tracking
     last_uses  prune          fuse, sink, tails, freshness, copy_on_write, alias_tracking
@@ -216,17 +216,7 @@ def flatten(block: Block) -> Block:
 
 
 def lets(block: Block) -> list[Let]:
-    """As `flatten`, without the other statements."""
-    found = []
-    pending = block[::-1]
-    while pending:
-        if type(statement := pending.pop()) is Let:
-            found.append(statement)
-        elif type(statement) is If:
-            pending += statement.otherwise[::-1] + statement.then[::-1]
-        elif type(statement) is Loop:
-            pending += statement.body[::-1]
-    return found
+    return [each for each in flatten(block) if type(each) is Let]
 
 
 @deep

@@ -3,12 +3,13 @@
 If it cannot end early, all its passes are paid for as it starts.
 """
 
+from itertools import takewhile
+
 from rsshost.compile import ops
 from rsshost.compile.domain import INT, MAP, UNKNOWN, Domain
 from rsshost.compile.ir import (
     BREAK,
     CONTINUE,
-    ONE,
     Atom,
     Block,
     Const,
@@ -18,12 +19,12 @@ from rsshost.compile.ir import (
     Loop,
     Statement,
     Var,
+    constant,
     count_uses,
     lets,
     rewrite,
     summarise,
 )
-from rsshost.compile.passes.charges import merged
 from rsshost.runtime.stack import deep
 
 # How many statements before a loop are searched for its counter's first value.
@@ -54,7 +55,7 @@ class _Counter:
         match loop.body:
             case [
                 Let(op=ops.CHARGE) as charge,
-                Let(op=ops.BELOW | ops.NOT_ABOVE, args=(Var() as position, end)) as test,
+                Let(op=ops.BELOW, args=(Var() as position, end)) as test,
                 If(then=[], otherwise=[leave]) as guard,
                 *rest,
             ] if (
@@ -72,10 +73,7 @@ class _Counter:
         if body is None or position in (shape := summarise(body)).writes:
             return None
         start, items, setup = _start(position, before), Var(), []
-        if test.op is ops.NOT_ABOVE:
-            setup.append(Let(beyond := Var(), ops.PLUS, (end, ONE), test.site))
-            end = beyond
-        array = self.measured.get(end) or _measured_last(end, before)
+        array = self.measured.get(end)
         from_zero = isinstance(start, Const) and start.value == 0
         # Copying the rest of an array is paid for only by passes that are sure to run.
         may_copy = test.operand(0).low >= 0 and BREAK not in shape.jumps
@@ -97,22 +95,27 @@ class _Counter:
             elif not from_zero:
                 setup.append(Let(items, ops.REST, (array, start), ()))
             each = item, items if setup else array
-        first, *others = merged([charge, *body])
+        first, others = _with_charges(charge, body)
         if BREAK in shape.jumps:
             return [*setup, Loop([first, *others], each, loop.live_out)]
-        assert isinstance(first, Let)
         proved = Domain(INT, 0, 0) if from_zero else UNKNOWN, test.operand(1), UNKNOWN
-        setup.insert(
-            test.op is ops.NOT_ABOVE, Let(None, ops.CHARGE_PASSES, (start, end, *first.args), first.site, proved)
-        )
+        setup.insert(0, Let(None, ops.CHARGE_PASSES, (start, end, *first.args), first.site, proved))
         return [*setup, Loop(others, each, loop.live_out)]
 
 
 def _item_reads(body: Block, array: Atom | None, position: Var, from_zero: bool) -> list[Let]:
     """One that may fail counts only if it comes first, since the loop's head will fail in its place."""
     first = next((each for each in body if not (isinstance(each, Let) and (each.op.pure or each.op.pays))), None)
-    reads = [let for let in lets(body) if let.args[:2] == (array, position) and let.operand(0).kinds != MAP]
+    reads = [let for let in lets(body) if let.args == (array, position) and let.operand(0).kinds != MAP]
     return [let for let in reads if let.op is ops.AT or (let.op is ops.INDEX_BELOW and let is first and from_zero)]
+
+
+def _with_charges(charge: Let, body: Block) -> tuple[Let, Block]:
+    """A pass's charge with those of the inlined calls that each pass makes, and the body without them."""
+    sure = takewhile(lambda each: not summarise([each]).jumps, body)
+    charges = {each: constant(each.args[0]) for each in sure if isinstance(each, Let) and each.op is ops.CHARGE}
+    total = Const(constant(charge.args[0]) + sum(charges.values()))
+    return Let(None, ops.CHARGE, (total,), charge.site), [each for each in body if each not in charges]
 
 
 def _sets(statement: Statement, var: Var) -> bool:
@@ -150,10 +153,3 @@ def _start(position: Var, before: Block) -> Atom:
                     return first
             break
     return position
-
-
-def _measured_last(length: Atom, before: Block) -> Atom | None:
-    match before[-1:]:
-        case [Let(op=ops.LENGTH, target=target, args=(array,))] if target is length and array is not length:
-            return array
-    return None
