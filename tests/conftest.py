@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import tempfile
@@ -17,9 +18,15 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     """Tests neither read nor fill the user's own cache."""
-    os.environ["RSSHOST_CACHE"] = folder = tempfile.mkdtemp()
+    gc.set_threshold(200_000)  # As `rss` does. By default a fifth of the time goes to the collector.
     os.environ.pop("GITHUB_ACTIONS", None)  # Or the commands would print annotations.
-    config.add_cleanup(lambda: shutil.rmtree(folder))
+    if not hasattr(config, "workerinput"):  # Workers share the one that they inherit.
+        os.environ["RSSHOST_CACHE"] = folder = tempfile.mkdtemp()
+        config.add_cleanup(lambda: shutil.rmtree(folder))
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):

@@ -125,5 +125,5 @@ def test_the_agent_that_the_manual_starts_with_works(serve, tmp_path, monkeypatc
     requests = serve(Reply(calls=[("call_0", "refund", {"order": "A7", "amount": 20})]), Reply("Done."))
     monkeypatch.chdir(tmp_path)
     Path("refunds.rss").write_text(blocks("README.md", "rust")[0])
-    exec(blocks(page, "python")[0], {})
+    exec(next(block for block in blocks(page, "python") if "openai" in block), {})
     assert capsys.readouterr().out == "Done.\n" and "Refunded 20 for A7." in json.dumps(requests[1])

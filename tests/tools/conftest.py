@@ -1,17 +1,6 @@
-import gc
-
 import pytest
 
 from rsshost.tools.cli import main
-
-
-@pytest.fixture(autouse=True)
-def seldom_collected():
-    """As in a process of the command's own, where that saves a third of the time that compiling takes."""
-    before = gc.get_threshold()
-    gc.set_threshold(200_000)
-    yield
-    gc.set_threshold(*before)
 
 
 @pytest.fixture
