@@ -55,8 +55,10 @@ def mutate(project):
 def prove(project):
     edited = project / "permissions.rss"
     source = (project / "hooks" / edited.name).read_text("utf-8")
-    edited.write_text(source.replace("paths::is_inside(workspace, path)", "starts_with(path, workspace)"))
+    edited.write_text(source.replace('starts_with(path + "/", root + "/")', "starts_with(path, root)"))
+    assert edited.read_text() != source
     pairs = [(next(project.glob(f"[ah]*/{rules.name}")), rules) for rules in sorted(project.glob("rules/*.rss"))]
+    pairs = [(policy, rules) for policy, rules in pairs if not rules.with_suffix(".json").exists()]  # Those need --hook.
     for policy, rules in [*pairs, (edited, project / "rules/permissions.rss")]:
         output, time = rss("prove", policy, rules)
         row(policy.name + ", edited" * (policy == edited), time, re.sub(r"\s+", " ", output))

@@ -103,7 +103,7 @@ def prove(
     ask_each(solver.always, tried, budget.part(0.3))
     search.run(budget.part(0.3), settle, patience=budget.left / 12)
     unfinished = [name for name in tried if answers[name] == UNKNOWN]
-    ask_each(solver.within_bounds, tried, budget.part(0.75 if unfinished else 0.9))
+    ask_each(solver.within_bounds, tried, budget.part(0.75 if unfinished and not generated else 0.95))
     search.stretch(budget.part(0.3, at_most=1.5 * (not settle())))
     ask_each(solver.always, unfinished, budget.part(0.6))  # It goes on from what the first try has learnt.
     assumed: list[str] | None = None
