@@ -4,6 +4,7 @@ python -m tests.benchmarks.library [TEXT]
 """
 
 import json
+import math
 import sys
 import tempfile
 from functools import partial
@@ -96,7 +97,7 @@ def main(only=""):
                 agree(name, policy.call("run", *arguments), ask()["value"], plain(*arguments))
                 here, there, python = race(
                     timed(partial(policy.call, "run", *arguments)),
-                    lambda ask=ask: ask()["json_call_ns"] / 1e9,
+                    lambda ask=ask: ask().get("json_call_ns", math.inf) / 1e9,  # The VM may give up in a round.
                     timed(partial(plain, *arguments)),
                     seconds=0,
                     fewest_rounds=2,

@@ -52,15 +52,26 @@ def mutate(project):
         row(policy.name, counted.splitlines()[0], scoring, before.splitlines()[-2], time, after.splitlines()[-1])
 
 
+def cases_of(policy, project):
+    """The search seldom invents a valid config."""
+    if policy.stem != "permissions":
+        return []
+    cases = json.loads((ROOT / "rss/hooks/permissions.json").read_text("utf-8")) | {"policy": str(policy)}
+    (path := project / "permissions-cases.json").write_text(json.dumps(cases), "utf-8")
+    return [path]
+
+
 def prove(project):
     edited = project / "permissions.rss"
     source = (project / "hooks" / edited.name).read_text("utf-8")
     edited.write_text(source.replace('starts_with(path + "/", root + "/")', "starts_with(path, root)"))
     assert edited.read_text() != source
     pairs = [(next(project.glob(f"[ah]*/{rules.name}")), rules) for rules in sorted(project.glob("rules/*.rss"))]
-    pairs = [(policy, rules) for policy, rules in pairs if not rules.with_suffix(".json").exists()]  # Those need --hook.
+    pairs = [
+        (policy, rules) for policy, rules in pairs if not rules.with_suffix(".json").exists()
+    ]  # Those need --hook.
     for policy, rules in [*pairs, (edited, project / "rules/permissions.rss")]:
-        output, time = rss("prove", policy, rules)
+        output, time = rss("prove", policy, rules, *cases_of(policy, project))
         row(policy.name + ", edited" * (policy == edited), time, re.sub(r"\s+", " ", output))
 
 

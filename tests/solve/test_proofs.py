@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from rsshost.solve.budget import Budget, Clock
+from rsshost.solve.diff import diff
 from rsshost.solve.prove import prove
 from rsshost.solve.sessions import prove_sessions
 from rsshost.solve.subject import Subject
@@ -90,3 +91,14 @@ def test_a_call_is_run_on_a_text_that_the_rule_names(tmp_path):
     (tmp_path / "r.rss").write_text(f"use std::read; {rule}")
     policy, rules = (Subject(str(tmp_path / name), {}) for name in ("p.rss", "r.rss"))
     assert verdicts(prove(policy, rules, [], unhurried(10))) == ["proved"]
+
+
+def test_two_versions_that_share_a_loop_are_proved_equal(tmp_path):
+    source = """fn doubled(n: int) -> int { let mut all = 1; for _ in 0..n { all = all * 2; } all }
+    fn delay(n: int, seed: int) -> int { doubled(n) + if seed %s 0 => { seed } else => { 0 } }
+    struct Retry { n: int, seed: int }
+    pub fn run(retry: Retry) -> int { delay(retry.n, retry.seed) }"""
+    for name, test in ("old", ">"), ("new", ">="):
+        (tmp_path / f"{name}.rss").write_text(source % test)
+    old, new = (Subject(str(tmp_path / f"{name}.rss"), {}) for name in ("old", "new"))
+    assert diff(old, new, lambda a, b: "differs" * (a != b), [], unhurried(10))[1].verdict == "proved"

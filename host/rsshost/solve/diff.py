@@ -58,7 +58,7 @@ def diff(
 
     old.optional_fields |= new.optional_fields
     shape, _ = old.context_shape, new.context_shape  # Each fails if there is no `run`.
-    lowered, solver = (old.lowered(), new.lowered()), Solver(shape, new.hosts | old.hosts)
+    lowered, solver = (old.lowered(), new.lowered()), Solver(shape, new.hosts | old.hosts, compares=True)
     checks = [[row[1:] for row in context_table(each.program)] for each in (old, new)]
     is_provable = not checks[1] or checks[0] == checks[1]  # No model has the check of a context against its type.
     if is_provable and solver.are_same_by_parts(*lowered, ["run"], budget.part(0.1, at_most=0.9)):

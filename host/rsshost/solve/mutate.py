@@ -36,7 +36,7 @@ class Hunt:
         self._subject, self._build, self._title, self._budget = subject, build, title, budget
         self._answers = dict.fromkeys(mutants, UNKNOWN)
         self._search = Search([subject], failures, budget)
-        self._solver = Solver(subject.context_shape, subject.hosts, self._search.contexts)
+        self._solver = Solver(subject.context_shape, subject.hosts, self._search.contexts, compares=True)
         self._tried = 0
         self._original = subject.lowered()
         self._reaching: dict[Mutant, list[Entry]] = {mutant: [] for mutant in mutants}

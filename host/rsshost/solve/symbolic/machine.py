@@ -92,6 +92,7 @@ class Machine:
     passes: int | None
     # The array of results that each host function gives.
     results: dict[str, Compound]
+    defers: bool = True
     inductions: dict[Term, loops.Induction] = Factory(dict)
     # By the Node of its result, and by the Bool of its failure.
     deferred: dict[Term, Deferred] = Factory(dict)
@@ -270,7 +271,13 @@ class Machine:
 
     def _call(self, state: State, effects: Effects, function: IRFunction, arguments: tuple[Value, ...]) -> Value:
         is_the_whole = self._active.total() == 1 and self._entry in +self._active  # An entry only wraps its `pub fn`.
-        if self._is_on_trial or is_the_whole or not _can_be_deferred(function) or CODE in map(oddness_of, arguments):
+        if (
+            not self.defers
+            or self._is_on_trial
+            or is_the_whole
+            or not _can_be_deferred(function)
+            or CODE in map(oddness_of, arguments)
+        ):
             return self._enter(state, effects, function, arguments)
         deferred = Deferred(function, arguments, self._run_body)
         if deferred.node not in self.deferred:

@@ -70,7 +70,9 @@ class Run(NamedTuple):
 class Scene:
     """One unknown input, on which any number of policies can be run."""
 
-    def __init__(self, shape: Shape, hosts: Mapping[str, Shape], bounds: Bounds | None, budget: Budget) -> None:
+    def __init__(
+        self, shape: Shape, hosts: Mapping[str, Shape], bounds: Bounds | None, budget: Budget, defers: bool
+    ) -> None:
         self.shape, self.hosts, self.bounds = shape, hosts, bounds
         sizes = (*bounds,) if bounds else (MAX_LENGTH,)
         self.root = t.apply(("context", shape, sizes), "Node")
@@ -82,7 +84,7 @@ class Scene:
             known = Known(array_of(result), WILD, (MAX_LENGTH, *sizes))  # Python is not held to JSON.
             arrays[name] = unknown(node, known)[0].payload
             t.within(c.length(arrays[name]), 1, MAX_LENGTH)
-        self.machine = Machine(budget, bounds and bounds.items + MORE_PASSES, arrays)
+        self.machine = Machine(budget, bounds and bounds.items + MORE_PASSES, arrays, defers)
         self.learnt = Learnt()
         self._runs: dict[tuple[object, ...], Run] = {}
         # Of the runs that the present question looks at.

@@ -24,8 +24,14 @@ Question = Callable[[Scene], Term]
 
 
 class Solver:
-    def __init__(self, shape: Shape, hosts: Mapping[str, Shape], tried: Callable[[], list[Any]] = list) -> None:
-        """`tried` gives contexts that have really been run."""
+    def __init__(
+        self, shape: Shape, hosts: Mapping[str, Shape], tried: Callable[[], list[Any]] = list, compares: bool = False
+    ) -> None:
+        """`tried` gives contexts that have really been run.
+
+        One that `compares` two versions defers no call, since it could not tell that two such calls both end.
+        """
+        self._defers = not compares
         self._shape, self._hosts, self._refiner = shape, hosts, Refiner(partial(self.scene, None), tried)
         self._scenes: dict[Bounds | None, Scene] = {}
 
@@ -64,7 +70,7 @@ class Solver:
     def scene(self, bounds: Bounds | None, budget: Budget) -> Scene:
         """Ready for a new question."""
         if bounds not in self._scenes:
-            self._scenes[bounds] = Scene(self._shape, self._hosts, bounds, budget)
+            self._scenes[bounds] = Scene(self._shape, self._hosts, bounds, budget, self._defers)
         scene = self._scenes[bounds]
         scene.machine.budget, scene.cut_off = budget, FALSE
         return scene
