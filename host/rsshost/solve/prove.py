@@ -117,15 +117,15 @@ def prove(
     verdicts, finishing = [], budget.for_finishing(1)
     vacuity = Vacuity(policy, lowered_policy, rules, generated.stated if generated else rules.entries, search, solver)
     for name, answer in answers.items():
-        if answer.input is None:
+        if (found := answer.input) is None:
             verdicts.append(Verdict(name, vacuity.judged(name, answer, budget.for_finishing(1).part(0.5, at_most=3))))
             continue
         tried[:] = [name]
-        if generated and len(answer.input["context"]["steps"]) > LEVELS[-1].items:  # A far shorter one may do.
+        if generated and len(found["context"]["steps"]) > LEVELS[-1].items:  # A far shorter one may do.
             short = solver.within_bounds(partial(is_broken, name, ()), partial(confirm, name), finishing.part(0.3))
-            answer = short if short.input else answer
-        given = search.smallest(("broken", name), finishing.part(0.5), answer.input)
-        given = given if confirm(name, given) else answer.input
+            found = short.input or found
+        given = search.smallest(("broken", name), finishing.part(0.5), found)
+        given = given if confirm(name, given) else found
         decision = policy.real.outcome(given)
         judgement = rules.real.call(name, given["context"], decision)
         verdicts.append(Verdict(name, Answer("refuted", policy.real.trimmed(given)), decision, judgement))
