@@ -5,9 +5,7 @@ from typing import Any
 
 from rsshost.agent.outcome import Rejection
 from rsshost.runtime.strict_json import Decode, decode_shallow, decoder
-from rsshost.runtime.values import MAX_INT, MIN_INT
-
-MAX_PAYLOAD_NESTING = 100  # A request puts a few more levels around a part, and a policy's result may have 200.
+from rsshost.runtime.values import MAX_INT, MAX_PAYLOAD_NESTING, MIN_INT
 
 
 def _int(text: str) -> int:

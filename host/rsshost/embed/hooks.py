@@ -8,6 +8,7 @@ from math import isfinite
 from rsshost.embed.loading import load
 from rsshost.embed.policy import Policy
 from rsshost.runtime.errors import ScriptError
+from rsshost.runtime.values import MAX_PAYLOAD_NESTING
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,7 +33,6 @@ EVENTS = {
     "before_tool": (True, ("deny", "ask"), ""),
     "after_tool": (False, (), "text"),
 }
-MAX_NESTING = 100  # Of a decision. It is as deep as the runner can store.
 _TYPES = {"kind": str, "reason": str, "state": dict, "events": list}
 _RANKS = {"allow": 0, "ask": 1, "retry": 1, "deny": 2, "stop": 3}
 _ALLOW = {"kind": "allow"}
@@ -145,7 +145,7 @@ def _check(decision: "Any", context: "Json") -> None:
     for each in decision.get("events", ()):
         if type(each) is not dict or type(each.get("type")) is not str or each["type"].startswith("run."):
             raise BadHook("each of its `events` must be a map with a `type` that does not start with `run.`")
-    _check_data(decision.values(), MAX_NESTING - 1)
+    _check_data(decision.values(), MAX_PAYLOAD_NESTING - 1)
 
 
 def _check_data(values: "Iterable[Any]", levels: int) -> None:
@@ -158,7 +158,7 @@ def _check_data(values: "Iterable[Any]", levels: int) -> None:
                 raise BadHook("its decision is not JSON data: it holds half a surrogate pair")
         elif kind is dict or kind is list:
             if not levels:
-                raise BadHook(f"its decision is not JSON data: nested more than {MAX_NESTING} levels deep")
+                raise BadHook(f"its decision is not JSON data: nested more than {MAX_PAYLOAD_NESTING} levels deep")
             for key in value if kind is dict else ():
                 if type(key) is not str:
                     raise BadHook("its decision has a key that is not a string")

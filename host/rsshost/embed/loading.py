@@ -76,6 +76,11 @@ def _reduce(policy: Policy) -> "tuple[Callable[..., Policy], tuple[object, ...]]
 copyreg.pickle(Policy, _reduce)
 
 
+def cache_key(path: str, source: bytes, limits: Limits, host: Host, passes: Collection[str] | None = None) -> str:
+    functions = sorted(host.supplied), signatures(host.supplied)
+    return code_cache.key(path, source, tuple(limits), functions, None if passes is None else sorted(passes))
+
+
 def _load(
     path: str,
     limits: Limits,
@@ -85,8 +90,7 @@ def _load(
     resolve: Callable[[str], str],
 ) -> Policy:
     read = cache(library.with_library(read))  # A pipe can be read only once.
-    functions = sorted(host.supplied), signatures(host.supplied)
-    key = code_cache.key(path, read(path), tuple(limits), functions, None if passes is None else sorted(passes))
+    key = cache_key(path, read(path), limits, host, passes)
     compiled = code_cache.find(key, read, resolve)
     if compiled is None:
         compiled = None if host.supplied or passes is not None else prebuilt.find(path, limits, read, resolve)

@@ -12,14 +12,13 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from rsshost.embed import code_cache
 from rsshost.embed.host import Host
-from rsshost.embed.loading import checked
+from rsshost.embed.loading import cache_key, checked
 from rsshost.embed.policy import Policy
 from rsshost.runtime import cache, library
 from rsshost.runtime.boundary import call_host
 from rsshost.runtime.compiled import Compiled
 from rsshost.runtime.errors import LimitError, ScriptError
 from rsshost.runtime.limits import Limits, meter_class
-from rsshost.runtime.signatures import signatures
 from rsshost.runtime.source import read_file
 from rsshost.runtime.values import Value
 
@@ -56,8 +55,7 @@ def load_probed(
     """Like `load`, but the policy reports to the watcher, and serves one thread at a time."""
     path, host, limits = os.fspath(path), Host(functions, storage, on_print), limits or Limits()
     read = once(library.with_library(read))
-    # The ordinary build is the one that `load` makes, and has the same key.
-    key = code_cache.key(path, read(path), tuple(limits), (sorted(host.supplied), signatures(host.supplied)), None)
+    key = cache_key(path, read(path), limits, host)  # The ordinary build is the one that `load` makes.
     program = once(partial(checked, path, host.supplied, read))
     if not (ordinary := code_cache.find(key, read, os.path.realpath)):
         from rsshost.compile.compiler import compile_program

@@ -39,6 +39,8 @@ class Callable:
 
 
 # A value's kind is its Python type.
+# Of what a runner stores. A request puts a few more levels around a part, and a policy's result may have 200.
+MAX_PAYLOAD_NESTING = 100
 KIND_NAMES: dict[type, str] = {
     NoneType: "null",
     bool: "bool",
