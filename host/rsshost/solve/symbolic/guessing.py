@@ -133,13 +133,12 @@ def _kept(held: Term, before: Term, after: Term) -> Guess:
 
 
 def _partners(roots: list[Term], inputs: Term) -> Partners:
-    changing, found = {inputs}, Partners()
-    for term in t.cone(roots, {}):
-        if not changing.isdisjoint(term.args):
-            changing.add(term)
-            for one, other in permutations(term.args if term.op in ("=", "<") or term.value == "member" else (), 2):
+    changing, found = t.made_from(inputs, t.cone(roots, {})), Partners()
+    for term in changing:
+        if term is not inputs and (term.op in ("=", "<") or term.value == "member"):
+            for one, other in permutations(term.args, 2):
                 if other.sort in ("String", "Int") and other not in changing:
-                    for side in changing.intersection(_choices(one)):
+                    for side in filter(changing.__contains__, _choices(one)):
                         found.setdefault(side, []).append(other)
     return found
 

@@ -77,11 +77,13 @@ class Inquiry:
             term: self.learnt.lemmas[loop] for term, loop in self.loops(terms).items() if loop in self.learnt.lemmas
         }
         within = [call for lemmas in loops.values() for call in self.learnt.closed.get(lemmas.loop, ())]
-        costs = {call: self._cost(call) for call in self.closed(terms + within, "Node")}
-        if facts := [fact for call in costs for fact in self._on_constants(call, {*terms}, example)]:
+        closed, present = dict.fromkeys(self.closed(terms + within, "Node")), {*terms}
+        if facts := [fact for call in closed for fact in self._on_constants(call, present, example)]:
             self.assumed += facts
             return True
-        self.opened.update(calls := [call for call, cost in costs.items() if cost <= 2 * min(costs.values())])
+        costs = {call: self._cost(call) for call in closed}
+        least = min(costs.values(), default=0)
+        self.opened.update(calls := [call for call, cost in costs.items() if cost <= 2 * least])
         self._rounds.update({self.deferred(call).function for call in calls})
         for guide in [example] if calls else [example, lambda _: None]:
             facts = facts or [*islice(self._passes.facts(loops, terms, guide), 2 * MAX_PASSES)]
@@ -148,6 +150,5 @@ class Inquiry:
         learnt.lemmas[loop] = lemmas if lemmas.is_complete else earlier or lemmas
         learnt.of_any_key |= learnt.lemmas[loop].of_any_key
         learnt.too_little[loop] = inf if lemmas.is_complete else allowed
-        inside = {loop}
-        inside.update(term for term in terms if not inside.isdisjoint(term.args))
+        inside = t.made_from(loop, terms)
         learnt.closed[loop] = [call for call in self.closed(terms, "Node") if call in inside]

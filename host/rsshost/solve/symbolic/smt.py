@@ -10,13 +10,14 @@ from fractions import Fraction
 from functools import cache
 from hashlib import sha256
 from itertools import islice
-from string import ascii_lowercase, ascii_uppercase
 from time import monotonic
 from typing import Any
 
+from rsshost.runtime.builtins.core import string_lower_ascii
 from rsshost.solve.budget import Budget
 from rsshost.solve.symbolic import floats, unknowns
 from rsshost.solve.symbolic import terms as t
+from rsshost.solve.symbolic.concrete import new_meter
 from rsshost.solve.symbolic.remote import Remote
 from rsshost.solve.symbolic.terms import Term
 
@@ -28,7 +29,6 @@ SECONDS_PER_CHECK = 2e-3
 # Some of its work is not counted. The clock stops a check that takes this many times its share.
 OVERRUN = 4
 LAST_CHARACTER = 0x2FFFF
-_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
 
 
 class Detail(IntEnum):
@@ -59,10 +59,10 @@ def _facts(term: Term) -> list[Term]:
 
 def _lowering_facts(cone: list[Term]) -> list[Term]:
     """What becomes of each text that the formula names."""
-    texts = [term for term in cone if term.is_const and term.sort == "String"]
     if not any(term.op == "apply" and term.value == "lower" for term in cone):
         return []
-    return [t.equal(t.apply("lower", "String", text), t.const(text.value.translate(_LOWER))) for text in texts]
+    texts, meter = [term for term in cone if term.is_const and term.sort == "String"], new_meter()
+    return [t.equal(t.apply("lower", "String", text), t.const(string_lower_ascii(meter, text.value))) for text in texts]
 
 
 def with_facts(

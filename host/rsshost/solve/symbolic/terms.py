@@ -78,6 +78,15 @@ def cone(roots: Iterable[Term], found: dict[Term, None], closed: str = "") -> di
     return found
 
 
+def made_from(part: Term, terms: Iterable[Term]) -> dict[Term, None]:
+    """It, and those of the terms that it is a part of. Each must come after its parts, as in a cone."""
+    found = {part: None}
+    for term in terms:
+        if not found.keys().isdisjoint(term.args):
+            found[term] = None
+    return found
+
+
 # For each term that `substituted` has made: the one that it came from, and what was replaced by what.
 _origins: dict[Term, tuple[Term, Term, Term]] = {}
 
@@ -377,8 +386,3 @@ def is_in(text: Term, language: str) -> Term:
 
 def text_literal(text: str) -> str:
     return '"' + "".join(f"\\u{{{ord(character):x}}}" for character in text) + '"'
-
-
-def place_of(text: Term, needle: Term) -> Term:
-    """Of its first occurrence, or -1."""
-    return make("str.indexof", "Int", text, needle, ZERO, low=-1, high=MAX_LENGTH)

@@ -78,13 +78,13 @@ def kind_of(node: Term) -> Term:
     return t.apply("kind", "Int", node, low=0, high=len(KINDS) - 1)
 
 
-def unknown(node: Term, known: Known, kinds: list[type] | None = None, facts: t.Facts = lambda _: ()) -> Value:
+def unknown(node: Term, known: Known, kinds: list[type] | None = None) -> Value:
     """The value that a Node stands for. Each Node must always be opened in the same way."""
     kinds = known.kinds if kinds is None else kinds
     if not kinds:
         raise UnsupportedError(f"a value of type `{known.shape}` has no model")
     guards = [equal(kind_of(node), const(KINDS.index(kind))) for kind in kinds]
-    node.facts = lambda _: [or_(*guards), *facts(node)]
+    node.facts = lambda _: [or_(*guards)]
     cases = zip(kinds, guards if kinds[1:] else [TRUE], strict=False)
     return tuple(Case(kind, guard, _payload(node, kind, known)) for kind, guard in cases)
 
