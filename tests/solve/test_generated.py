@@ -27,8 +27,8 @@ def test_what_really_happens_is_never_held_impossible(seed, tmp_path):
 
 
 def test_no_planted_witness_is_denied(tmp_path):
-    verdicts = Counter(planted.verdict(seed, tmp_path) for seed in range(0, 300, 17))
-    assert not verdicts["false"] and verdicts["refuted"] > 7
+    verdicts = Counter(planted.verdict(seed, tmp_path) for seed in range(0, 300, 7))
+    assert not verdicts["false"] and verdicts["refuted"] > 15
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -1,7 +1,6 @@
 """`rss prove --hook`, and the sessions that it looks at."""
 
 import json
-import re
 from itertools import product
 from pathlib import Path
 
@@ -30,8 +29,7 @@ def test_the_readmes_proof(rss):
     write("refunds.rss", hook), write("buggy.rss", hook.replace("spent + amount", "amount")), write("rules.rss", rule)
     for shown in blocks("README.md", "console")[0].split("$ rss ")[1:]:
         command, expected = shown.split("\n", 1)
-        # Which amounts are found depends on Z3's version.
-        assert re.sub(r": \d+", "", rss(*command.split())[1]) == re.sub(r": \d+", "", expected)
+        assert rss(*command.split())[1] == expected
 
 
 def test_a_refutation_becomes_a_case_that_the_mended_hook_fails(rss):
