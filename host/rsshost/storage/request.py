@@ -1,8 +1,7 @@
 """Declaring commands, and turning a request into one. Nothing here touches a database."""
 
-from collections.abc import Callable
 from difflib import get_close_matches
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, dataclass_transform
 
 import attrs
 
@@ -27,15 +26,26 @@ class Settings:
         return attrs.evolve(self, **lowered)
 
 
-class Command:
-    """A payload, as an attrs class, with what it does. The docstring is its entry in docs/storage.md."""
+COMMANDS: "dict[str, type[Command]]" = {}
 
-    __slots__ = ()
+
+@dataclass_transform()
+class Command:
+    """A payload, with what it does. A subclass's annotations are the fields, and its docstring is its manual."""
+
     writes: ClassVar[bool]
     erases: ClassVar[bool] = False  # Whether what it deletes must also leave the files.
     read: ClassVar[Reader["Command"]]
     json_fields: ClassVar[list[str]]
     content_fields: ClassVar[list[str]]
+
+    def __init_subclass__(cls, op: str = "", writes: bool = False) -> None:
+        """Without an `op`, it is a variant that no script can send."""
+        attrs.define(cls, slots=False)
+        if op:
+            COMMANDS[op], cls.writes, cls.read = cls, writes, Reader(cls)
+            cls.json_fields = [name for name in cls.read.names if name.endswith(("_json", "_payload"))]
+            cls.content_fields = [name for name in cls.read.names if name != "now_ms"]
 
     def run(self, db: Transaction, settings: Settings) -> Answer:
         """Runs inside one transaction. A command that `writes` locks its session first: see `database`."""
@@ -48,22 +58,6 @@ class Command:
     def content(self) -> Row:
         """Every field but the time: what a repeat of the command must match."""
         return {name: getattr(self, name) for name in self.content_fields}
-
-
-COMMANDS: dict[str, type[Command]] = {}
-C = TypeVar("C", bound=Command)
-
-
-def command(op: str, *, writes: bool = False) -> Callable[[type[C]], type[C]]:
-    def declare(cls: type[C]) -> type[C]:
-        cls.writes = writes
-        cls.read = Reader(cls)
-        cls.json_fields = [name for name in cls.read.names if name.endswith(("_json", "_payload"))]
-        cls.content_fields = [name for name in cls.read.names if name != "now_ms"]
-        COMMANDS[op] = cls
-        return cls
-
-    return declare
 
 
 def read_command(op: object, payload: object) -> Command:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from typing import Any, get_args
+from typing import Any, dataclass_transform, get_args
 
 from attrs import define, fields
 
@@ -11,12 +11,18 @@ from rsshost.runtime.source import Span
 Scalar = bool | int | float | str | bytes | None
 
 
-@define(eq=False)
-class Node:
+@dataclass_transform(eq_default=False)
+class _Record:
+    """The annotations of each subclass are its fields."""
+
+    def __init_subclass__(cls) -> None:
+        define(cls, eq=False, slots=False)
+
+
+class Node(_Record):
     span: Span
 
 
-@define(eq=False)
 class Word(Node):
     """A name where it is declared, or one that is no expression: a field, a path segment."""
 
@@ -26,12 +32,10 @@ class Word(Node):
 # Types
 
 
-@define(eq=False)
 class Type(Node):
     pass
 
 
-@define(eq=False)
 class NamedType(Type):
     """`int`, `null`, `map<T>`, `array`, a struct or a type parameter."""
 
@@ -39,7 +43,6 @@ class NamedType(Type):
     arguments: list[Type]
 
 
-@define(eq=False)
 class BracketType(Type):
     """`[T]`, `[A, B]`, or with `repeats`, `[A, B...]`."""
 
@@ -47,25 +50,21 @@ class BracketType(Type):
     repeats: bool
 
 
-@define(eq=False)
 class ArrayType(Type):
     """`T[]`"""
 
     item: Type
 
 
-@define(eq=False)
 class OptionalType(Type):
     inner: Type
 
 
-@define(eq=False)
 class FunctionType(Type):
     parameters: list[Type]
     result: Type
 
 
-@define(eq=False)
 class Binding(Node):
     """A name that gets a value: of a `let`, a parameter, a loop or a `Some(name)`. Also a struct's field."""
 
@@ -76,17 +75,14 @@ class Binding(Node):
 # Expressions
 
 
-@define(eq=False)
 class Expr(Node):
     pass
 
 
-@define(eq=False)
 class Statement(Node):
     pass
 
 
-@define(eq=False)
 class Block(Node):
     """Statements in braces. That of a function or an if-expression has a `value`, with or without a `;` after it."""
 
@@ -94,14 +90,12 @@ class Block(Node):
     value: Expr | None = None
 
 
-@define(eq=False)
 class Literal(Expr):
     """A minus before an int is part of the literal only in -9223372036854775808."""
 
     value: Scalar
 
 
-@define(eq=False)
 class Name(Expr):
     """`a`, `a::<T>` or, only as the callee of a call, `m::f`."""
 
@@ -113,21 +107,18 @@ class Name(Expr):
         return "::".join(word.text for word in self.path)
 
 
-@define(eq=False)
 class Group(Expr):
     """Parentheses. They matter to the formatter alone: see `bare`."""
 
     inner: Expr
 
 
-@define(eq=False)
 class Array(Expr):
     """`[a, b]`, or `{a, b}`."""
 
     items: list[Expr]
 
 
-@define(eq=False)
 class Entry(Node):
     """A bare NAME key is a string Literal. With no key, the entry takes the next of 0, 1, ..."""
 
@@ -135,12 +126,10 @@ class Entry(Node):
     value: Expr
 
 
-@define(eq=False)
 class Map(Expr):
     entries: list[Entry]
 
 
-@define(eq=False)
 class Unary(Expr):
     """`-`, `!`, `&` or `&mut`."""
 
@@ -148,20 +137,17 @@ class Unary(Expr):
     operand: Expr
 
 
-@define(eq=False)
 class Binary(Expr):
     operator: str
     left: Expr
     right: Expr
 
 
-@define(eq=False)
 class Call(Expr):
     callee: Name
     arguments: list[Expr]
 
 
-@define(eq=False)
 class Index(Expr):
     """`a[k]` and `a.name`, or with `optional`, `a?.[k]` and `a?.name`. A name is a string Literal spanning the name."""
 
@@ -170,14 +156,12 @@ class Index(Expr):
     optional: bool = False
 
 
-@define(eq=False)
 class Slice(Expr):
     subject: Expr
     start: Expr | None
     end: Expr | None
 
 
-@define(eq=False)
 class Method(Expr):
     """`.length`, `.keys` and `.copy()`, or with an argument, `.has(k)` and `.unwrap_or(d)`."""
 
@@ -186,13 +170,11 @@ class Method(Expr):
     argument: Expr | None = None
 
 
-@define(eq=False)
 class Branch(Node):
     condition: Expr
     body: Block
 
 
-@define(eq=False)
 class IfExpr(Expr):
     """An else-if chain is one node."""
 
@@ -200,47 +182,39 @@ class IfExpr(Expr):
     otherwise: Block
 
 
-@define(eq=False)
 class Pattern(Node):
     pass
 
 
-@define(eq=False)
 class LiteralPattern(Pattern):
     """An int, a string, bytes or `null`."""
 
     value: Scalar
 
 
-@define(eq=False)
 class NonePattern(Pattern):
     pass
 
 
-@define(eq=False)
 class KindPattern(Pattern):
     """`Some(int)` or `Some(Int)`; `kind` is in lower case, and may be `number`."""
 
     kind: str
 
 
-@define(eq=False)
 class SomePattern(Pattern):
     binding: Binding
 
 
-@define(eq=False)
 class Wildcard(Pattern):
     pass
 
 
-@define(eq=False)
 class Arm(Node):
     pattern: Pattern
     value: Expr
 
 
-@define(eq=False)
 class Match(Expr):
     """The last arm, and no other, is a Wildcard."""
 
@@ -248,18 +222,15 @@ class Match(Expr):
     arms: list[Arm]
 
 
-@define(eq=False)
 class Closure(Expr):
     parameters: list[Binding]
     body: Expr
 
 
-@define(eq=False)
 class Invalid(Expr):
     """Stands for source that was reported as wrong, so that checking can go on without a cascade."""
 
 
-@define(eq=False)
 class Misuse(Invalid):
     """A foreign method or loop. What to write instead depends on the type of its subject: see `advice`."""
 
@@ -271,19 +242,16 @@ class Misuse(Invalid):
 # Statements
 
 
-@define(eq=False)
 class Evaluate(Statement):
     value: Expr
 
 
-@define(eq=False)
 class Let(Statement):
     binding: Binding
     mutable: bool
     value: Expr
 
 
-@define(eq=False)
 class Assign(Statement):
     """`=` or `+=`."""
 
@@ -292,7 +260,6 @@ class Assign(Statement):
     value: Expr
 
 
-@define(eq=False)
 class Put(Statement):
     """`a[k] = v` and `a.name = v`, with the key as in Index."""
 
@@ -301,19 +268,16 @@ class Put(Statement):
     value: Expr
 
 
-@define(eq=False)
 class If(Statement):
     branches: list[Branch]
     otherwise: Block | None
 
 
-@define(eq=False)
 class While(Statement):
     condition: Expr
     body: Block
 
 
-@define(eq=False)
 class ForRange(Statement):
     binding: Binding
     mutable: bool
@@ -323,7 +287,6 @@ class ForRange(Statement):
     body: Block
 
 
-@define(eq=False)
 class ForMap(Statement):
     key: Binding
     value: Binding
@@ -331,17 +294,14 @@ class ForMap(Statement):
     body: Block
 
 
-@define(eq=False)
 class Break(Statement):
     pass
 
 
-@define(eq=False)
 class Continue(Statement):
     pass
 
 
-@define(eq=False)
 class Fn(Statement):
     """`fn f() = e;` has a body of `e` alone. Without a body, the host supplies the function."""
 
@@ -353,20 +313,17 @@ class Fn(Statement):
     body: Block | None
 
 
-@define(eq=False)
 class Struct(Statement):
     name: Word
     type_parameters: list[Word]
     fields: list[Binding]
 
 
-@define(eq=False)
 class UseItem(Node):
     name: Word
     alias: Word | None
 
 
-@define(eq=False)
 class Use(Statement):
     """At most one of `alias`, `items` and `star` is set."""
 
@@ -376,7 +333,6 @@ class Use(Statement):
     star: bool = False
 
 
-@define(eq=False)
 class File(Node):
     """`comments` are in text order. `damaged` says that a syntax error cost it some source, perhaps a declaration."""
 

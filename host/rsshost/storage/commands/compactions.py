@@ -1,19 +1,15 @@
 """Compactions: one row for each slot (session, generation). Only a commit marks messages or moves a generation."""
 
-from attrs import define
-
 from rsshost.storage.database import Transaction
 from rsshost.storage.envelope import Answer, Refusal, Row, count, quoted, results
 from rsshost.storage.fields import Json, NewId
-from rsshost.storage.request import Command, Settings, command
+from rsshost.storage.request import Command, Settings
 from rsshost.storage.tables import COMPACTIONS, RUNS, SESSIONS
 
 Standing = tuple[str, str, int, int]  # A run's session and status, and a session's generation and last ordinal.
 
 
-@command("compaction.start", writes=True)
-@define
-class Start(Command):
+class Start(Command, op="compaction.start", writes=True):
     """Records a `pending` compaction, resumes the same one, or retries a `failed` one under its id. Answers the
     row."""
 
@@ -59,9 +55,7 @@ class Start(Command):
         return slot
 
 
-@command("message.compact")
-@define
-class Compact(Command):
+class Compact(Command, op="message.compact"):
     """Counts the messages of the committed compaction with exactly these ends, or 0. It changes nothing: the commit
     marks messages."""
 
@@ -80,9 +74,7 @@ class Compact(Command):
         return count(self.end_ordinal - self.start_ordinal + 1 if committed else 0)
 
 
-@command("compaction.commit", writes=True)
-@define
-class Commit(Command):
+class Commit(Command, op="compaction.commit", writes=True):
     """Commits a pending compaction, marks its messages and advances the session's generation. `results` counts 1,
     the messages in the range, and 1."""
 
@@ -112,9 +104,7 @@ class Commit(Command):
         return results(1, self.end_ordinal - self.start_ordinal + 1, 1)
 
 
-@command("compaction.fail", writes=True)
-@define
-class Fail(Command):
+class Fail(Command, op="compaction.fail", writes=True):
     """Makes a pending compaction `failed`, and counts 1. Messages and the generation stay as they are."""
 
     id: str
@@ -127,9 +117,7 @@ class Fail(Command):
         return count(1)
 
 
-@command("compaction.get")
-@define
-class Get(Command):
+class Get(Command, op="compaction.get"):
     """One compaction, or no rows."""
 
     compaction_id: str
@@ -138,9 +126,7 @@ class Get(Command):
         return COMPACTIONS.answer(COMPACTIONS.find(db, id=self.compaction_id))
 
 
-@command("compaction.latest")
-@define
-class Latest(Command):
+class Latest(Command, op="compaction.latest"):
     """A session's compactions in any state, highest generation first, up to the limits. The summary in force is the
     first `committed` one: the first or second row."""
 

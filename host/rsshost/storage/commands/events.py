@@ -1,12 +1,10 @@
 """A run's events. Trimming keeps at least the newest, so the highest `seq` is never lost or used again."""
 
-from attrs import define
-
 from rsshost.runtime.values import MAX_INT
 from rsshost.storage.database import Transaction
 from rsshost.storage.envelope import Answer, Refusal, results
 from rsshost.storage.fields import Json, NewId
-from rsshost.storage.request import Command, Settings, command
+from rsshost.storage.request import Command, Settings
 from rsshost.storage.tables import EVENTS, RUNS
 
 DEFAULT_EVENTS = 128
@@ -41,9 +39,7 @@ def _or_default(max_events: int) -> int:
     return max_events if max_events > 0 else DEFAULT_EVENTS
 
 
-@command("event.append", writes=True)
-@define
-class Append(Command):
+class Append(Command, op="event.append", writes=True):
     """Adds an event, and drops the run's oldest beyond `max_events`. An exact repeat changes nothing. `results`
     counts the events added."""
 
@@ -65,9 +61,7 @@ class Append(Command):
         return results(1)
 
 
-@command("event.replay")
-@define
-class Replay(Command):
+class Replay(Command, op="event.replay"):
     """A page of a run's events from `after_seq` on, **inclusive**. Sets `oldest_available_seq` and
     `high_water_seq`."""
 

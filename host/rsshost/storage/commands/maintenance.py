@@ -2,13 +2,11 @@
 
 from itertools import islice
 
-from attrs import define
-
 from rsshost.storage.commands import events, runs
 from rsshost.storage.database import Transaction
 from rsshost.storage.envelope import Answer, results
 from rsshost.storage.fields import Json
-from rsshost.storage.request import Command, Settings, command
+from rsshost.storage.request import Command, Settings
 from rsshost.storage.tables import SESSIONS
 
 DEFAULT_BATCH = 64
@@ -19,18 +17,14 @@ FAILED_EVENT = '{"status":"failed","error_code":"gateway_restart","recovery_reas
 _ACTIVE = "status NOT IN ('completed', 'failed', 'cancelled') AND suspended = 0"
 
 
-@command("migrate")
-@define
-class Migrate(Command):
+class Migrate(Command, op="migrate"):
     """Applies the missing migrations, as every command does first. `data` is `{schema_version}`."""
 
     def run(self, db: Transaction, settings: Settings) -> Answer:
         return {"data": {"schema_version": db.version}}
 
 
-@command("recovery.recover_active", writes=True)
-@define
-class RecoverActive(Command):
+class RecoverActive(Command, op="recovery.recover_active", writes=True):
     """Fails up to `max_rows` active runs that are not suspended (64 if not positive, at most 512), and every pending
     compaction, in the sessions that no live runner holds. With `session_id`, it takes only that session's. `results`
     counts each, and `recovered` the runs."""

@@ -2,12 +2,10 @@
 
 from typing import Annotated
 
-from attrs import define
-
 from rsshost.storage.database import Query, Transaction
 from rsshost.storage.envelope import Answer, Row, count
 from rsshost.storage.fields import Json, NewId, one_of
-from rsshost.storage.request import Command, Settings, command
+from rsshost.storage.request import Command, Settings
 from rsshost.storage.tables import MESSAGES, SESSIONS
 
 is_role = one_of(("system", "user", "assistant", "tool"))
@@ -18,9 +16,7 @@ _INSERT = f"""INSERT INTO messages ({", ".join(MESSAGES.columns)}, checked, befo
     VALUES ({"?, " * len(MESSAGES.columns)}?, ?) ON CONFLICT (id) DO NOTHING"""
 
 
-@command("message.append", writes=True)
-@define
-class Append(Command):
+class Append(Command, op="message.append", writes=True):
     """Adds a message at the session's next ordinal and answers it. An exact repeat adds nothing."""
 
     id: NewId
@@ -57,7 +53,6 @@ class Append(Command):
         return None, 0, ""
 
 
-@define
 class CheckedAppend(Append):
     """The runner's own append. It has checked the parts, so no reader need do that again. No script can send it."""
 
@@ -68,9 +63,7 @@ class CheckedAppend(Append):
         return self.likely_ordinal, 1, self.before_json
 
 
-@command("message.get")
-@define
-class Get(Command):
+class Get(Command, op="message.get"):
     """One message, or no rows."""
 
     message_id: str
@@ -79,9 +72,7 @@ class Get(Command):
         return MESSAGES.answer(MESSAGES.find(db, id=self.message_id))
 
 
-@command("message.withdraw", writes=True)
-@define
-class Withdraw(Command):
+class Withdraw(Command, op="message.withdraw", writes=True):
     """Marks a message as one that the runner must never send. It stays stored. Counts 1, or 0 if there is none."""
 
     session_id: str
@@ -94,9 +85,7 @@ class Withdraw(Command):
         return count(db.changes(update, self.session_id, self.ordinal))
 
 
-@command("message.list")
-@define
-class List(Command):
+class List(Command, op="message.list"):
     """A page of the messages after an ordinal, compacted ones included."""
 
     session_id: str
@@ -111,9 +100,7 @@ class List(Command):
         return MESSAGES.page(db, limits, clauses, self.session_id, self.after_ordinal, cursor="ordinal")
 
 
-@command("message.live")
-@define
-class Live(List):
+class Live(List, op="message.live"):
     """A page of the messages after an ordinal that are not compacted."""
 
     def run(self, db: Transaction, settings: Settings) -> Answer:

@@ -2,18 +2,14 @@
 
 from typing import NamedTuple
 
-from attrs import define
-
 from rsshost.storage.database import Transaction
 from rsshost.storage.envelope import Answer, Refusal, count, quoted
 from rsshost.storage.fields import Json
-from rsshost.storage.request import Command, Settings, command
+from rsshost.storage.request import Command, Settings
 from rsshost.storage.tables import PROGRESS, SESSIONS
 
 
-@command("progress.get")
-@define
-class Get(Command):
+class Get(Command, op="progress.get"):
     """What a session's runner saved last, or no rows."""
 
     session_id: str
@@ -22,9 +18,7 @@ class Get(Command):
         return PROGRESS.answer(PROGRESS.find(db, session_id=self.session_id))
 
 
-@command("progress.save", writes=True)
-@define
-class Save(Command):
+class Save(Command, op="progress.save", writes=True):
     """Replaces a session's progress. `revision` must be the stored one plus 1, so that a runner which has been
     overtaken cannot write. Marks the run as `suspended` (1) or not (0). Counts 1."""
 

@@ -2,14 +2,12 @@
 
 from typing import Annotated
 
-from attrs import define
-
 from rsshost.runtime.values import MAX_INT
 from rsshost.storage.commands import events, messages
 from rsshost.storage.database import Transaction
 from rsshost.storage.envelope import Answer, Refusal, count, quoted, results
 from rsshost.storage.fields import Json, NewId, invalid, is_json, not_empty, one_of, require
-from rsshost.storage.request import Command, Settings, command
+from rsshost.storage.request import Command, Settings
 from rsshost.storage.tables import EVENTS, RUNS, SESSIONS
 
 TERMINAL = ("completed", "failed", "cancelled")
@@ -33,9 +31,7 @@ def _require_status(db: Transaction, run_id: str, expected: str, missing: str = 
         raise Refusal("transition_conflict", f"run {quoted(run_id)} is {quoted(status)}, not {quoted(expected)}")
 
 
-@command("run.create", writes=True)
-@define
-class Create(Command):
+class Create(Command, op="run.create", writes=True):
     """Adds a `queued` run and answers it. An exact repeat changes nothing."""
 
     id: NewId
@@ -62,9 +58,7 @@ class Create(Command):
         return RUNS.answer(row)
 
 
-@command("run.get")
-@define
-class Get(Command):
+class Get(Command, op="run.get"):
     """One run, or no rows."""
 
     run_id: str
@@ -73,9 +67,7 @@ class Get(Command):
         return RUNS.answer(RUNS.find(db, id=self.run_id))
 
 
-@command("run.list")
-@define
-class List(Command):
+class List(Command, op="run.list"):
     """A page of a session's runs, in the order in which they were added."""
 
     session_id: str
@@ -86,9 +78,7 @@ class List(Command):
         return RUNS.page(db, settings, clauses, self.session_id, self.after_cursor, cursor="rowid")
 
 
-@command("run.transition", writes=True)
-@define
-class Transition(Command):
+class Transition(Command, op="run.transition", writes=True):
     """Moves a run that is in `from_status`, and adds a `run.status_changed` event. `results` counts 1."""
 
     run_id: str
@@ -116,9 +106,7 @@ class Transition(Command):
         return results(1)
 
 
-@command("run.count", writes=True)
-@define
-class Count(Command):
+class Count(Command, op="run.count", writes=True):
     """Adds to a run's counts of turns and tokens. Counts 1."""
 
     run_id: str
@@ -138,9 +126,7 @@ class Count(Command):
         return count(1)
 
 
-@command("run.terminal", writes=True)
-@define
-class Terminal(Command):
+class Terminal(Command, op="run.terminal", writes=True):
     """Ends a `running` run, adding the first `event_count` events (0 to 2) and, if `message_id` is not empty, the
     message. `data` is `{run, events}`, both as rows, with the last 512 events."""
 

@@ -2,21 +2,17 @@
 
 from typing import ClassVar
 
-from attrs import define
-
 from rsshost.storage.database import Contention, Transaction
 from rsshost.storage.envelope import Answer, Refusal, count, quoted
 from rsshost.storage.fields import Json, NewId
-from rsshost.storage.request import Command, Settings, command
+from rsshost.storage.request import Command, Settings
 from rsshost.storage.tables import SESSIONS
 
 IDENTITY = ("profile", "platform", "account_id", "chat_id", "thread_id")
 _ANYONE = "no user was given"  # Known by its identity, so that no text that is sent can stand for it.
 
 
-@command("session.create", writes=True)
-@define
-class Create(Command):
+class Create(Command, op="session.create", writes=True):
     """Adds a session and answers it. If its id and identity (`profile` to `thread_id`) are stored, only
     `updated_at_ms` changes."""
 
@@ -53,9 +49,7 @@ class Create(Command):
         return SESSIONS.answer(row)
 
 
-@command("session.update", writes=True)
-@define
-class Update(Command):
+class Update(Command, op="session.update", writes=True):
     """Replaces these four fields of a session. Counts 1."""
 
     session_id: str
@@ -71,9 +65,7 @@ class Update(Command):
         return count(1)
 
 
-@command("session.delete", writes=True)
-@define
-class Delete(Command):
+class Delete(Command, op="session.delete", writes=True):
     """Removes a session with all of its rows, and [erases](#deleting-and-copying) its text from the files. Counts 1,
     or 0 if there is no such session."""
 
@@ -94,9 +86,7 @@ class Delete(Command):
         return count(db.changes("DELETE FROM sessions WHERE id = ?", self.session_id))
 
 
-@command("session.usage")
-@define
-class Usage(Command):
+class Usage(Command, op="session.usage"):
     """The tokens of all of a session's runs. `data` is `{input_tokens, output_tokens}`."""
 
     session_id: str
@@ -107,9 +97,7 @@ class Usage(Command):
         return {"data": {"input_tokens": read or 0, "output_tokens": written or 0}}
 
 
-@command("session.get")
-@define
-class Get(Command):
+class Get(Command, op="session.get"):
     """One session, or no rows."""
 
     session_id: str
@@ -118,9 +106,7 @@ class Get(Command):
         return SESSIONS.answer(SESSIONS.find(db, id=self.session_id))
 
 
-@command("session.list")
-@define
-class List(Command):
+class List(Command, op="session.list"):
     """A page of the sessions, in the order in which they were added. With `user_id`, even an empty one, only that
     user's."""
 

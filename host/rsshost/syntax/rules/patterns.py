@@ -1,7 +1,5 @@
 """`match` and its patterns."""
 
-from attrs import define
-
 from rsshost.runtime.source import Span
 from rsshost.syntax import later, tree
 from rsshost.syntax.report import error, skip
@@ -14,7 +12,6 @@ _KIND_OF = {spelling: kind for kind in KINDS for spelling in (kind, kind.capital
 _USE_IF = "test it with `if condition => { ... } else => { ... }`"
 
 
-@define(eq=False)
 class _Wrong(tree.Pattern):
     """A pattern that has been reported. It never reaches the tree."""
 
