@@ -12,7 +12,7 @@ HEADINGS, *ROWS = (re.split(" {2,}", line.strip()) for line in TABLE.splitlines(
 COPYING = {
     "guess": {"inline", "windows"},
     "proved": {"inline", "prune"},
-    "domain": {"inline", "prune", "fuse", "tails", "windows", "specialise"},
+    "domain": {"inline", "prune", "fuse", "tails", "windows"},
     "live_in": {"windows"},
     "live_out": {"hoist"},
 }

@@ -29,14 +29,6 @@ EXAMPLES = {
     "lower": ("", "run", "pub fn run(c: map) -> bool { c.used > 10 && !c.exempt }"),
     "meter": ("", "run", "pub fn run(n: int) -> int {\n    while n > 9 { break; }\n    n\n}"),
     "inline": ("", "run", "fn twice(n: int) -> int { n * 2 }\npub fn run(n: int) -> int { twice(n) }"),
-    "specialise": (
-        "inline prove prune",
-        "run",
-        """
-        fn again(f: fn(int) -> int, n: int) -> int { if n > 9 => { n } else => { again(f, f(n)) } }
-        pub fn run(step: int) -> array { [again(|n| n + step, 0), again(|n| n * 2, 1)] }
-        run(1);""",
-    ),
     "prove": ("", "run", "pub fn run(text: string) -> bool { text.length + 2 * 3 < text.length * 2 }"),
     "prune": ("prove", "run", "pub fn run(c: map) -> int {\n    let unused = [1, 2];\n    let a: int = c.a;\n    a\n}"),
     "fuse": ("prove prune", "run", READER),

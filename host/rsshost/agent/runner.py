@@ -141,7 +141,7 @@ class Runner:
 
     def grant(self, tool_call_id: str) -> AnyOutcome:
         """Lets the call that a hook has asked about be run, by the next `chat` or by you."""
-        return self._stepper.step(self._steps.grant, tool_call_id)
+        return self._stepper.step(self._steps.calls.grant, tool_call_id)
 
     def finish(self) -> AnyOutcome:
         """Completes the run, once its turn has ended."""

@@ -72,7 +72,7 @@ class Stepper:
 
     def start(self, call_id: str) -> bool:
         self.pending()  # Puts a call to hooks that were not there when it was dispatched.
-        return self.write(self.steps.start, call_id)
+        return self.write(self.steps.calls.start, call_id)
 
     def begin_chat(self, content: object, id: object) -> AnyOutcome:
         outcome = None if content is None else self.step(self.steps.send, content, id)

@@ -144,12 +144,6 @@ class Steps:
             self._session.end_run("cancelled", {"by_user": True})
         return outcome
 
-    def start(self, call_id: str) -> bool:
-        return self.calls.start(call_id)
-
-    def grant(self, call_id: object) -> ToolDispatch:
-        return self.calls.grant(call_id)
-
     def suspend(self) -> None:
         self._session.suspended = True
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any, get_type_hints
 
+import attrs
 from pydantic import TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 
@@ -29,7 +30,8 @@ class TypedFunction:
             for each in self._signature.parameters.values()
             if each.name not in bound and each.kind != each.VAR_POSITIONAL
         )
-        self._adapter, schema = _adapted(_Parameters(inner, parameters))
+        key = getattr(inner, "__func__", inner), *(each.name for each in parameters)
+        self._adapter, schema = _adapted(_Parameters(key, parameters))
         self.definition: Json = {"name": getattr(function, "__name__", None) or inner.__name__}
         self.definition |= {"description": doc} if (doc := inspect.getdoc(inner)) else {}
         self.definition["parameters"] = schema
@@ -45,17 +47,12 @@ class TypedFunction:
         return partial(self.function, *map(arguments.pop, by_place), **arguments)
 
 
+@attrs.frozen
 class _Parameters:
     """Known by the function's own code and their names, since a service makes its methods and partials anew."""
 
-    def __init__(self, function: Any, listed: tuple[inspect.Parameter, ...]) -> None:
-        self.listed, self._key = listed, (getattr(function, "__func__", function), *(each.name for each in listed))
-
-    def __hash__(self) -> int:
-        return hash(self._key)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Parameters) and self._key == other._key
+    key: tuple[object, ...]
+    listed: tuple[inspect.Parameter, ...] = attrs.field(eq=False)
 
 
 @lru_cache(maxsize=256)

@@ -13,6 +13,7 @@ from rsshost.checker.declarations import Function
 from rsshost.checker.program import Program
 from rsshost.runtime import library
 from rsshost.runtime.source import Span
+from rsshost.runtime.walks import reached
 from rsshost.syntax import tree
 
 
@@ -26,21 +27,14 @@ class Branch(NamedTuple):
 
 def reachable(program: Program) -> Iterator[tree.Node]:
     """Every node of the root file, of the other top levels, and of the imported functions that those lead to."""
-    root = program.modules[-1]
-    pending: list[tree.Node] = [module.file for module in program.modules]
-    entered: set[tree.Node] = set()
-    while pending:
-        node = pending.pop()
-        yield node
-        parts = tree.children(node)
-        if isinstance(node, tree.File) and node is not root.file:
-            parts = [part for part in parts if not isinstance(part, tree.Fn)]
-        elif isinstance(node, tree.Name) and isinstance(meaning := program.meanings.get(node), Function):
-            parts = [meaning.node]
-        for part in parts:
-            if part not in entered:
-                entered.add(part)
-                pending.append(part)
+
+    def parts(node: tree.Node) -> list[tree.Node]:
+        if isinstance(node, tree.File) and node is not program.modules[-1].file:
+            return [part for part in node.statements if not isinstance(part, tree.Fn)]
+        meaning = program.meanings.get(node) if isinstance(node, tree.Name) else None
+        return [meaning.node] if isinstance(meaning, Function) else tree.children(node)
+
+    return reached([module.file for module in program.modules], parts)
 
 
 def branches_of(node: tree.Node) -> list[Branch]:

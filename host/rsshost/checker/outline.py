@@ -5,6 +5,7 @@ from attrs import Factory, define
 from rsshost.checker.declarations import Module, declaration_of
 from rsshost.checker.program import Program
 from rsshost.checker.scopes import Scope
+from rsshost.runtime.walks import reached
 from rsshost.syntax import tree
 
 TypeParameters = tuple[str, ...]
@@ -37,11 +38,9 @@ def reached_from(outlines: list[Outline], program: Program, roots: list[tree.Fn]
     """The roots, and the functions that they and the top levels name, directly or through others in these files."""
     files = [outline.names_by_function() for outline in outlines]
     names = {node: found for file in files for node, found in file.items()}
-    pending = [name for file in files for name in file.get(None, ())]
-    pending += (name for root in roots for name in names.get(root, ()))
-    reached = set(roots)
-    while pending:
-        if (node := declaration_of(program.meanings.get(pending.pop()))) and node not in reached:
-            reached.add(node)
-            pending += names.get(node, ())
-    return reached
+
+    def named_by(function: tree.Fn | None) -> list[tree.Fn]:
+        listed = names.get(function, ()) if function else [name for file in files for name in file.get(None, ())]
+        return [node for name in listed if (node := declaration_of(program.meanings.get(name)))]
+
+    return {*reached([*roots, *named_by(None)], named_by)}

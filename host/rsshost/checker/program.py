@@ -40,3 +40,8 @@ class Program:
     facts: dict[tree.Expr | tree.Binding, Fact] = Factory(dict)
     # Each `let` or `for` that overwrites a variable of an outer block, with the text that block scope would give it.
     overwrites: dict[tree.Binding, range] = Factory(dict)
+
+    def called_by(self, caller: Meaning) -> list[Meaning]:
+        """What the calls directly in a function's body name."""
+        calls = caller.calls if isinstance(caller, Function) else ()
+        return [self.meanings[call.callee] for call in calls if call.callee in self.meanings]

@@ -45,6 +45,7 @@ from rsshost.compile.ir import (
 )
 from rsshost.runtime.alias_table import UNTRACKED, UNTRACKED_TEXT
 from rsshost.runtime.stack import deep
+from rsshost.runtime.walks import reached
 
 # Only this many dead variables on either side drop their strings, so that the code stays in proportion to the source.
 NEAR = 32
@@ -101,10 +102,10 @@ class AliasTracker:
         for each in flatten(self.function.body):
             if isinstance(each, Loop) and each.each:
                 flows[each.each[1]].append(each.each[0])
-        reached = downstream(starts, flows)
+        tracked = downstream(starts, flows)
         ordered = [CELLS, *self.function.parameters, *(let.target for let in self.statements)]
         ordered += [each.each[0] for each in flatten(self.function.body) if isinstance(each, Loop) and each.each]
-        self.tracked = {var: at for at, var in enumerate(dict.fromkeys(ordered)) if var and var in reached}
+        self.tracked = {var: at for at, var in enumerate(dict.fromkeys(ordered)) if var and var in tracked}
         self._survey(self.function.body, [], [])
 
     @deep
@@ -256,17 +257,14 @@ def alias_trackers(functions: list[IRFunction]) -> list[AliasTracker]:
     callers: dict[IRFunction, list[IRFunction]] = defaultdict(list)
     reaching: set[IRFunction] = set()
     found = [AliasTracker(function, reaching) for function in functions]
-    pending = []
+    using_cells = []
     for tracker in found:
         for let in tracker.statements:
             if let.op is ops.CALL:
                 callers[constant(let.args[0])].append(tracker.function)
             elif _uses_cell(let) or let.op in (ops.CALL_VALUE, ops.NEW_CELL):
-                pending.append(tracker.function)
-    while pending:
-        if (function := pending.pop()) not in reaching:
-            reaching.add(function)
-            pending += callers[function]
+                using_cells.append(tracker.function)
+    reaching.update(reached(using_cells, callers.__getitem__))
     with_cells = any(CELLS in tracker.round_trips for tracker in found)
     for tracker in found:
         tracker.start(with_cells=with_cells)

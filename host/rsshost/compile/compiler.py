@@ -19,7 +19,7 @@ from rsshost.runtime.stack import roomy
 from rsshost.syntax import tree
 
 # What an observer may be told. "optimise" is the end of all the passes.
-STAGES = ("lower", "meter", "inline", "specialise", *STEPS, "optimise", "copy_on_write", "trampoline")
+STAGES = ("lower", "meter", "inline", *STEPS, "optimise", "copy_on_write", "trampoline")
 
 
 @roomy

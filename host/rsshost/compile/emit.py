@@ -38,7 +38,6 @@ HOLES = ("a", "b", "c", "d")
 # How many pure expressions may be nested into one.
 MAX_MERGED = 24
 
-_SAME_VALUE = ops.MOVE, ops.IDENTITY, ops.ADMIT
 
 LOAD, STORE = ast.Load(), ast.Store()
 Place = dict[str, Any]
@@ -58,7 +57,6 @@ class Template(NamedTuple):
     named: set[int]
     # It names an operand after it has set the target.
     reads_late: bool
-    starts_with_move: bool
 
 
 @lru_cache(4096)
@@ -68,11 +66,7 @@ def _name(name: str, context: ast.expr_context) -> ast.Name:
 
 def _position(node: ast.AST) -> int | None:
     """Of the operand that a node of a template stands for."""
-    if not isinstance(node, ast.Name):
-        return None
-    if node.id.startswith("operand_"):
-        return int(node.id.removeprefix("operand_"))
-    return HOLES.index(node.id) if node.id in HOLES else None
+    return HOLES.index(node.id) if isinstance(node, ast.Name) and node.id in HOLES else None
 
 
 @cache
@@ -94,7 +88,6 @@ def _template(text: str) -> Template:
         {position for position in range(fixed if names["rest"] else len(HOLES)) if holes[position] != 1},
         {position for position in map(_position, suspect) if position is not None},
         any(isinstance(node, ast.Name) and node.lineno > 1 and _position(node) is not None for node in nodes),
-        text.partition("\n")[0] == "t = a",
     )
 
 
@@ -141,14 +134,6 @@ class Emitter:
     _pending: dict[Atom, Pending] = Factory(dict)
     _place: Place = Factory(dict)
     _places: dict[Site, Place] = Factory(lambda: {(): NOWHERE})
-    # The variables that are set in one place.
-    _fixed: set[Atom | None] = Factory(set)
-    # Those of them that have one Python variable between them.
-    _shared: set[Atom] = Factory(set)
-    # The variables that were set in this very block.
-    _set_here: set[Atom | None] = Factory(set)
-    # Where a loop over them fails, if the next item is missing.
-    _items: dict[Atom | None, Place] = Factory(dict)
 
     def definitions(self, functions: list[IRFunction]) -> Iterator[ast.stmt]:
         yield from map(self._function, functions)
@@ -164,9 +149,6 @@ class Emitter:
         statements = lets(function.body)
         writes.update(var for let in statements if let.op is ops.FORGET for var in constant(let.args[0]))
         self._locals, self._single = {}, {var for var, count in reads.items() if count == writes[var] == 1}
-        # Admitting a value again changes nothing.
-        writes.subtract(let.target for let in statements if let.op is ops.ADMIT_SLOWLY)
-        self._fixed, self._set_here = {var for var, count in writes.items() if count == 1}, set()
         self._move_to(())
         definition: Any = ast.parse("def f(): pass").body[0]
         names = ["meter"] * (not function.is_root) + [*map(self._local, function.parameters)]
@@ -177,11 +159,9 @@ class Emitter:
         return definition  # type: ignore[no-any-return]
 
     @deep
-    def _block(self, block: Block, item: Var | None = None) -> list[ast.stmt]:
-        outer, self._set_here = self._set_here, {item}
+    def _block(self, block: Block) -> list[ast.stmt]:
         body = self._statements(block)
         self._flush(body)
-        self._set_here = outer
         return body or [ast.Pass(**self._place)]
 
     def _statements(self, block: Block) -> list[ast.stmt]:
@@ -197,10 +177,9 @@ class Emitter:
                 case If():
                     body.append(self._if(statement, body))
                 case Loop(each=(item, items)):
-                    self._place = self._items.get(items, self._place)
                     source, place = self._consume(items, body), self._place
                     target = _name(self._local(item), STORE)
-                    body.append(ast.For(target, source, self._block(statement.body, item), [], **place))
+                    body.append(ast.For(target, source, self._block(statement.body), [], **place))
                 case Loop():
                     # CPython 3.11 warms up a function by the jump that ends `while True`, but not `while test`.
                     forever, place = self._consume(Const(True), body), self._place
@@ -247,28 +226,11 @@ class Emitter:
         self._flush(body)
         if let.op is ops.FIELD:
             self._note_lookup(let, operands[0])
-        elif let.op is ops.ITEMS:
-            self._items[let.target] = self._place
-        self._set_here.add(let.target)
-        if template.starts_with_move and self._take_over(let):
-            body += self._fill(template, self._locals[let.args[0]], operands)[1:]
-            return
         target = self._local(let.target) if let.target else "_"
         if let.target in reads and template.reads_late and not let.op.in_place:
             body += self._fill(template, "_", operands)
             operands, template = [_name("_", LOAD)], _template("t = a")
         body += self._fill(template, target, operands)
-
-    def _take_over(self, let: Let) -> bool:
-        """Gives the target the Python variable of the first operand, if that has no use for its own any more."""
-        source, target = let.args[0], let.target
-        if not target or target in self._locals or source not in self._locals or source in let.args[1:]:
-            return False
-        are_same = let.op in _SAME_VALUE and source in self._fixed and target in self._fixed
-        if are_same or (source in self._single and source in self._set_here and source not in self._shared):
-            self._locals[target] = self._locals[source]
-            self._shared |= {source, target} if are_same else set()
-        return target in self._locals
 
     def _note_lookup(self, let: Let, holder: Any) -> None:
         """Records which variable holds the map. A line has room for one, so another gets a line of its own."""

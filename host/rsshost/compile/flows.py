@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from rsshost.compile import ops
 from rsshost.compile.domain import SEQUENCE, SIZED
 from rsshost.compile.ir import Atom, Block, Let, Var, lets
+from rsshost.runtime.walks import reached
 
 Flows = dict[Atom, list[Var]]
 
@@ -60,13 +61,7 @@ def flows_of(statements: Iterable[Let]) -> Flows:
 
 
 def downstream(starts: Iterable[Var], flows: Flows) -> set[Var]:
-    reached: set[Var] = set()
-    pending = list(starts)
-    while pending:
-        if (var := pending.pop()) not in reached:
-            reached.add(var)
-            pending += flows.get(var, ())
-    return reached
+    return {*reached(starts, lambda var: flows.get(var, ()))}
 
 
 def from_collections(statements: list[Let]) -> set[Var]:

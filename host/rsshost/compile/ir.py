@@ -8,9 +8,8 @@ and its reader must then assume the worst. So a pass may drop them, but must not
 exception is liveness, which a pass may leave out of date if `prune` runs next.
 
     field      written by     read by
-    guess      lower, prove   flows, fuse, exports, templates
-    proved     prove          specialise, flows, count, tails, windows, freshness, exports, copy_on_write,
-                              alias_tracking, templates
+    guess      lower, prove   flows, fuse, templates
+    proved     prove          flows, count, tails, windows, exports, freshness, copy_on_write, alias_tracking, templates
     domain     lower, prove   flows, freshness, copy_on_write, alias_tracking
     last_uses  prune          fuse, sink, tails, freshness, copy_on_write, alias_tracking
     live_in    prune          fuse, sink
@@ -21,7 +20,7 @@ exception is liveness, which a pass may leave out of date if `prune` runs next.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -246,10 +245,6 @@ def rewrite(block: Block, change: Callable[[Block], Block]) -> Block:
             each = Loop(body, each.each, each.live_out)
         rebuilt.append(each)
     return change(rebuilt)
-
-
-def replaced(block: Block, replacements: Mapping[Statement, Statement]) -> Block:
-    return rewrite(block, lambda inner: [replacements.get(each, each) for each in inner])
 
 
 def count_uses(function: IRFunction) -> tuple[Counter[Atom | None], Counter[Atom | None]]:

@@ -18,8 +18,8 @@ CALLEES = "*"
 class Op:
     # Its name, then those of its operands. `KEY` is a constant, `key?` may be left out, and `*keys` are any number.
     signature: str
-    # Its Python, or a function from the `Let` to that. `t` is the target, `a` to `d` are the first operands, `*rest`
-    # are those after the last one named, and `operand_7` is one of the rest.
+    # Its Python, or a function from the `Let` to that. `t` is the target, `a` to `d` are the first operands, and
+    # `*rest` are those after the last one named.
     template: str | Callable[[Any], str]
     # In steps. Only the ops of lowering have one, since costs are fixed before any pass runs.
     cost: int = 0

@@ -11,7 +11,6 @@ from rsshost.compile.domain import ARRAY, BOOL, FLOAT, INT, MAP, RAW, SEQUENCE, 
 from rsshost.compile.ir import Let, constant
 from rsshost.compile.op import CALLEES, Op
 from rsshost.compile.templates import (
-    arithmetic,
     by_key,
     is_none_of,
     is_one_of,
@@ -61,8 +60,6 @@ KIND_NAME = _inspecting("kind_name value", "t = KIND_NAMES[type(a)]", 0, STRING,
 ADMIT = _passing("admit raw", templates.admit, pure=True)
 # As ADMIT if the member is of the kind. Otherwise it gives the default, or null.
 NARROW = _passing("narrow raw KIND default?", templates.narrow, pure=True, keeps=2)
-# As ADMIT if the member is a map. Otherwise it gives an empty one.
-AS_MAP = _passing("as_map raw", templates.AS_MAP, pure=True)
 # Whether the member is anything but a plain value of one of the kinds.
 NOT_PLAIN = _test("not_plain raw KINDS", lambda let: f"t = {is_unusual('a', *constant(let.args[1]))}")
 ADMIT_SLOWLY = _passing("admit_slowly raw", "t = admit(meter, a)")
@@ -70,10 +67,10 @@ OR_ELSE = _passing("or_else value default", "t = b if a is None else a", pure=Tr
 
 # Operators on values of any kind
 NOT = _test("not test", "t = not a")
-EQUAL = Op("equal left right", templates.equal, 1, BOOL)
-ADD = Op("add left right", arithmetic("+", "add"), 2, NUMBER | SEQUENCE, raises=_MISMATCH, fresh=True)
-SUBTRACT = _numeric("subtract left right", arithmetic("-", "subtract"), 2)
-MULTIPLY = _numeric("multiply left right", arithmetic("*", "multiply"), 4)
+EQUAL = Op("equal left right", "t = equal(meter, a, b)", 1, BOOL)
+ADD = Op("add left right", "t = add(meter, a, b)", 2, NUMBER | SEQUENCE, raises=_MISMATCH, fresh=True)
+SUBTRACT = _numeric("subtract left right", "t = subtract(meter, a, b)", 2)
+MULTIPLY = _numeric("multiply left right", "t = multiply(meter, a, b)", 4)
 DIVIDE = _dividing("divide left right", "t = divide(meter, a, b)", 4)
 REMAINDER = _dividing("remainder left right", "t = remainder(meter, a, b)", 4)
 NEGATE = _numeric("negate value", "t = negate(a)", 6)
@@ -86,7 +83,7 @@ NUMBER_TEXT = _passing("number_text value", "t = number_text(meter, a)", 10, ANY
 
 # Operators on values whose kinds are proved
 SAME = _test("same left right", "t = a == b")
-SAME_TEXT = _test("same_text text other", f"t = {templates.SAME_TEXT}")
+SAME_TEXT = _test("same_text text other", f"t = (len(a) <= {SHORT} or pay_to_compare(meter, a, b)) and a == b")
 SAME_SCALAR = _test("same_scalar left right", "t = type(a) is type(b) and a == b")
 BELOW = _test("below left right", "t = a < b")
 NOT_ABOVE = _test("not_above left right", "t = a <= b")
@@ -105,7 +102,7 @@ JOINABLE = _inspecting("joinable left right", "if type(a) is not type(b): add(me
 CONCAT = Op("concat left right", paid("a + b"), pure=True, fresh=True)
 # ADD or CONCAT in place, on the left operand and on the right.
 EXTEND = Op("extend left right", templates.extend, raises=_MISMATCH, in_place=True)
-PREPEND = Op("prepend right left", templates.prepend, in_place=True)
+PREPEND = Op("prepend right left", "t = prepend(meter, t, b)", in_place=True)
 
 # Reading collections
 LENGTH = Op("length collection", "t = len(a)", 1, INT, pure=True)
@@ -113,8 +110,6 @@ HAS = Op("has collection key", by_key("b in a", "has(meter, a, b)"), 1, BOOL, ra
 HAS_KEY = _test("has_key map key", "t = b in a", reads="member")
 HAS_POSITION = _test("has_position sequence position", lambda let: f"t = {' and '.join(within(let))}", reads="member")
 INDEX = _reading("index collection key", templates.index, 3, raises=f"{_BAD_PLACE} key_not_found")
-# The position is below the length of the collection, whose kind is not known.
-INDEX_BELOW = _reading("index_below collection key", partial(templates.index, bounded=True), raises="key_not_found")
 # `collection?.[key]`
 PEEK = _reading(
     "peek collection key", by_key("a.get(b)", "None if a is None else peek(meter, a, b)"), 4, raises="invalid_key"
@@ -133,13 +128,10 @@ SLICE = Op(
 # A SLICE whose kinds are proved, and whose start is not negative.
 CUT = Op("cut sequence start end", paid("a[b:c]"), pure=True, aliases="slice", fresh=True)
 # A SLICE in place.
-TRIM = Op("trim sequence start end", templates.trim, raises=_MISMATCH, in_place=True)
-# These three give the items of a counted loop. ITEMS is for a collection whose kind is not known.
-ITEMS = _passing("items collection", "t = members(meter, a) if type(a) is dict else a", raises="key_not_found")
+TRIM = Op("trim sequence start end", "t = trim(meter, t, b, c)", raises=_MISMATCH, in_place=True)
+# These two give the items of a counted loop.
 REST = Op("rest sequence start", "t = a[b:]", pure=True)
 RANGE = Op("range start end", "t = range(a, b)", pure=True)
-# Keeps a variable live, while the loop around takes members from it.
-HOLD = _inspecting("hold collection", "pass", pays=True)
 
 # For the `windows` pass. The first members of a sequence are `gone`, and each test says whether an op can do without
 # cutting them off.
@@ -208,8 +200,6 @@ CAPTURE = Op("capture closure POSITION", "t = a.captures[b]", 2, pure=True)
 DEFINED = Op("defined closure NAME", "if a is None: undefined(b)", 1, raises="undefined_function")
 # A copy for the host, which shares nothing with the script.
 EXPORT = _inspecting("export value", "t = export(meter, a)", raises="invalid_value")
-# Whether a value is not of the kinds, which are the scalars or only strings. See the `exports` pass.
-IS_SURPRISING = _test("is_surprising value KINDS", templates.is_surprising, reads="kinds")
 
 # Deep calls. See `trampoline`.
 PLAN_CALLS = Op("plan_calls", "plan_calls(meter)")

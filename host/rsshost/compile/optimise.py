@@ -12,10 +12,8 @@ from rsshost.compile.passes.inline import LARGE_SIZE, SMALL_SIZE, cold_functions
 from rsshost.compile.passes.prove import prove
 from rsshost.compile.passes.prune import prune
 from rsshost.compile.passes.sink import sink
-from rsshost.compile.passes.specialise import Versions, specialise
 from rsshost.compile.passes.tails import hold_tails
 from rsshost.compile.passes.windows import open_windows
-from rsshost.runtime.stack import deep
 
 # By name, as `pass` or `pass:step`. A step changes the body of a function, and may say whether it changed anything.
 STEPS: dict[str, Callable[[IRFunction], bool | None]] = {
@@ -31,7 +29,7 @@ STEPS: dict[str, Callable[[IRFunction], bool | None]] = {
     "sink": sink,
     "exports": spare_exports,
 }
-PASSES = ("inline", "specialise", *(name for name in STEPS if ":" not in name))
+PASSES = ("inline", *(name for name in STEPS if ":" not in name))
 
 # Inlining shows which closure a call means, and that call can be inlined in the next round.
 ROUNDS = 4
@@ -73,7 +71,6 @@ class _Optimiser:
         self.ready: dict[IRFunction, int] = {}
         # Each will likely move to its only caller, so simplifying it first would do the same work twice.
         self.put_off: set[IRFunction] = set()
-        self.versions: Versions = {}
 
     def run(self, function: IRFunction, *names: str) -> bool:
         """Says whether any of the passes reported a change."""
@@ -98,7 +95,6 @@ class _Optimiser:
         else:
             self._finish(function)
 
-    @deep
     def _finish(self, function: IRFunction) -> None:
         self.put_off.discard(function)
         self.ready.pop(function, None)
@@ -107,11 +103,6 @@ class _Optimiser:
             if not self._inline(function):
                 break
             self._simplify(function)
-        known = len(self.versions)
-        if "specialise" in self.passes and specialise(function, self.versions):
-            self.observe("specialise", function)
-            for version in list(self.versions.values())[known:]:
-                self._finish(version)
         if all(callee is not function for callee, _ in references(function)):
             self.ready[function] = SMALL_SIZE
 

@@ -12,8 +12,6 @@ from rsshost.runtime.values import KIND_NAMES, MAX_INT, MIN_INT, NUMBER, Kinds
 
 Template = Callable[[Let], str]
 
-SAME_TEXT = f"(len(a) <= {SHORT} or pay_to_compare(meter, a, b)) and a == b"
-AS_MAP = "t = a\nif type(t) is not dict: t = t is not None and narrow(meter, t, dict) or {}"
 SPARSE_RECORD = "t = {**rest}\nif None in t.values(): t = without_nulls(meter, t)"
 # CPython compares ints up to this size in a fraction of the time that asking for their length takes.
 _ONE_DIGIT = 2**30 - 1
@@ -84,40 +82,13 @@ def widen(let: Let) -> str:
     return "t = a + 0.0" + " if type(a) is int else a" * (let.operand(0).kinds != INT)
 
 
-def is_surprising(let: Let) -> str:
-    guess = _guess(let, 0)
-    if constant(let.args[1]) == STRING:
-        return "t = type(a) is not str"
-    return f"t = {f'type(a) is not {guess.__name__} and ' if guess else ''}type(a) not in SCALAR"
-
-
-def equal(let: Let) -> str:
-    on_text = f"({SAME_TEXT}) if type(a) is str"
-    on_ints = "a == b if type(a) is int and type(b) is int"
-    tried = [on_ints] if _guess(let, 0) is int else [on_text] if _guess(let, 0) else [on_text, on_ints]
-    return f"t = {' else '.join(tried)} else equal(meter, a, b)"
-
-
 # Numbers
 
 
 def ordering(symbol: str, general: str) -> Template:
-    def template(let: Let) -> str:
-        if let.operand(0).kinds | let.operand(1).kinds <= NUMBER:
-            return f"t = a {symbol} b if type(a) is type(b) else float(a) {symbol} float(b)"
-        return _either(f"a {symbol} b", _guards(let, int, int), f"{general}(meter, a, b)")
-
-    return template
-
-
-def arithmetic(symbol: str, general: str) -> Template:
-    def template(let: Let) -> str:
-        slow, guards = f"t = {general}(meter, a, b)", _guards(let, int, int)
-        if not guards or {_guess(let, 0), _guess(let, 1)} - {int, None}:
-            return slow
-        return f"if {' and '.join(guards)}:\n t = a {symbol} b\n if t.bit_length() > 63: t = wrap(t)\nelse: {slow}"
-
-    return template
+    mixed = f"t = a {symbol} b if type(a) is type(b) else float(a) {symbol} float(b)"
+    slow = f"t = {general}(meter, a, b)"
+    return lambda let: mixed if let.operand(0).kinds | let.operand(1).kinds <= NUMBER else slow
 
 
 def truncating(symbol: str) -> Template:
@@ -159,11 +130,11 @@ def by_key(fast: str, slow: str) -> Template:
     return lambda let: _either(fast, _key_guards(let), slow)
 
 
-def index(let: Let, bounded: bool = False) -> str:
+def index(let: Let) -> str:
     if not _by_position(let):
         return _either("a.get(b)", _key_guards(let), "None") + "\nif t is None: t = index(meter, a, b)"
     guards = _guards(let, str if _guess(let, 0) is str else list, int)
-    return _either("a[b]", guards if bounded else guards + within(let), "index(meter, a, b)")
+    return _either("a[b]", guards + within(let), "index(meter, a, b)")
 
 
 def put(let: Let) -> str:
@@ -196,14 +167,6 @@ def pay_to_keep(let: Let) -> str:
     """Of a long string, the part that was free is too little to matter."""
     is_text = "type(a) is str and " * (let.operand(0).kinds != STRING)
     return f"if {is_text}(len(a) > small or not a.isascii()) and len(a) < {4 * SHORT}: pay_to_keep(meter, a)"
-
-
-def trim(let: Let) -> str:
-    return f"t = {'t[b:c] if len(t) <= short else ' * (let.operand(0).kinds == STRING)}trim(meter, t, b, c)"
-
-
-def prepend(let: Let) -> str:
-    return f"t = {'b + t if len(t) + len(b) <= short else ' * (let.operand(0).kinds == STRING)}prepend(meter, t, b)"
 
 
 def extend(let: Let) -> str:

@@ -46,12 +46,11 @@ def write(key: str, data: bytes) -> None:
 
 
 def _folder() -> str:
-    if chosen := os.environ.get("RSSHOST_CACHE"):
-        return chosen
-    for base in (
-        os.environ.get("LOCALAPPDATA" if os.name == "nt" else "XDG_CACHE_HOME"),
-        os.path.expanduser("~/.cache"),
-    ):
+    return os.environ.get("RSSHOST_CACHE") or user_folder("XDG_CACHE_HOME", "~/.cache")
+
+
+def user_folder(variable: str, default: str) -> str:
+    for base in os.environ.get("LOCALAPPDATA" if os.name == "nt" else variable), os.path.expanduser(default):
         if base and os.path.isabs(base):
             return os.path.join(base, "rsshost")
     raise FileNotFoundError("the user has no home")

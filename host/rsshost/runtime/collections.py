@@ -1,8 +1,6 @@
 """Reading and writing strings, bytes, arrays and maps. Compiled code comes here when it cannot tell which it has."""
 
-from collections.abc import Iterable
 from io import SEEK_END, BytesIO
-from itertools import chain
 
 from rsshost.runtime.errors import ScriptError
 from rsshost.runtime.limits import BYTES_PER_STEP, SCANNED_PER_STEP, SHORT, Meter
@@ -44,13 +42,6 @@ def index(meter: Meter, collection: Value, key: Value) -> Value:
     if not 0 <= _position(collection, key) < len(collection):
         raise _outside(collection, key)
     return admit(meter, collection[key])
-
-
-def members(meter: Meter, entries: dict[Value, Value]) -> Iterable[Value]:
-    """`entries[0]`, `entries[1]` and so on, for a loop that expected an array. Only the first is read at once."""
-    if not entries:
-        return ()
-    return chain([index(meter, entries, 0)], (index(meter, entries, key) for key in range(1, len(entries))))
 
 
 def peek(meter: Meter, collection: Value, key: Value) -> Value:

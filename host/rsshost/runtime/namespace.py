@@ -1,7 +1,9 @@
 """All that generated code can name. It has no Python builtins beyond these."""
 
+import sys
 from io import BytesIO
 from operator import length_hint
+from types import FunctionType
 
 from rsshost.runtime import alias_table, boundary, collections, operators, stack, values
 from rsshost.runtime.errors import LimitError, ScriptError
@@ -46,36 +48,18 @@ def too_deep(limit: int) -> None:
     raise LimitError("depth_limit", f"more than {limit:,} calls would be active at once")
 
 
-_NAMED = [
-    *(type, len, abs, range, set, bool, int, float, str, bytes, list, dict, Callable, BytesIO, length_hint),
-    *(
-        narrow,
-        pay_to_compare,
-        mismatch,
-        miscalled,
-        undefined,
-        too_deep,
-        stack.plan_calls,
-        stack.trampoline,
-        admit,
-        values.wrap,
-    ),
-    *(boundary.export, boundary.call_host),
-    *(collections.has, collections.index, collections.peek, collections.keys, collections.loop_keys, collections.cut),
-    *(collections.pay_for, collections.pay_to_keep, collections.pay_for_appended, collections.members),
-    *(collections.unshare, collections.put, collections.take),
-    *(collections.pay_to_append, collections.append_bytes, collections.prepend, collections.trim),
-    *(alias_table.track, alias_table.claim_unique, alias_table.escape),
-    *(collections.build_map, collections.without_nulls, collections.paid_key),
-    *(operators.add, operators.negate, operators.equal, operators.number_text),
-]
-_NUMERIC = ("subtract", "multiply", "divide", "remainder", "less", "at_most", "greater", "at_least")
+_TYPES = bool, int, float, str, bytes, list, dict, set, range, type, Callable, BytesIO
+_MODULES = alias_table, boundary, collections, operators, stack, values, sys.modules[__name__]
 
 NAMESPACE: dict[str, Value] = {
     "__builtins__": {},
     "KIND_NAMES": values.KIND_NAMES,
-    "SCALAR": values.ANY - {list, dict, Callable},
     "PLAIN": values.ANY - {int},
-    **{each.__name__: each for each in _NAMED},  # type: ignore[attr-defined]
-    **{name: getattr(operators, name) for name in _NUMERIC},
+    **{each.__name__: each for each in (*_TYPES, len, abs, length_hint)},
+    **{
+        name: helper
+        for module in _MODULES
+        for name, helper in vars(module).items()
+        if type(helper) is FunctionType and helper.__module__ == module.__name__ and not name.startswith("_")
+    },
 }

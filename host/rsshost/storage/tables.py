@@ -6,7 +6,7 @@ from typing import Any
 from rsshost.storage import envelope
 from rsshost.storage.database import Contention, Query, Transaction, Values
 from rsshost.storage.envelope import Answer, Refusal, Row, quoted
-from rsshost.storage.request import Settings
+from rsshost.storage.request import Command, Settings
 from rsshost.storage.sizes import utf8_size
 
 
@@ -88,6 +88,15 @@ class Table:
 
     def answer(self, *rows: Row | None, truncated: bool = False) -> Answer:
         return envelope.rows(self.columns, [list(self.values(row)) for row in rows if row], truncated)
+
+    def declare_get(self, field: str, column: str = "id", manual: str = "") -> None:
+        """Declares the command `<noun>.get`, which answers the row that has the payload's `field` in this column."""
+
+        def run(command: Command, db: Transaction, settings: Settings) -> Answer:
+            return self.answer(self.find(db, **{column: getattr(command, field)}))
+
+        body = {"__annotations__": {field: str}, "__doc__": manual or f"One {self.noun}, or no rows.", "run": run}
+        type("Get", (Command,), body, op=f"{self.noun}.get")
 
     def page(self, db: Transaction, limits: Settings, clauses: str, *values: Any, cursor: str = "0") -> Answer:
         """Whole rows up to the limits, and at least one. If more remain, `next_cursor` is the last one's `cursor`."""

@@ -385,5 +385,5 @@ def _holds_nodes(annotation: Any) -> bool:
     return any(map(_holds_nodes, get_args(annotation)))
 
 
-CLASSES = [each for each in list(globals().values()) if isinstance(each, type) and issubclass(each, Node)]
+CLASSES: list[Any] = [each for each in list(globals().values()) if isinstance(each, type) and issubclass(each, Node)]
 _PART_NAMES = {each: [field.name for field in fields(each) if _holds_nodes(field.type)] for each in CLASSES}

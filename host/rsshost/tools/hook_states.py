@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager, suppress
 
 import apsw
 
+from rsshost.runtime.cache import user_folder
 from rsshost.tools.inputs import UsageError
 
 TYPE_CHECKING = False
@@ -18,12 +19,8 @@ BUSY_TIMEOUT_MS = 10_000  # Well under the agent's own timeout, after which it w
 
 
 def default_path() -> str:
-    for base in (
-        os.environ.get("LOCALAPPDATA" if os.name == "nt" else "XDG_STATE_HOME"),
-        os.path.expanduser("~/.local/state"),
-    ):
-        if base and os.path.isabs(base):
-            return os.path.join(base, "rsshost", "hooks.db")
+    with suppress(FileNotFoundError):
+        return os.path.join(user_folder("XDG_STATE_HOME", "~/.local/state"), "hooks.db")
     raise UsageError("the user has no home to keep the state in: give --state")
 
 

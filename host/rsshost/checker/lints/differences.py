@@ -2,11 +2,12 @@
 
 from codecs import BOM_UTF8
 
-from rsshost.checker.declarations import Function, Module
+from rsshost.checker.declarations import Function, Meaning, Module
 from rsshost.checker.facts import NUMERIC
 from rsshost.checker.forms import calls_builtin, variable_of
 from rsshost.checker.lints.lint import Lint
 from rsshost.runtime.source import Span
+from rsshost.runtime.walks import reached
 from rsshost.syntax import tree
 from rsshost.syntax.fixes import Fix, Help, append, quote, write
 
@@ -128,11 +129,9 @@ class Differences(Lint):
             self.calls_from_host(module)
 
     def calls_from_host(self, root: Module) -> None:
-        functions = self.program.functions.values()
-        pending = [one for one in functions if one.module is root and isinstance(one.node, tree.Fn) and one.node.public]
-        seen = set(pending)
-        while pending:
-            caller = pending.pop()
+        functions = self.program.functions
+        entries: list[Meaning] = [functions[node] for node in root.exports.values() if node in functions]
+        for caller in (each for each in reached(entries, self.program.called_by) if isinstance(each, Function)):
             for capture in caller.captures if not caller.parent else ():
                 if capture.reassigned:
                     message = (
@@ -141,14 +140,9 @@ class Differences(Lint):
                     self.warn(message, capture.uses[0].span, "return it, and have the host pass it in the next context")
             for call in caller.calls:
                 callee = self.program.meanings.get(call.callee)
-                if not isinstance(callee, Function):
-                    continue
-                if callee.captures and not callee.parent and callee is not caller:
+                if isinstance(callee, Function) and callee.captures and not callee.parent and callee is not caller:
                     name = callee.captures[0].name
                     message = (
                         f"fails here under a call from the host, as `{call.callee.text}` uses the top-level `{name}`"
                     )
                     self.warn(message, call.callee.span, f"pass `{name}` as an argument, or make it a function")
-                if callee not in seen:
-                    seen.add(callee)
-                    pending.append(callee)

@@ -3,12 +3,13 @@
 from rsshost.checker.declarations import Function, Variable
 from rsshost.checker.forms import variable_of
 from rsshost.checker.program import Program
+from rsshost.runtime.walks import reached
 from rsshost.syntax import tree
 
 
 def consuming_parameters(program: Program) -> set[Variable]:
-    pending = [one for function in program.functions.values() for one in _returned(program, function)]
-    if not pending:
+    returned = [one for function in program.functions.values() for one in _returned(program, function)]
+    if not returned:
         return set()
     passed_to: dict[Variable, list[Variable]] = {}
     for function in program.functions.values():
@@ -16,11 +17,7 @@ def consuming_parameters(program: Program) -> set[Variable]:
             for parameter, argument, _ in passed_variables(program, call):
                 if argument.role == "parameter":
                     passed_to.setdefault(parameter, []).append(argument)
-    consuming = set()
-    while pending:
-        consuming.add(parameter := pending.pop())
-        pending += passed_to.pop(parameter, ())
-    return consuming
+    return {*reached(returned, lambda parameter: passed_to.get(parameter, ()))}
 
 
 def passed_variables(program: Program, call: tree.Call) -> list[tuple[Variable, Variable, tree.Expr]]:

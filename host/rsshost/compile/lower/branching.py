@@ -44,27 +44,13 @@ def _condition(builder: Builder, expr: tree.Expr) -> Atom:
 
 
 def logical(builder: Builder, expr: tree.Binary) -> Var:
-    """`a && b && c` is lowered as `a && (b && c)`, so that each part keeps what those before it proved."""
-    result, first, rest = Var(bool), expr.left, [expr.right]
-    while isinstance(first, tree.Binary) and first.operator == expr.operator and first not in builder.unit.probes:
-        if builder.nesting + len(rest) >= DEEP // 4:
-            break
-        rest.insert(0, first.right)
-        first = first.left
-
-    def lower(part: tree.Expr, later: list[tree.Expr]) -> None:
-        if not later:
-            builder.move(result, builder.value(part), expr)
-            return
-        test = _condition(builder, part)
-        with builder.inside([]) as undecided:
-            lower(later[0], later[1:])
-        with builder.inside([]) as decided:
-            builder.move(result, Const(expr.operator == "||"), expr)
-        then, otherwise = (undecided, decided) if expr.operator == "&&" else (decided, undecided)
-        builder.block.append(If(test, then, otherwise, builder.site(part)))
-
-    lower(first, rest)
+    result, test = Var(bool), _condition(builder, expr.left)
+    with builder.inside([]) as undecided:
+        builder.move(result, builder.value(expr.right), expr)
+    with builder.inside([]) as decided:
+        builder.move(result, Const(expr.operator == "||"), expr)
+    then, otherwise = (undecided, decided) if expr.operator == "&&" else (decided, undecided)
+    builder.block.append(If(test, then, otherwise, builder.site(expr.left)))
     return result
 
 

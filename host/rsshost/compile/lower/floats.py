@@ -10,11 +10,12 @@ from rsshost.checker.declarations import Function, HostFunction, Variable
 from rsshost.checker.facts import ANYTHING
 from rsshost.checker.forms import uncopied, variable_of
 from rsshost.checker.program import Program
+from rsshost.runtime.walks import reached
 from rsshost.syntax import tree
 
 
 def float_divisions(program: Program) -> set[tree.Node]:
-    mixed = {
+    mixed: set[tree.Node] = {
         node
         for node, kind in program.kinds.items()
         if kind is float and isinstance(node, tree.Binary) and node.operator == "/" and node not in program.demands
@@ -28,16 +29,12 @@ def float_divisions(program: Program) -> set[tree.Node]:
             writes.setdefault(program.variables[node.binding], []).append(node.value)
         elif isinstance(node, tree.Assign):
             writes.setdefault(_original(variable_of(program, node.target)), []).append(node.value)
-    pending = [part for node in nodes for part in _wanted_as_floats(node, program)]
-    reached: set[tree.Node] = set()
-    while pending:
-        if (node := pending.pop()) not in reached:
-            reached.add(node)
-            if isinstance(node, tree.Name) and (variable := variable_of(program, node)):
-                pending += writes.pop(_original(variable), ())
-            else:
-                pending += _sources(node, program)
-    return reached.intersection(mixed)
+
+    def sources(node: tree.Node) -> list[tree.Node]:
+        variable = isinstance(node, tree.Name) and variable_of(program, node)
+        return writes.pop(_original(variable), []) if variable else _sources(node, program)
+
+    return mixed.intersection(reached((part for node in nodes for part in _wanted_as_floats(node, program)), sources))
 
 
 def _original(variable: Variable | None) -> Variable | None:

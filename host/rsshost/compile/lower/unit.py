@@ -13,6 +13,7 @@ from rsshost.compile.ir import Atom, Const, FunctionValue, IRFunction, Static
 from rsshost.compile.lower.floats import float_divisions
 from rsshost.runtime.limits import Limits
 from rsshost.runtime.values import Kinds
+from rsshost.runtime.walks import reached
 from rsshost.syntax import tree
 
 # For mutants: expressions with a function that lowers them in place of `evaluate`. They must be probed too, or
@@ -66,17 +67,11 @@ class Unit:
         nodes = [node for expr in exprs for node in tree.walk(expr)]
         if any(isinstance(node, tree.Statement) for node in nodes):
             return False
-        pending, seen = [node for node in nodes if isinstance(node, tree.Call)], set()
-        while pending:
-            callee = self.program.meanings[pending.pop().callee]
-            if isinstance(callee, checked.Function) and callee not in seen:
-                if self.cells.intersection(callee.captures):
-                    return False
-                seen.add(callee)
-                pending += callee.calls
-            elif isinstance(callee, checked.Variable):
-                return False
-        return True
+        called = [self.program.meanings[node.callee] for node in nodes if isinstance(node, tree.Call)]
+        return not any(
+            isinstance(callee, checked.Variable) or self.cells.intersection(getattr(callee, "captures", ()))
+            for callee in reached(called, self.program.called_by)
+        )
 
     def function(self, source: checked.Function) -> IRFunction:
         if source not in self._functions:

@@ -77,7 +77,8 @@ class _Counter:
         from_zero = isinstance(start, Const) and start.value == 0
         # Copying the rest of an array is paid for only by passes that are sure to run.
         may_copy = test.operand(0).low >= 0 and BREAK not in shape.jumps
-        reads = _item_reads(body, array, position, from_zero) if from_zero or may_copy else []
+        reads = [let for let in lets(body) if let.op is ops.AT and let.args == (array, position)]
+        reads = [let for let in reads if let.operand(0).kinds != MAP and (from_zero or may_copy)]
         if not (reads and isinstance(array, Var) and array not in shape.writes):
             setup.append(Let(items, ops.RANGE, (start, end), ()))
             each, body = (position, items), body[:-1]
@@ -89,10 +90,7 @@ class _Counter:
                 item = reads[0].target
             moves: dict[Statement, Statement] = {read: Let(read.target, ops.MOVE, (item,), read.site) for read in reads}
             body = rewrite(body, lambda block: [moves.get(one, one) for one in block if not _sets(one, item)])
-            if reads[0].op is ops.INDEX_BELOW:
-                setup.append(Let(items, ops.ITEMS, (array,), reads[0].site))
-                body = [Let(None, ops.HOLD, (array,), charge.site), *body]
-            elif not from_zero:
+            if not from_zero:
                 setup.append(Let(items, ops.REST, (array, start), ()))
             each = item, items if setup else array
         first, others = _with_charges(charge, body)
@@ -101,13 +99,6 @@ class _Counter:
         proved = Domain(INT, 0, 0) if from_zero else UNKNOWN, test.operand(1), UNKNOWN
         setup.insert(0, Let(None, ops.CHARGE_PASSES, (start, end, *first.args), first.site, proved))
         return [*setup, Loop(others, each, loop.live_out)]
-
-
-def _item_reads(body: Block, array: Atom | None, position: Var, from_zero: bool) -> list[Let]:
-    """One that may fail counts only if it comes first, since the loop's head will fail in its place."""
-    first = next((each for each in body if not (isinstance(each, Let) and (each.op.pure or each.op.pays))), None)
-    reads = [let for let in lets(body) if let.args == (array, position) and let.operand(0).kinds != MAP]
-    return [let for let in reads if let.op is ops.AT or (let.op is ops.INDEX_BELOW and let is first and from_zero)]
 
 
 def _with_charges(charge: Let, body: Block) -> tuple[Let, Block]:

@@ -4,19 +4,15 @@ A collection is fresh if all that ever went into it was a scalar, or another fre
 """
 
 from collections import defaultdict
-from collections.abc import Callable
 
 from rsshost.compile import ops
-from rsshost.compile.domain import ARRAY, SCALAR, STRING, Domain
+from rsshost.compile.domain import ARRAY, SCALAR, STRING
 from rsshost.compile.ir import Atom, IRFunction, Let, Loop, flatten
 
 MAX_DEPTH = 16
 
-# What holds, or is assumed, of the operand at a position.
-Operand = Callable[[Let, int], Domain]
 
-
-def fresh_variables(function: IRFunction, operand: Operand = Let.operand) -> set[Atom]:
+def fresh_variables(function: IRFunction) -> set[Atom]:
     """A collection that may hold itself from an earlier pass is deeper than `MAX_DEPTH`."""
     unbounded = MAX_DEPTH + 1
     depths: dict[Atom, int] = dict.fromkeys(function.parameters, unbounded)
@@ -25,7 +21,7 @@ def fresh_variables(function: IRFunction, operand: Operand = Let.operand) -> set
         if isinstance(each, Loop) and each.each:
             depths[each.each[0]] = unbounded
         elif isinstance(each, Let) and each.target:
-            members = _members(each, operand)
+            members = _members(each)
             if members is None or not all(is_moved(each, member) for member in members):
                 depths[each.target] = unbounded
             depths.setdefault(each.target, 1)
@@ -41,9 +37,9 @@ def fresh_variables(function: IRFunction, operand: Operand = Let.operand) -> set
     return {var for var, depth in depths.items() if depth <= MAX_DEPTH}
 
 
-def branches(let: Let, operand: Operand = Let.operand) -> list[tuple[int, Atom]]:
+def branches(let: Let) -> list[tuple[int, Atom]]:
     """The operands that may be more than scalars, with their positions."""
-    return [(at, arg) for at, arg in enumerate(let.args) if at >= let.op.in_place and operand(let, at).kinds - SCALAR]
+    return [(at, arg) for at, arg in enumerate(let.args) if at >= let.op.in_place and let.operand(at).kinds - SCALAR]
 
 
 def is_literal(let: Let) -> bool:
@@ -55,12 +51,12 @@ def is_moved(let: Let, member: Atom) -> bool:
     return member in let.last_uses and let.args.count(member) == 1
 
 
-def _members(let: Let, operand: Operand) -> list[Atom] | None:
+def _members(let: Let) -> list[Atom] | None:
     """The collections that the statement puts into its target, or None if it may put anything there."""
     if let.domain and let.domain.kinds <= SCALAR:
         return []
     if let.op.replaces == "member":
-        is_plain = let.operand(0).kinds == ARRAY or operand(let, 1).kinds == STRING
+        is_plain = let.operand(0).kinds == ARRAY or let.operand(1).kinds == STRING
     else:
         is_plain = is_literal(let) or let.op in (ops.MOVE, ops.APPEND, ops.TAKE)
-    return [member for _, member in branches(let, operand)] if is_plain else None
+    return [member for _, member in branches(let)] if is_plain else None

@@ -114,11 +114,6 @@ def _export(p: Prover, value: Value) -> Value | None:
 # Logic and equality
 
 
-@registered(IMPLICATIONS, ops.NOT)
-def _was_not(p: Prover, truth: bool, value: Value) -> None:
-    p.assume(value, not truth)
-
-
 @registered(RULES, ops.EQUAL, ops.SAME, ops.SAME_TEXT, ops.SAME_SCALAR)
 def _equal(p: Prover, left: Value, right: Value) -> Value | None:
     if isinstance(left.location, Const):

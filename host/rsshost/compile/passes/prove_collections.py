@@ -37,11 +37,8 @@ def _kinds(values: Iterable[Value]) -> Kinds:
 def _is_present(p: Prover, collection: Value, key: Value) -> bool:
     if collection.domain.kinds == MAP:
         return p.is_true(ops.HAS_KEY, collection, key)
-    return _is_below_length(p, collection, key) or p.is_true(ops.HAS_POSITION, collection, key)
-
-
-def _is_below_length(p: Prover, collection: Value, key: Value) -> bool:
-    return key.domain.low >= 0 and p.is_true(ops.BELOW, key, p.recall(ops.LENGTH, collection))
+    is_inside = key.domain.low >= 0 and p.is_true(ops.BELOW, key, p.recall(ops.LENGTH, collection))
+    return is_inside or p.is_true(ops.HAS_POSITION, collection, key)
 
 
 @registered(RULES, ops.PAY_FOR_KEY)
@@ -72,7 +69,7 @@ def _has(p: Prover, collection: Value, key: Value) -> Value | None:
     return p.emit(ops.HAS_KEY, collection, _pay_for_key(p, key))
 
 
-@registered(RULES, ops.INDEX, ops.INDEX_BELOW, ops.FIELD)
+@registered(RULES, ops.INDEX, ops.FIELD)
 def _index(p: Prover, collection: Value, key: Value) -> Value:
     if key.domain.kinds == STRING:
         p.demand(collection, MAP, "index(meter, a, d)", key)
@@ -85,19 +82,15 @@ def _index(p: Prover, collection: Value, key: Value) -> Value:
         p.remember(member, ops.AT, collection, key)
         p.remember(p.constant(True), ops.HAS_KEY, collection, key)
     else:
-        op = ops.INDEX_BELOW if _is_below_length(p, collection, key) else p.current.op
-        member = p.emit(op, collection, key, domain=_member(collection))
+        member = p.emit(p.current.op, collection, key, domain=_member(collection))
     p.remember(member, ops.INDEX, collection, key)
     return member
 
 
 @registered(RULES, ops.PEEK)
 def _peek(p: Prover, collection: Value, key: Value) -> Value:
-    if key.domain.kinds == STRING and collection.domain.kinds != MAP:
+    if key.domain.kinds == STRING:
         p.expect(collection, MAP)
-        # A second name for a map that is written to would make the write copy it.
-        if (raw := p.unadmitted(collection)) is not collection and not p.is_growing(collection):
-            collection = p.emit(ops.AS_MAP, raw, domain=Domain(MAP), site=collection.site)
     if _by_key(collection, key):
         return p.apply(ops.GET, collection, key)
     if collection.domain.kinds == NULL:

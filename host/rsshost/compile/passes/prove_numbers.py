@@ -82,13 +82,7 @@ def _add(p: Prover, left: Value, right: Value) -> Value | None:
 
 def _join(p: Prover, left: Value, right: Value, kinds: Kinds) -> Value:
     p.apply(ops.JOINABLE, left, right)
-    # A key that is spelled out twice is then known to be the same.
-    is_key = kinds == STRING and not p.is_growing(left) and not p.is_growing(right)
-    if is_key and (earlier := p.find(ops.CONCAT, left, right)):
-        return earlier
-    joined = p.emit(ops.CONCAT, left, right, domain=Domain(kinds, members=left.domain.members | right.domain.members))
-    p.remember(joined, ops.CONCAT, left, right)
-    return joined
+    return p.emit(ops.CONCAT, left, right, domain=Domain(kinds, members=left.domain.members | right.domain.members))
 
 
 @registered(RULES, ops.JOINABLE)

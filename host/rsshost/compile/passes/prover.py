@@ -130,9 +130,6 @@ class Prover:
     def loop_depth(self) -> int:
         return len(self._loops)
 
-    def is_growing(self, value: Value) -> bool:
-        return value.location in self._growing
-
     def recall(self, *key: object) -> Value | None:
         """The result that this op is known to have on these values, whether or not a variable still holds it."""
         return self._known.get(key)

@@ -7,8 +7,6 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from attrs import frozen
-
 from rsshost.checker.shapes import PLAIN, UNKNOWN, array_of
 from rsshost.compile import ops
 from rsshost.runtime.builtins.registry import Builtin
@@ -218,7 +216,6 @@ def _split(text: Term, delimiter: Term) -> Value:
     return single(list, c.built(Parts, text, delimiter))
 
 
-@frozen(eq=False, slots=False)
 class Parts(c.Built):
     """Of a text that was split. Joined again they give the text, and each ends where the delimiter first comes."""
 

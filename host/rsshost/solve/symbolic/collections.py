@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from functools import cache, cached_property, singledispatch
 from typing import Any, NamedTuple
 
-from attrs import frozen
-
 from rsshost.runtime.stack import deep
 from rsshost.solve.symbolic import floats
 from rsshost.solve.symbolic import terms as t
@@ -51,9 +49,11 @@ class Key(NamedTuple):
 
 @cache
 @deep
-def member(collection: Compound, key: Key) -> Value:
+def member(collection: Any, key: Key) -> Value:
     """A map's may be Absent. An array's is meaningless outside its length."""
-    return _member(collection, key)
+    if type(collection) is Choice:
+        return merge(collection.test, member(collection.then, key), member(collection.otherwise, key))
+    return collection.member(key)  # type: ignore[no-any-return]
 
 
 def item(array: Compound, position: Term) -> Value:
@@ -66,8 +66,10 @@ def has(entries: Compound, key: Key) -> Term:
 
 @cache
 @deep
-def length(collection: Compound) -> Term:
-    return _length(collection)
+def length(collection: Any) -> Term:
+    if type(collection) is Choice:
+        return ite(collection.test, length(collection.then), length(collection.otherwise))
+    return collection.length()  # type: ignore[no-any-return]
 
 
 @cache
@@ -78,22 +80,10 @@ def keys(entries: Compound) -> Compound:
 
 
 @singledispatch
-def _member(collection: Any, key: Key) -> Value:
-    return collection.member(key)  # type: ignore[no-any-return]
-
-
-@singledispatch
-def _length(collection: Any) -> Term:
-    return collection.length()  # type: ignore[no-any-return]
-
-
-@singledispatch
 def keys_of(entries: Any) -> Compound:
     return entries.keys()  # type: ignore[no-any-return]
 
 
-_member.register(Choice, lambda one, key: merge(one.test, member(one.then, key), member(one.otherwise, key)))
-_length.register(Choice, lambda one: ite(one.test, length(one.then), length(one.otherwise)))
 keys_of.register(Choice, lambda one: choose(one.test, keys(one.then), keys(one.otherwise)))
 
 
@@ -124,7 +114,6 @@ def built(kind: type[Built], *parts: Any) -> Compound:
     return kind(*parts)
 
 
-@frozen(eq=False, slots=False)
 class Items(Built):
     values: tuple[Value, ...]
 
@@ -139,7 +128,6 @@ class Items(Built):
         return const(len(self.values))
 
 
-@frozen(eq=False, slots=False)
 class Positions(Built):
     """The keys of an array."""
 
@@ -152,7 +140,6 @@ class Positions(Built):
         return self.count
 
 
-@frozen(eq=False, slots=False)
 class Slice(Built):
     array: Compound
     start: Term
@@ -165,7 +152,6 @@ class Slice(Built):
         return self.count
 
 
-@frozen(eq=False, slots=False)
 class Joined(Built):
     left: Compound
     right: Compound
@@ -181,7 +167,6 @@ class Joined(Built):
         return t.plus(length(self.left), length(self.right))
 
 
-@frozen(eq=False, slots=False)
 class Placed(Built):
     """An array after a write, which may be just past its end."""
 
@@ -212,7 +197,6 @@ class NoEntries(Built):
         return items(())
 
 
-@frozen(eq=False, slots=False)
 class Written(Built):
     """A map after a write. An Absent value removes the key."""
 

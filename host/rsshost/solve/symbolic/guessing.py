@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import combinations, permutations
 from typing import Any, NamedTuple
 
+from rsshost.runtime.walks import reached
 from rsshost.solve.symbolic import collections as c
 from rsshost.solve.symbolic import terms as t
 from rsshost.solve.symbolic.members import size
@@ -207,18 +208,14 @@ def _choices(term: Term) -> list[Term]:
 
 def _written(change: Change) -> dict[c.Key, set[type]]:
     found: dict[c.Key, set[type]] = {}
-    pending: list[Compound] = [payload_of(change[-1], kind) for kind in (dict, list)]
-    seen = set()
-    while pending:
-        if (each := pending.pop()) in seen:
-            continue
-        seen.add(each)
-        if type(each) is Choice:
-            pending += each.then, each.otherwise
-        elif type(each) is c.Written:
-            pending.append(each.entries)
+    for each in reached([payload_of(change[-1], kind) for kind in (dict, list)], _earlier):
+        if type(each) is c.Written:
             found.setdefault(each.key if each.key.kind is str else _ANY, set()).update(case.kind for case in each.value)
         elif type(each) is c.Items:
             for at, value in enumerate(each.values):
                 found.setdefault(c.Key(int, t.const(at)), set()).update(case.kind for case in value)
     return found
+
+
+def _earlier(made: Compound) -> list[Compound]:
+    return [made.then, made.otherwise] if type(made) is Choice else [made.entries] if type(made) is c.Written else []

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define
 
 from rsshost.compile import ops
 from rsshost.compile.ir import BREAK, Atom, Block, Const, FunctionValue, If, IRFunction, Let, Loop, Var
@@ -58,7 +58,6 @@ _SHARING = (
 _IGNORED = {ops.COST, ops.CHECK_DEPTH}
 
 
-@frozen(eq=False, slots=False)
 class Closure(Compound):
     function: IRFunction
     arity: int

@@ -8,8 +8,6 @@ from functools import cache, cached_property
 from types import NoneType
 from typing import Any, NamedTuple
 
-from attrs import frozen
-
 from rsshost.checker.facts import run_time_kinds
 from rsshost.checker.shapes import PLAIN, UNKNOWN, Shape, array_of
 from rsshost.runtime import values as runtime
@@ -130,7 +128,6 @@ def _payload(node: Term, kind: type, known: Known) -> Any:
     return TRUE if kind in (NoneType, Absent) else _opaque(node, kind, known)
 
 
-@frozen(eq=False, slots=False)
 class Opaque(Compound):
     node: Term
     kind: type
@@ -184,7 +181,6 @@ def _unknown_keys(entries: Compound) -> Compound:
     return built(Slice, array, ZERO, length(entries))
 
 
-@frozen(eq=False, slots=False)
 class KeysOf(Built):
     """Of an unknown JSON object. Each key has one place, and each place one key."""
 

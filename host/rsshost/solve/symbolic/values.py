@@ -7,7 +7,7 @@ path that goes on.
 from collections.abc import Callable, Iterable
 from functools import cache, cached_property
 from types import NoneType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, dataclass_transform
 
 from attrs import frozen
 
@@ -54,8 +54,12 @@ NULL, ABSENT = single(NoneType), single(Absent)
 REQUIRED = FALSE
 
 
+@dataclass_transform(eq_default=False, frozen_default=True)
 class Compound:
     """An array, a map or a callable. Equal ones are one object, since only cached functions make them."""
+
+    def __init_subclass__(cls) -> None:
+        frozen(cls, eq=False, slots=False)
 
     @cached_property
     def handle(self) -> Term:
@@ -67,7 +71,6 @@ class Compound:
         raise NotImplementedError
 
 
-@frozen(eq=False, slots=False)
 class Choice(Compound):
     test: Term
     then: Any

@@ -8,6 +8,8 @@ from rsshost.storage.tables import COMPACTIONS, RUNS, SESSIONS
 
 Standing = tuple[str, str, int, int]  # A run's session and status, and a session's generation and last ordinal.
 
+COMPACTIONS.declare_get("compaction_id")
+
 
 class Start(Command, op="compaction.start", writes=True):
     """Records a `pending` compaction, resumes the same one, or retries a `failed` one under its id. Answers the
@@ -115,15 +117,6 @@ class Fail(Command, op="compaction.fail", writes=True):
         _pending(db, self.id)
         COMPACTIONS.update(db, state="failed", **self.content())
         return count(1)
-
-
-class Get(Command, op="compaction.get"):
-    """One compaction, or no rows."""
-
-    compaction_id: str
-
-    def run(self, db: Transaction, settings: Settings) -> Answer:
-        return COMPACTIONS.answer(COMPACTIONS.find(db, id=self.compaction_id))
 
 
 class Latest(Command, op="compaction.latest"):

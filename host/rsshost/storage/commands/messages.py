@@ -15,6 +15,8 @@ _NEXT_ORDINAL = """UPDATE sessions SET last_message_seq = last_message_seq + 1, 
 _INSERT = f"""INSERT INTO messages ({", ".join(MESSAGES.columns)}, checked, before_json)
     VALUES ({"?, " * len(MESSAGES.columns)}?, ?) ON CONFLICT (id) DO NOTHING"""
 
+MESSAGES.declare_get("message_id")
+
 
 class Append(Command, op="message.append", writes=True):
     """Adds a message at the session's next ordinal and answers it. An exact repeat adds nothing."""
@@ -61,15 +63,6 @@ class CheckedAppend(Append):
 
     def _runners_own(self) -> tuple[int | None, int, str]:
         return self.likely_ordinal, 1, self.before_json
-
-
-class Get(Command, op="message.get"):
-    """One message, or no rows."""
-
-    message_id: str
-
-    def run(self, db: Transaction, settings: Settings) -> Answer:
-        return MESSAGES.answer(MESSAGES.find(db, id=self.message_id))
 
 
 class Withdraw(Command, op="message.withdraw", writes=True):

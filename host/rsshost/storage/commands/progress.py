@@ -8,14 +8,7 @@ from rsshost.storage.fields import Json
 from rsshost.storage.request import Command, Settings
 from rsshost.storage.tables import PROGRESS, SESSIONS
 
-
-class Get(Command, op="progress.get"):
-    """What a session's runner saved last, or no rows."""
-
-    session_id: str
-
-    def run(self, db: Transaction, settings: Settings) -> Answer:
-        return PROGRESS.answer(PROGRESS.find(db, session_id=self.session_id))
+PROGRESS.declare_get("session_id", "session_id", "What a session's runner saved last, or no rows.")
 
 
 class Save(Command, op="progress.save", writes=True):

@@ -22,6 +22,8 @@ MAX_EVENTS_ANSWERED = 512
 is_status = one_of((*MOVES, *TERMINAL))
 is_terminal = one_of(TERMINAL)
 
+RUNS.declare_get("run_id")
+
 
 def _require_status(db: Transaction, run_id: str, expected: str, missing: str = "") -> None:
     if not RUNS.lock(db, run_id):
@@ -56,15 +58,6 @@ class Create(Command, op="run.create", writes=True):
         if not RUNS.insert_new(db, row):
             RUNS.check_repeat(row := RUNS.get(db, id=self.id), self.content(), "run_id_conflict")
         return RUNS.answer(row)
-
-
-class Get(Command, op="run.get"):
-    """One run, or no rows."""
-
-    run_id: str
-
-    def run(self, db: Transaction, settings: Settings) -> Answer:
-        return RUNS.answer(RUNS.find(db, id=self.run_id))
 
 
 class List(Command, op="run.list"):

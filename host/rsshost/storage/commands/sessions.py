@@ -11,6 +11,8 @@ from rsshost.storage.tables import SESSIONS
 IDENTITY = ("profile", "platform", "account_id", "chat_id", "thread_id")
 _ANYONE = "no user was given"  # Known by its identity, so that no text that is sent can stand for it.
 
+SESSIONS.declare_get("session_id")
+
 
 class Create(Command, op="session.create", writes=True):
     """Adds a session and answers it. If its id and identity (`profile` to `thread_id`) are stored, only
@@ -95,15 +97,6 @@ class Usage(Command, op="session.usage"):
         sums = "CAST(sum(input_tokens) AS BIGINT), CAST(sum(output_tokens) AS BIGINT)"
         ((read, written),) = db.rows(f"SELECT {sums} FROM runs WHERE session_id = ?", self.session_id)
         return {"data": {"input_tokens": read or 0, "output_tokens": written or 0}}
-
-
-class Get(Command, op="session.get"):
-    """One session, or no rows."""
-
-    session_id: str
-
-    def run(self, db: Transaction, settings: Settings) -> Answer:
-        return SESSIONS.answer(SESSIONS.find(db, id=self.session_id))
 
 
 class List(Command, op="session.list"):

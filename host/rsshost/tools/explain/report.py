@@ -2,6 +2,7 @@
 
 import math
 import os
+import textwrap
 from collections.abc import Iterator
 from typing import Any
 
@@ -62,7 +63,8 @@ def report(outcome: Any, run: Watcher, *, everything: bool) -> Iterator[str]:
     if findings.unread:
         limit = None if everything else SHOWN_UNREAD
         yield "\n" + paint("Never read", "bold")
-        yield from _wrapped([paint(finding.pattern) for finding in findings.unread[:limit]])
+        listed = ", ".join(paint(finding.pattern) for finding in findings.unread[:limit])
+        yield from textwrap.wrap(listed, WIDTH, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)
         yield from _more(findings.unread, limit)
 
 
@@ -89,17 +91,6 @@ def _absent(finding: Finding) -> str:
 def _more(findings: list[Finding], limit: int | None) -> Iterator[str]:
     if limit and len(findings) > limit:
         yield paint(f"  ({len(findings) - limit:,} more; --all shows them)", "dim")
-
-
-def _wrapped(names: list[str]) -> Iterator[str]:
-    line = f"  {names[0]}"
-    for name in names[1:]:
-        if len(line) + len(name) > WIDTH - 3:
-            yield line + ","
-            line = f"  {name}"
-        else:
-            line += f", {name}"
-    yield line
 
 
 class _Path:

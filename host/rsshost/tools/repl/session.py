@@ -15,6 +15,7 @@ from rsshost.embed.host import Host
 from rsshost.embed.recording import Results
 from rsshost.runtime.source import Source, Span, read_file
 from rsshost.runtime.values import KIND_NAMES, Value
+from rsshost.runtime.walks import reached
 from rsshost.syntax import tree
 from rsshost.syntax.errors import CompileError
 from rsshost.syntax.parser import decode, parse
@@ -201,12 +202,8 @@ def _mentions(node: tree.Node) -> set[str]:
 
 
 def _top_level(root: tree.Node) -> Iterator[tree.Node]:
-    """The nodes outside any function, in text order."""
-    pending = [root]
-    while pending:
-        if not isinstance(node := pending.pop(), tree.Fn | tree.Closure):
-            yield node
-            pending += reversed(tree.children(node))
+    """The nodes that are not inside a function, in text order."""
+    return reached([root], lambda node: () if isinstance(node, tree.Fn | tree.Closure) else tree.children(node)[::-1])
 
 
 def _written(step: tree.Statement) -> Iterator[str]:
