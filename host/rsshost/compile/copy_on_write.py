@@ -93,8 +93,7 @@ def _with_copies(let: Let, source: Var | None, held: list[Atom], flags: Flags, t
         return Let(target, ops.MOVE, (value,), let.site)
 
     def claim(var: Var) -> Block:
-        proved = (let.operand(let.args.index(var)),)
-        copy = [*tracker.escape(var), Let(var, ops.UNSHARE, (var,), let.site, proved), move(flags[var], TRUE)]
+        copy = [*tracker.escape(var), Let(var, ops.UNSHARE, (var,), let.site), move(flags[var], TRUE)]
         return [If(flags[var], [], copy)]
 
     target = let.target

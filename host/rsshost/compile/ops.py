@@ -87,7 +87,6 @@ SAME_TEXT = _test("same_text text other", f"t = (len(a) <= {SHORT} or pay_to_com
 SAME_SCALAR = _test("same_scalar left right", "t = type(a) is type(b) and a == b")
 BELOW = _test("below left right", "t = a < b")
 NOT_ABOVE = _test("not_above left right", "t = a <= b")
-INT_TEXT = Op("int_text int", "t = str(a)", 0, STRING, pure=True)
 # On ints these three are exact, so the result may need WRAP.
 PLUS = Op("plus left right", "t = a + b", pure=True)
 MINUS = Op("minus left right", "t = a - b", pure=True)
@@ -129,8 +128,7 @@ SLICE = Op(
 CUT = Op("cut sequence start end", paid("a[b:c]"), pure=True, aliases="slice", fresh=True)
 # A SLICE in place.
 TRIM = Op("trim sequence start end", "t = trim(meter, t, b, c)", raises=_MISMATCH, in_place=True)
-# These two give the items of a counted loop.
-REST = Op("rest sequence start", "t = a[b:]", pure=True)
+# The items of a counted loop.
 RANGE = Op("range start end", "t = range(a, b)", pure=True)
 
 # For the `windows` pass. The first members of a sequence are `gone`, and each test says whether an op can do without
@@ -163,7 +161,7 @@ APPEND = Op("append array member", "t.append(b)", 0, ARRAY, pure=True, stores=sl
 # Writes null where a member was just read.
 TAKE = _inspecting("take collection key", "take(meter, t, b)", 1, pure=True, in_place=True)
 # A shallow copy, which may be changed in place.
-UNSHARE = Op("unshare value", templates.unshare, fresh=True)
+UNSHARE = Op("unshare value", "t = unshare(meter, a)", fresh=True)
 
 # The alias table. See `alias_tracking`.
 SHARED_ALIASES = Op("shared_aliases", "t = meter.aliases")

@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Callable
-from itertools import combinations
 
-from rsshost.compile.domain import ARRAY, INT, MAP, NULL, STRING
+from rsshost.compile.domain import ARRAY, INT, NULL, STRING
 from rsshost.compile.ir import Let, constant
-from rsshost.runtime.collections import ENTRY_BYTES, SLOT_BYTES
-from rsshost.runtime.limits import BYTES_PER_STEP, SHORT, SMALL
-from rsshost.runtime.values import KIND_NAMES, MAX_INT, MIN_INT, NUMBER, Kinds
+from rsshost.runtime.limits import SHORT, SMALL
+from rsshost.runtime.values import KIND_NAMES, NUMBER, Kinds
 
 Template = Callable[[Let], str]
 
@@ -96,13 +94,7 @@ def truncating(symbol: str) -> Template:
 
 
 def wrap(let: Let) -> str:
-    kinds, low, high = let.operand(0)[:3]
-    tests = ["type(t) is int"] * (float in kinds) + ["t.bit_length() > 63"]
-    # Most results are small, but a product of large ints may well be a hash.
-    if _guess(let, 0) is not float and (float in kinds or max(-low, high) < MAX_INT << 16):
-        signs = [f"t > {_ONE_DIGIT}"] * (high > MAX_INT) + [f"t < {-_ONE_DIGIT}"] * (low < MIN_INT)
-        tests = [f"({' or '.join(signs)})"] * bool(signs) + tests
-    return f"t = a\nif {' and '.join(tests)}: t = wrap(t)"
+    return f"t = a\nif {'type(t) is int and ' * (float in let.operand(0).kinds)}t.bit_length() > 63: t = wrap(t)"
 
 
 # Collections
@@ -155,14 +147,6 @@ def paid(making: str) -> Template:
     return template
 
 
-def unshare(let: Let) -> str:
-    each = {ARRAY: SLOT_BYTES, MAP: ENTRY_BYTES}.get(let.operand(0).kinds)
-    if not each:
-        return "t = unshare(meter, a)"
-    charge = f"_ = meter.steps - len(t) * {each // BYTES_PER_STEP}\nmeter.steps = _"
-    return f"t = a.copy()\n{charge}\nif _ < 0 or len(t) > size: pay_for(meter, t)"
-
-
 def pay_to_keep(let: Let) -> str:
     """Of a long string, the part that was free is too little to matter."""
     is_text = "type(a) is str and " * (let.operand(0).kinds != STRING)
@@ -191,12 +175,7 @@ def call_builtin(let: Let) -> str:
     if not builtin.inline:
         return f"t = a({'meter, ' * builtin.metered}*rest)"
     holes = dict(zip(builtin.parameters, "bcd", strict=False))
-    domains = {name: let.operand(at) for at, name in enumerate(holes, 1)}
-    proved = [f"len({name}) <=" for name, domain in domains.items() if domain.is_small]
-    for (one, first), (other, second) in combinations(domains.items(), 2):
-        proved += [f"type({one}) is type({other})"] * (len(first.kinds | second.kinds) == 1)
-    guards = [guard for guard in builtin.when if not guard.startswith(tuple(proved))]
-    text = _either(builtin.inline, guards, f"CALLEE({'meter, ' * builtin.metered}{', '.join(holes)})")
+    text = _either(builtin.inline, [*builtin.when], f"CALLEE({'meter, ' * builtin.metered}{', '.join(holes)})")
     return re.sub(r"\w+", lambda word: (holes | {"CALLEE": "a"}).get(word[0], word[0]), text)
 
 

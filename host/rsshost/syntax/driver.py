@@ -6,7 +6,6 @@ from typing import Any
 
 from rsshost.syntax import rules, tables
 from rsshost.syntax.limits import MAX_STACK, give_up_as_too_deep
-from rsshost.syntax.rules.lists import Parts
 from rsshost.syntax.tables import State
 from rsshost.syntax.tokens import Token
 
@@ -31,10 +30,10 @@ class Driver:
                 if length == 1:  # Most are, and need less work.
                     state = stack[-1] = stack[-2][symbol]
                     if build:
-                        values[-1] = build([values[-1]])
+                        values[-1] = build(values[-1])
                 else:
                     start = len(values) - length
-                    values[start:] = [build(values[start:])]
+                    values[start:] = [build(*values[start:])]
                     state = stack[start][symbol]
                     stack[start + 1 :] = [state]
             if action is None:
@@ -59,7 +58,8 @@ def _builders() -> list[Any]:
     return [partial(_with_gaps, build, lacking) if build and lacking else build for build, lacking in found]
 
 
-def _with_gaps(build: Callable[[Parts], Any], lacking: list[int], parts: Parts) -> Any:
+def _with_gaps(build: Callable[..., Any], lacking: list[int], *given: Any) -> Any:
+    parts = list(given)
     for at in lacking:
         parts.insert(at, None)
-    return build(parts)
+    return build(*parts)

@@ -3,8 +3,6 @@
 If it cannot end early, all its passes are paid for as it starts.
 """
 
-from itertools import takewhile
-
 from rsshost.compile import ops
 from rsshost.compile.domain import INT, MAP, UNKNOWN, Domain
 from rsshost.compile.ir import (
@@ -19,7 +17,6 @@ from rsshost.compile.ir import (
     Loop,
     Statement,
     Var,
-    constant,
     count_uses,
     lets,
     rewrite,
@@ -72,15 +69,13 @@ class _Counter:
                 return None
         if body is None or position in (shape := summarise(body)).writes:
             return None
-        start, items, setup = _start(position, before), Var(), []
-        array = self.measured.get(end)
+        start, array = _start(position, before), self.measured.get(end)
         from_zero = isinstance(start, Const) and start.value == 0
-        # Copying the rest of an array is paid for only by passes that are sure to run.
-        may_copy = test.operand(0).low >= 0 and BREAK not in shape.jumps
         reads = [let for let in lets(body) if let.op is ops.AT and let.args == (array, position)]
-        reads = [let for let in reads if let.operand(0).kinds != MAP and (from_zero or may_copy)]
+        reads = [let for let in reads if let.operand(0).kinds != MAP and from_zero]
+        setup: Block = []
         if not (reads and isinstance(array, Var) and array not in shape.writes):
-            setup.append(Let(items, ops.RANGE, (start, end), ()))
+            setup.append(Let(items := Var(), ops.RANGE, (start, end), ()))
             each, body = (position, items), body[:-1]
         else:
             # Where the counter has other uses, stepping it is cheaper than making a range.
@@ -90,23 +85,12 @@ class _Counter:
                 item = reads[0].target
             moves: dict[Statement, Statement] = {read: Let(read.target, ops.MOVE, (item,), read.site) for read in reads}
             body = rewrite(body, lambda block: [moves.get(one, one) for one in block if not _sets(one, item)])
-            if not from_zero:
-                setup.append(Let(items, ops.REST, (array, start), ()))
-            each = item, items if setup else array
-        first, others = _with_charges(charge, body)
+            each = item, array
         if BREAK in shape.jumps:
-            return [*setup, Loop([first, *others], each, loop.live_out)]
+            return [*setup, Loop([charge, *body], each, loop.live_out)]
         proved = Domain(INT, 0, 0) if from_zero else UNKNOWN, test.operand(1), UNKNOWN
-        setup.insert(0, Let(None, ops.CHARGE_PASSES, (start, end, *first.args), first.site, proved))
-        return [*setup, Loop(others, each, loop.live_out)]
-
-
-def _with_charges(charge: Let, body: Block) -> tuple[Let, Block]:
-    """A pass's charge with those of the inlined calls that each pass makes, and the body without them."""
-    sure = takewhile(lambda each: not summarise([each]).jumps, body)
-    charges = {each: constant(each.args[0]) for each in sure if isinstance(each, Let) and each.op is ops.CHARGE}
-    total = Const(constant(charge.args[0]) + sum(charges.values()))
-    return Let(None, ops.CHARGE, (total,), charge.site), [each for each in body if each not in charges]
+        setup.insert(0, Let(None, ops.CHARGE_PASSES, (start, end, *charge.args), charge.site, proved))
+        return [*setup, Loop(body, each, loop.live_out)]
 
 
 def _sets(statement: Statement, var: Var) -> bool:

@@ -176,10 +176,7 @@ def _call_builtin(p: Prover, function: Value, *args: Value) -> Value:
     builtin: Builtin = constant(function.location)
     if builtin.pure and all(type(arg.location) is Const for arg in args) and (result := _folded(p, builtin, args)):
         return result
-    kinds, given = builtin.result, {arg.domain.kinds for arg in args}
-    if builtin.keeps_kind:
-        kinds = INT if given == {INT} else FLOAT if FLOAT in given else kinds
-    domain = Domain(kinds, members=frozenset({builtin.makes}) if builtin.makes else RAW)
+    domain = Domain(builtin.result, members=frozenset({builtin.makes}) if builtin.makes else RAW)
     op = ops.CALL_PURE if builtin.pure and not builtin.fails else ops.CALL_BUILTIN
     return p.emit(op, function, *args, domain=domain)
 
@@ -196,14 +193,6 @@ def _folded(p: Prover, builtin: Builtin, args: tuple[Value, ...]) -> Value | Non
     except ScriptError:
         return None
     return p.constant(result) if result == result else None  # Constants do not keep the sign of a NaN.
-
-
-@registered(RULES, ops.CHECK_DEPTH)
-def _check_depth(p: Prover, depth: Value, limit: Value) -> Value:
-    if depth.domain.high >= limit.domain.low:
-        p.emit(ops.CHECK_DEPTH, depth, limit)
-        p.refine(depth, depth.domain._replace(high=limit.domain.low - 1))
-    return depth
 
 
 @registered(RULES, ops.SET_STATIC)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from rsshost.compile import ops
-from rsshost.compile.domain import ARRAY, FLOAT, INT, SMALL_STRING, STRING, Domain
+from rsshost.compile.domain import ARRAY, FLOAT, INT, STRING, Domain
 from rsshost.compile.ir import Const, constant
 from rsshost.compile.op import Op
 from rsshost.compile.passes.prover import IMPLICATIONS, RULES, Prover, Value, registered
@@ -98,8 +98,6 @@ def _joinable(p: Prover, left: Value, right: Value) -> Value:
 @registered(RULES, ops.NUMBER_TEXT)
 def _number_text(p: Prover, value: Value) -> Value:
     kinds = value.domain.kinds
-    if kinds == INT:
-        return p.emit(ops.INT_TEXT, value, domain=SMALL_STRING)
     return p.emit(ops.NUMBER_TEXT, value, domain=Domain(kinds - NUMBER | STRING)) if kinds & NUMBER else value
 
 

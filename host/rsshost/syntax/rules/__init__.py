@@ -21,5 +21,5 @@ from rsshost.syntax.rules import (
 _MODULES = (blocks, declarations, expressions, lists, literals, patterns, postfixes, statements, types)
 
 
-def builder(rule: str) -> Callable[[list[Any]], Any]:
+def builder(rule: str) -> Callable[..., Any]:
     return next(vars(module)[f"on_{rule}"] for module in _MODULES if f"on_{rule}" in vars(module))  # type: ignore[no-any-return]

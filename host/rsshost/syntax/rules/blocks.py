@@ -4,18 +4,16 @@ from rsshost.runtime.source import Span
 from rsshost.syntax import tree
 from rsshost.syntax.fixes import Fix, append, prepend
 from rsshost.syntax.report import error, has_error
-from rsshost.syntax.rules.lists import Parts
-from rsshost.syntax.tokens import after
+from rsshost.syntax.tokens import Token, after
 
 IF_VALUE = "an `if` gives a value only as `if condition => { a } else => { b }`"
 
 
-def on_start(parts: Parts) -> list[tree.Statement]:
-    return _without_if_values(parts[0])
+def on_start(statements: list[tree.Statement]) -> list[tree.Statement]:
+    return _without_if_values(statements)
 
 
-def on_block(parts: Parts) -> tree.Block:
-    opening, statements, value, closing = parts
+def on_block(opening: Token, statements: list[tree.Statement], value: tree.Expr | None, closing: Token) -> tree.Block:
     return tree.Block(opening.span.to(closing.span), statements, value)
 
 

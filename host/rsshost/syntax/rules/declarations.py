@@ -1,24 +1,24 @@
 """Functions, structs and imports."""
 
+from typing import Any
+
 from rsshost.syntax import tree
 from rsshost.syntax.report import error
 from rsshost.syntax.rules.blocks import valued
-from rsshost.syntax.rules.lists import Parts, at_least_one, comma_refused, word
+from rsshost.syntax.rules.lists import at_least_one, comma_refused, word
 from rsshost.syntax.rules.statements import skipped_statement
 from rsshost.syntax.tokens import Token
 
 
-def on_binding(parts: Parts) -> tree.Binding:
-    name, _, annotation = parts
+def on_binding(name: Token, _: Token | None, annotation: tree.Type | None) -> tree.Binding:
     return tree.Binding(name.span.to(annotation.span) if annotation else name.span, word(name), annotation)
 
 
-def on_generics(parts: Parts) -> list[tree.Word]:
-    opening, names, closing = parts
+def on_generics(opening: Token, names: list[Token], closing: Token) -> list[tree.Word]:
     return [word(name) for name in at_least_one(names, "a list of type parameters", opening, closing)]
 
 
-def on_signature(parts: Parts) -> tree.Fn:
+def on_signature(*parts: Any) -> tree.Fn:
     public, keyword, name, generics, _, parameters, _, _, result = parts
     parameters = comma_refused(parameters, "a list of parameters")
     return tree.Fn((public or keyword).span, word(name), public is not None, generics or [], parameters, result, None)
@@ -29,21 +29,19 @@ def _finished(function: tree.Fn, body: tree.Block | None, last: Token | tree.Nod
     return function
 
 
-def on_fn(parts: Parts) -> tree.Fn:
-    function, body, end = parts
+def on_fn(function: tree.Fn, body: tree.Block, end: Token | None) -> tree.Fn:
     return _finished(function, valued(body, "a function"), end or body)
 
 
-def on_short_fn(parts: Parts) -> tree.Fn:
-    function, _, value, end = parts
+def on_short_fn(function: tree.Fn, _: Token, value: tree.Expr, end: Token) -> tree.Fn:
     return _finished(function, tree.Block(value.span, [], value), end)
 
 
-def on_host_fn(parts: Parts) -> tree.Fn:
-    return _finished(parts[0], None, parts[1])
+def on_host_fn(function: tree.Fn, end: Token) -> tree.Fn:
+    return _finished(function, None, end)
 
 
-def on_struct(parts: Parts) -> tree.Statement:
+def on_struct(*parts: Any) -> tree.Statement:
     keyword, name, generics, _, fields, closing = parts
     span = keyword.span.to(closing.span)
     untyped = [field for field in fields if not field.type]
@@ -52,10 +50,9 @@ def on_struct(parts: Parts) -> tree.Statement:
     return skipped_statement(span) if untyped else tree.Struct(span, word(name), generics or [], list(fields))
 
 
-def on_use(parts: Parts) -> tree.Use:
-    keyword, path, *rest, end = parts
-    use = tree.Use(keyword.span.to(end.span), [word(name) for name in path])
-    match rest:
+def on_use(keyword: Token, path: list[Token], *rest: Any) -> tree.Use:
+    use = tree.Use(keyword.span.to(rest[-1].span), [word(name) for name in path])
+    match rest[:-1]:
         case [Token(text="as"), alias]:
             use.alias = word(alias)
         case [_, Token(text="*")]:
@@ -65,6 +62,5 @@ def on_use(parts: Parts) -> tree.Use:
     return use
 
 
-def on_use_item(parts: Parts) -> tree.UseItem:
-    name, _, alias = parts
+def on_use_item(name: Token, _: Token | None, alias: Token | None) -> tree.UseItem:
     return tree.UseItem(name.span.to((alias or name).span), word(name), word(alias) if alias else None)

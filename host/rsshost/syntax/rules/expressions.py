@@ -1,10 +1,12 @@
 """Operators, names, calls, collections and closures."""
 
+from typing import Any
+
 from rsshost.syntax import tree
 from rsshost.syntax.fixes import quote
 from rsshost.syntax.report import error, provisional_error, withdraw
 from rsshost.syntax.rules.blocks import leftmost, valued
-from rsshost.syntax.rules.lists import Parts, at_least_one, comma_refused, word
+from rsshost.syntax.rules.lists import at_least_one, comma_refused, word
 from rsshost.syntax.rules.literals import MIN_MAGNITUDE
 from rsshost.syntax.tokens import Token
 
@@ -16,15 +18,14 @@ PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS, 1) for 
 Terms = list[tuple[tree.Expr, str]]
 
 
-def on_terms(parts: Parts) -> Terms:
-    terms: Terms = parts[0] or []
-    operator = parts[2].text
-    terms.append((_fold(terms, parts[1], PRECEDENCE[operator]), operator))
+def on_terms(terms: Terms | None, operand: tree.Expr, operator: Token) -> Terms:
+    terms = terms or []
+    terms.append((_fold(terms, operand, PRECEDENCE[operator.text]), operator.text))
     return terms
 
 
-def on_binary(parts: Parts) -> tree.Expr:
-    return _fold(parts[0], parts[1], 0)
+def on_binary(terms: Terms, last: tree.Expr) -> tree.Expr:
+    return _fold(terms, last, 0)
 
 
 def _fold(terms: Terms, right: tree.Expr, level: int) -> tree.Expr:
@@ -34,7 +35,7 @@ def _fold(terms: Terms, right: tree.Expr, level: int) -> tree.Expr:
     return right
 
 
-def on_unary(parts: Parts) -> tree.Expr:
+def on_unary(*parts: Any) -> tree.Expr:
     operator, operand = "&mut" if len(parts) == 3 else parts[0].text, parts[-1]
     span = parts[0].span.to(operand.span)
     literal = operand.value if type(operand) is tree.Literal else None
@@ -44,27 +45,26 @@ def on_unary(parts: Parts) -> tree.Expr:
     return tree.Unary(span, operator, operand)
 
 
-def on_invalid(parts: Parts) -> tree.Expr:
-    return tree.Invalid(parts[0].span)
+def on_invalid(token: Token) -> tree.Expr:
+    return tree.Invalid(token.span)
 
 
-def on_name(parts: Parts) -> tree.Name:
-    token = parts[0]
+def on_name(token: Token) -> tree.Name:
     return tree.Name(token.span, [tree.Word(token.span, token.text)], [])
 
 
 def _as_name(part: Token | tree.Name) -> tree.Name:
-    return part if isinstance(part, tree.Name) else on_name([part])
+    return part if isinstance(part, tree.Name) else on_name(part)
 
 
-def on_segments(parts: Parts) -> tree.Name:
-    name = _as_name(parts[0])
-    name.path.append(word(parts[2]))
-    name.span = name.span.to(parts[2].span)
+def on_segments(first: Token | tree.Name, _: Token, last: Token) -> tree.Name:
+    name = _as_name(first)
+    name.path.append(word(last))
+    name.span = name.span.to(last.span)
     return name
 
 
-def on_type_arguments(parts: Parts) -> tree.Name:
+def on_type_arguments(*parts: Any) -> tree.Name:
     first, _, opening, arguments, closing = parts
     name = _as_name(first)
     name.type_arguments = at_least_one(arguments, "a list of type arguments", opening, closing)
@@ -72,8 +72,7 @@ def on_type_arguments(parts: Parts) -> tree.Name:
     return name
 
 
-def on_path_value(parts: Parts) -> tree.Expr:
-    name: tree.Name = parts[0]
+def on_path_value(name: tree.Name) -> tree.Expr:
     if len(name.path) == 1:
         return name
     help = f"write `{quote(name.span)}(...)`; to pass it on, wrap it in a closure"
@@ -82,29 +81,26 @@ def on_path_value(parts: Parts) -> tree.Expr:
     return invalid
 
 
-def on_call(parts: Parts) -> tree.Expr:
-    callee, _, arguments, closing = parts
+def on_call(callee: Token | tree.Name, _: Token, arguments: list[tree.Expr], closing: Token) -> tree.Expr:
     return tree.Call(callee.span.to(closing.span), _as_name(callee), comma_refused(arguments, "a list of arguments"))
 
 
-def on_group(parts: Parts) -> tree.Expr:
-    return tree.Group(parts[0].span.to(parts[2].span), parts[1])
+def on_group(opening: Token, inner: tree.Expr, closing: Token) -> tree.Expr:
+    return tree.Group(opening.span.to(closing.span), inner)
 
 
-def on_array(parts: Parts) -> tree.Expr:
-    return tree.Array(parts[0].span.to(parts[2].span), comma_refused(parts[1], "an array"))
+def on_array(opening: Token, items: list[tree.Expr], closing: Token) -> tree.Expr:
+    return tree.Array(opening.span.to(closing.span), comma_refused(items, "an array"))
 
 
-def on_braces(parts: Parts) -> tree.Expr:
-    opening, entries, closing = parts
+def on_braces(opening: Token, entries: list[tree.Entry], closing: Token) -> tree.Expr:
     span = opening.span.to(closing.span)
     if entries and not any(entry.key for entry in entries):
         return tree.Array(span, [entry.value for entry in entries])
     return tree.Map(span, list(entries))
 
 
-def on_entry(parts: Parts) -> tree.Entry:
-    key, _, value = parts
+def on_entry(key: tree.Expr | None, _: Token | None, value: tree.Expr) -> tree.Entry:
     if key is None:
         if isinstance(first := leftmost(value), tree.Call | tree.Name) and _has_colons(first):
             help = "put it in parentheses, or for an array, write `[ ]`"
@@ -129,17 +125,15 @@ def _key(key: tree.Expr) -> tree.Expr:
     return error("invalid-key", "a key is a name, a literal or an expression in `[ ]`", key.span, help)
 
 
-def on_value_branch(parts: Parts) -> tree.Branch:
-    keyword, condition, _, body = parts
+def on_value_branch(keyword: Token, condition: tree.Expr, _: Token, body: tree.Block) -> tree.Branch:
     return tree.Branch(keyword.span.to(body.span), condition, valued(body, _BRANCH))
 
 
-def on_if_expr(parts: Parts) -> tree.Expr:
-    branches, _, _, otherwise = parts
+def on_if_expr(branches: list[tree.Branch], _else: Token, _arrow: Token, otherwise: tree.Block) -> tree.Expr:
     return tree.IfExpr(branches[0].span.to(otherwise.span), branches, valued(otherwise, _BRANCH))
 
 
-def on_closure(parts: Parts) -> tree.Expr:
+def on_closure(*parts: Any) -> tree.Expr:
     parameters = comma_refused(parts[1], "a list of parameters") if len(parts) == 4 else []
     for parameter in parameters:
         if parameter.type:

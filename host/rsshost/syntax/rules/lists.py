@@ -7,8 +7,6 @@ from rsshost.syntax.fixes import Fix, replace
 from rsshost.syntax.report import error
 from rsshost.syntax.tokens import Token
 
-Parts = list[Any]
-
 
 class WithComma(list[Any]):
     """A list that ended in `comma`."""
@@ -16,23 +14,22 @@ class WithComma(list[Any]):
     comma: Token
 
 
-def on_none(parts: Parts) -> list[Any]:
+def on_none() -> list[Any]:
     return []
 
 
-def on_first(parts: Parts) -> list[Any]:
-    return parts
+def on_first(item: Any) -> list[Any]:
+    return [item]
 
 
-def on_next(parts: Parts) -> list[Any]:
-    items: list[Any] = parts[0]
-    items.append(parts[-1])
+def on_next(items: list[Any], *rest: Any) -> list[Any]:
+    items.append(rest[-1])
     return items
 
 
-def on_trailing_comma(parts: Parts) -> WithComma:
-    items = WithComma(parts[0])
-    items.comma = parts[1]
+def on_trailing_comma(items: list[Any], comma: Token) -> WithComma:
+    items = WithComma(items)
+    items.comma = comma
     return items
 
 

@@ -6,7 +6,6 @@ from rsshost.runtime.source import Span
 from rsshost.syntax import tree
 from rsshost.syntax.fixes import Help, write
 from rsshost.syntax.report import error, provisional_error
-from rsshost.syntax.rules.lists import Parts
 from rsshost.syntax.tokens import Token
 
 MIN_MAGNITUDE = 2**63
@@ -20,8 +19,7 @@ _RANGE = ("int-too-large", "this integer does not fit in 64 bits")
 _RANGE_HELP = "the largest is 9223372036854775807; add `.0` to make it a float"
 
 
-def on_literal(parts: Parts) -> tree.Expr:
-    token: Token = parts[0]
+def on_literal(token: Token) -> tree.Expr:
     if token.type == "STRING":
         return tree.Literal(token.span, _unescape(token, 1))
     if token.type == "NUMBER":

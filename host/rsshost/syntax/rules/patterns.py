@@ -1,10 +1,13 @@
 """`match` and its patterns."""
 
+from typing import Any
+
 from rsshost.runtime.source import Span
 from rsshost.syntax import later, tree
 from rsshost.syntax.report import error, skip
-from rsshost.syntax.rules.lists import Parts, word
+from rsshost.syntax.rules.lists import word
 from rsshost.syntax.rules.literals import on_literal
+from rsshost.syntax.tokens import Token
 
 KINDS = ("int", "float", "number", "bool", "string", "bytes", "array", "map")
 
@@ -16,8 +19,7 @@ class _Wrong(tree.Pattern):
     """A pattern that has been reported. It never reaches the tree."""
 
 
-def on_match(parts: Parts) -> tree.Expr:
-    keyword, subject, _, arms, closing = parts
+def on_match(keyword: Token, subject: tree.Expr, _: Token, arms: list[tree.Arm], closing: Token) -> tree.Expr:
     span = keyword.span.to(closing.span)
     if any(isinstance(arm.pattern, _Wrong) for arm in arms):
         return skip(span)
@@ -34,19 +36,16 @@ def on_match(parts: Parts) -> tree.Expr:
     return tree.Match(span, subject, list(arms))
 
 
-def on_arm(parts: Parts) -> tree.Arm:
-    pattern, _, value = parts
+def on_arm(pattern: tree.Pattern, _: Token, value: tree.Expr) -> tree.Arm:
     return tree.Arm(pattern.span.to(value.span), pattern, value)
 
 
-def on_group_pattern(parts: Parts) -> tree.Pattern:
-    pattern: tree.Pattern = parts[1]
-    pattern.span = parts[0].span.to(parts[2].span)
+def on_group_pattern(opening: Token, pattern: tree.Pattern, closing: Token) -> tree.Pattern:
+    pattern.span = opening.span.to(closing.span)
     return pattern
 
 
-def on_compound_pattern(parts: Parts) -> tree.Pattern:
-    left, operator, right = parts
+def on_compound_pattern(left: tree.Pattern, operator: Token, right: tree.Pattern) -> tree.Pattern:
     if not isinstance(left, _Wrong):
         if operator.text.startswith("|"):
             _wrong("a pattern cannot have alternatives", operator.span, "give each value an arm of its own")
@@ -55,11 +54,10 @@ def on_compound_pattern(parts: Parts) -> tree.Pattern:
     return _Wrong(left.span.to(right.span))
 
 
-def on_literal_pattern(parts: Parts) -> tree.Pattern:
-    minus, token = parts
+def on_literal_pattern(minus: Token | None, token: Token) -> tree.Pattern:
     if minus:
         return _wrong("a pattern cannot be negative", minus.span.to(token.span), _USE_IF)
-    literal = on_literal([token])
+    literal = on_literal(token)
     if not isinstance(literal, tree.Literal):
         return _Wrong(token.span)
     if isinstance(literal.value, bool | float):
@@ -67,7 +65,7 @@ def on_literal_pattern(parts: Parts) -> tree.Pattern:
     return tree.LiteralPattern(token.span, literal.value)
 
 
-def on_named_pattern(parts: Parts) -> tree.Pattern:
+def on_named_pattern(*parts: Any) -> tree.Pattern:
     prefix, _, name, _, inner, closing = parts
     span = (prefix or name).span.to((closing or name).span)
     spelling = f"{prefix.text}::{name.text}".removeprefix("Option::") if prefix else name.text

@@ -1,12 +1,13 @@
 """Indexes, slices, fields and the five methods."""
 
 from functools import partial
+from typing import Any
 
 from rsshost.syntax import tree
 from rsshost.syntax.advice import Known, method_help
 from rsshost.syntax.fixes import Fix, append, prepend, quote
 from rsshost.syntax.report import error, provisional_error, skip
-from rsshost.syntax.rules.lists import Parts, comma_refused, word
+from rsshost.syntax.rules.lists import comma_refused, word
 from rsshost.syntax.tokens import Token
 
 PROPERTIES = ("length", "keys")
@@ -24,23 +25,21 @@ def _key(name: Token) -> tree.Literal:
     return tree.Literal(name.span, name.text)
 
 
-def on_index(parts: Parts) -> tree.Expr:
+def on_index(*parts: Any) -> tree.Expr:
     subject, mark, *_, key, closing = parts
     return tree.Index(subject.span.to(closing.span), _subject(subject), key, mark.text == "?")
 
 
-def on_slice(parts: Parts) -> tree.Expr:
+def on_slice(*parts: Any) -> tree.Expr:
     subject, _, start, _, end, closing = parts
     return tree.Slice(subject.span.to(closing.span), _subject(subject), start, end)
 
 
-def on_optional_field(parts: Parts) -> tree.Expr:
-    subject, _, _, name = parts
+def on_optional_field(subject: tree.Expr, _mark: Token, _dot: Token, name: Token) -> tree.Expr:
     return tree.Index(subject.span.to(name.span), _subject(subject), _key(name), True)
 
 
-def on_field(parts: Parts) -> tree.Expr:
-    subject, _, name = parts
+def on_field(subject: tree.Expr, _: Token, name: Token) -> tree.Expr:
     span = subject.span.to(name.span)
     if name.text in PROPERTIES:
         return tree.Method(span, _subject(subject), word(name))
@@ -52,7 +51,7 @@ def on_field(parts: Parts) -> tree.Expr:
     return field
 
 
-def on_method(parts: Parts) -> tree.Expr:
+def on_method(*parts: Any) -> tree.Expr:
     subject, _, name, _, arguments, closing = parts
     span = subject.span.to(closing.span)
     arguments = comma_refused(arguments, "a list of arguments")

@@ -1,7 +1,7 @@
 """Variables, assignments and control flow."""
 
 from functools import partial
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree
@@ -9,7 +9,7 @@ from rsshost.syntax.advice import Known, loop_help
 from rsshost.syntax.fixes import Fix, Help, append, prepend, quote, replace, write
 from rsshost.syntax.report import error, skip, withdraw
 from rsshost.syntax.rules.blocks import IF_VALUE, plain
-from rsshost.syntax.rules.lists import Parts, word
+from rsshost.syntax.rules.lists import word
 from rsshost.syntax.tokens import Token
 
 
@@ -18,21 +18,20 @@ def skipped_statement(span: Span) -> tree.Statement:
     return tree.Evaluate(span, skip(span))
 
 
-def on_skipped(parts: Parts) -> tree.Statement:
-    return skipped_statement(parts[0].span)
+def on_skipped(token: Token) -> tree.Statement:
+    return skipped_statement(token.span)
 
 
-def on_evaluate(parts: Parts) -> tree.Statement:
-    return tree.Evaluate(parts[0].span.to(parts[1].span), parts[0])
+def on_evaluate(value: tree.Expr, end: Token) -> tree.Statement:
+    return tree.Evaluate(value.span.to(end.span), value)
 
 
-def on_let(parts: Parts) -> tree.Statement:
+def on_let(*parts: Any) -> tree.Statement:
     keyword, mutable, binding, _, value, end = parts
     return tree.Let(keyword.span.to(end.span), binding, mutable is not None, value)
 
 
-def on_assign(parts: Parts) -> tree.Statement:
-    target, operator, value, end = parts
+def on_assign(target: tree.Expr, operator: Token, value: tree.Expr, end: Token) -> tree.Statement:
     span = target.span.to(end.span)
     if _is_variable(target):
         return tree.Assign(span, target, operator.text, value)
@@ -71,19 +70,15 @@ def _is_variable(expr: tree.Expr) -> TypeGuard[tree.Name]:
     return type(expr) is tree.Name and not expr.type_arguments
 
 
-def on_branch(parts: Parts) -> tree.Branch:
-    keyword, condition, body = parts
+def on_branch(keyword: Token, condition: tree.Expr, body: tree.Block) -> tree.Branch:
     return tree.Branch(keyword.span.to(body.span), condition, body)
 
 
-def on_skipped_branch(parts: Parts) -> tree.Branch:
-    head, body = parts
-    return on_branch([head, tree.Invalid(head.span), body])
+def on_skipped_branch(head: Token, body: tree.Block) -> tree.Branch:
+    return on_branch(head, tree.Invalid(head.span), body)
 
 
-def on_if(parts: Parts) -> tree.Statement:
-    branches = parts[0]
-    otherwise = parts[2] if len(parts) > 1 else None
+def on_if(branches: list[tree.Branch], _: Token | None = None, otherwise: tree.Block | None = None) -> tree.Statement:
     blocks = [branch.body for branch in branches] + ([otherwise] if otherwise else [])
     span = branches[0].span.to(blocks[-1].span)
     # After a skipped head, there is no telling what kind of block followed.
@@ -108,12 +103,11 @@ def _arrows_help(branches: list[tree.Branch], otherwise: tree.Block | None) -> H
     return Fix(help, [prepend(block.span, "=> ") for block in blocks if block], is_value)
 
 
-def on_while(parts: Parts) -> tree.Statement:
-    keyword, condition, body = parts
+def on_while(keyword: Token, condition: tree.Expr, body: tree.Block) -> tree.Statement:
     return tree.While(keyword.span.to(body.span), condition, plain(body))
 
 
-def on_for_range(parts: Parts) -> tree.Statement:
+def on_for_range(*parts: Any) -> tree.Statement:
     keyword, mutable, name, joint, start, dots, end, body = parts
     _expect_in(joint)
     binding = tree.Binding(name.span, word(name))
@@ -121,7 +115,7 @@ def on_for_range(parts: Parts) -> tree.Statement:
     return tree.ForRange(span, binding, mutable is not None, start, end, dots.text == "..=", plain(body))
 
 
-def on_for_each(parts: Parts) -> tree.Statement:
+def on_for_each(*parts: Any) -> tree.Statement:
     keyword, mutable, name, _, subject, body = parts
     span = keyword.span.to(plain(body).span)
     if isinstance(subject, tree.Invalid):
@@ -134,7 +128,7 @@ def on_for_each(parts: Parts) -> tree.Statement:
     return tree.Evaluate(span, tree.Misuse(skip(span).span, items, subject.span.start, advise))
 
 
-def on_for_map(parts: Parts) -> tree.Statement:
+def on_for_map(*parts: Any) -> tree.Statement:
     keyword, _, key, _, value, _, joint, subject, body = parts
     _expect_in(joint)
     span = keyword.span.to(plain(body).span)
@@ -156,9 +150,9 @@ def _expect_in(token: Token) -> None:
         error("unexpected-token", f"expected `in`, found `{token.text}`", token.span, write(token.span, "in"))
 
 
-def on_break(parts: Parts) -> tree.Statement:
-    return tree.Break(parts[0].span.to(parts[1].span))
+def on_break(keyword: Token, end: Token) -> tree.Statement:
+    return tree.Break(keyword.span.to(end.span))
 
 
-def on_continue(parts: Parts) -> tree.Statement:
-    return tree.Continue(parts[0].span.to(parts[1].span))
+def on_continue(keyword: Token, end: Token) -> tree.Statement:
+    return tree.Continue(keyword.span.to(end.span))

@@ -1,25 +1,25 @@
 """Type annotations."""
 
+from typing import Any
+
 from rsshost.runtime.source import Span
 from rsshost.syntax import tree
 from rsshost.syntax.limits import MAX_TREE_DEPTH
 from rsshost.syntax.report import error, provisional_error, withdraw
-from rsshost.syntax.rules.lists import Parts, at_least_one, comma_refused, word
+from rsshost.syntax.rules.lists import at_least_one, comma_refused, word
 from rsshost.syntax.tokens import Token
 
 
-def on_named_type(parts: Parts) -> tree.Type:
-    return tree.NamedType(parts[0].span, word(parts[0]), [])
+def on_named_type(name: Token) -> tree.Type:
+    return tree.NamedType(name.span, word(name), [])
 
 
-def on_generic_type(parts: Parts) -> tree.Type:
-    name, opening, arguments, closing = parts
+def on_generic_type(name: Token, opening: Token, arguments: list[tree.Type], closing: Token) -> tree.Type:
     arguments = at_least_one(arguments, "a list of type arguments", opening, closing)
     return tree.NamedType(name.span.to(closing.span), word(name), arguments)
 
 
-def on_bracket_type(parts: Parts) -> tree.Type:
-    opening, items, closing = parts
+def on_bracket_type(opening: Token, items: list[tree.Type], closing: Token) -> tree.Type:
     span = opening.span.to(closing.span)
     if not items:
         error("invalid-type", "this array type names no element type", span, "write `[int]`, say, or plain `array`")
@@ -27,12 +27,11 @@ def on_bracket_type(parts: Parts) -> tree.Type:
     return tree.BracketType(span, list(items), False)
 
 
-def on_repeating_type(parts: Parts) -> tree.Type:
+def on_repeating_type(*parts: Any) -> tree.Type:
     return tree.BracketType(parts[0].span.to(parts[-1].span), parts[1], True)
 
 
-def on_array_type(parts: Parts) -> tree.Type:
-    item, opening, closing = parts
+def on_array_type(item: tree.Type, opening: Token, closing: Token) -> tree.Type:
     array = tree.ArrayType(item.span.to(closing.span), item)
     if isinstance(item, tree.OptionalType):
         brackets = opening.span.to(closing.span)
@@ -40,15 +39,14 @@ def on_array_type(parts: Parts) -> tree.Type:
     return array
 
 
-def on_optional_type(parts: Parts) -> tree.Type:
-    inner, mark = parts
+def on_optional_type(inner: tree.Type, mark: Token) -> tree.Type:
     optional = tree.OptionalType(inner.span.to(mark.span), inner)
     if isinstance(inner, tree.OptionalType):
         provisional_error(optional, "invalid-type", "this type is already optional", mark.span, "remove the second `?`")
     return optional
 
 
-def on_function_type(parts: Parts) -> tree.Type:
+def on_function_type(*parts: Any) -> tree.Type:
     keyword, _, parameters, _, _, result = parts
     # The first `?` ends the result, so any suffixes after it belong to the function type.
     suffixes: list[tree.Type] = []
@@ -63,7 +61,5 @@ def on_function_type(parts: Parts) -> tree.Type:
     for suffix in reversed(suffixes[:own]):
         withdraw(suffix)
         end = Token("", "", Span(suffix.span.source, suffix.span.end - 1, suffix.span.end))
-        whole = (
-            on_array_type([whole, end, end]) if isinstance(suffix, tree.ArrayType) else on_optional_type([whole, end])
-        )
+        whole = on_array_type(whole, end, end) if isinstance(suffix, tree.ArrayType) else on_optional_type(whole, end)
     return whole
