@@ -6,9 +6,9 @@ import pytest
 
 import rsshost
 from rsshost.compile.compiler import translate
-from rsshost.compile.verifier import verify
 from rsshost.embed.loading import checked
 from rsshost.runtime.namespace import NAMESPACE
+from tests.compile.verifier import verify
 from tests.differential.aliases import aliasing
 from tests.differential.outcomes import save
 from tests.test_conformance import CASES

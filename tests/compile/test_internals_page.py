@@ -5,10 +5,13 @@ from pathlib import Path
 from textwrap import dedent
 
 import rsshost
+from rsshost import Limits
 from rsshost.compile import optimise
+from rsshost.compile.compiler import translate
 from rsshost.compile.dump import listings
 from rsshost.embed.loading import checked
 from rsshost.tools.cli import main
+from tests.compile.verifier import verify
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/internals.md").read_text("utf-8")
@@ -37,6 +40,7 @@ def test_the_example_pass_works(tmp_path, monkeypatch):
     exec(next(block for block in blocks("python") if "drop_ones" in block), names := {})
     monkeypatch.setitem(optimise.STEPS, "sink", names["drop_ones"])
     (path := tmp_path / "main.rss").write_text("pub fn run(n: int) -> array { [n * 1, n * 2] }")
+    translate(checked(str(path)), Limits(), observe=verify)
     assert listings(checked(str(path)))[-1].text.count(" * ") == 1
     assert rsshost.load(path).run(7) == [7, 14]
 

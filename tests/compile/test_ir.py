@@ -26,5 +26,5 @@ def part(path):
 def test_the_table_of_fields_names_all_who_use_each(field, writers, readers):
     use = re.compile(rf'(?<!compile)[."]{field}\b' + r"|\.operand\(" * (field == "proved"))
     users = {part(path) for path in FOLDER.rglob("*.py") if use.search(path.read_text("utf-8"))}
-    users -= {"ir", "printer", "verifier", *COPYING.get(field, ())}
+    users -= {"ir", "printer", *COPYING.get(field, ())}
     assert users | set(writers.split(", ")) == set(f"{writers}, {readers}".split(", "))

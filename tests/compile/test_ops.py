@@ -15,6 +15,7 @@ from rsshost.compile.op import Op
 from rsshost.runtime.limits import meter_class
 from rsshost.runtime.namespace import NAMESPACE
 from rsshost.runtime.values import MIN_INT
+from tests.compile.verifier import operand_names
 
 OPS = {name: op for name, op in vars(ops).items() if isinstance(op, Op)}
 # Those that count on no proof, and need no constant.
@@ -43,7 +44,7 @@ def compiled(op, count):
 
 @pytest.mark.parametrize("op", [OPS[name.upper()] for name in GENERAL.split()], ids=lambda op: op.name)
 def test_an_op_does_what_it_declares(op):
-    count = sum(2 if "*" in name else "?" not in name for name in op.operands)
+    count = sum(2 if "*" in name else "?" not in name for name in operand_names(op))
     run, raised = compiled(op, count), set()
     meter = meter_class(rsshost.Limits(), print)()
     meter.steps = meter.limits.steps

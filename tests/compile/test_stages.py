@@ -5,10 +5,12 @@ from textwrap import dedent
 import pytest
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
-from rsshost.compile.compiler import STAGES
+from rsshost import Limits
+from rsshost.compile.compiler import STAGES, translate
 from rsshost.compile.dump import listings
 from rsshost.compile.optimise import PASSES
 from rsshost.embed.loading import checked
+from tests.compile.verifier import verify
 
 READER = """
 pub fn run(c: map) -> string {
@@ -107,6 +109,7 @@ def test_stage(stage, tmp_path, snapshot):
     others, name, source = EXAMPLES[stage]
     (path := tmp_path / "main.rss").write_text(source := dedent(source).strip())
     passes = [*others.split(), *{stage.partition(":")[0]}.intersection(PASSES)]
+    translate(checked(str(path)), Limits(), passes, observe=verify)
     seen = [each for each in listings(checked(str(path)), passes) if each.function.name == name]
     steps = zip(["", *(each.text for each in seen)], seen, strict=False)
     before, after = next(((old, new.text) for old, new in steps if new.stage == stage and new.text != old), ("", ""))

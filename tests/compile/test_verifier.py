@@ -9,10 +9,10 @@ from rsshost.compile import ops, optimise
 from rsshost.compile.compiler import translate
 from rsshost.compile.domain import UNKNOWN
 from rsshost.compile.ir import BREAK, ONE, Const, If, IRFunction, Let, Loop, Var, flatten, rewrite
-from rsshost.compile.verifier import InvalidIR, verify
 from rsshost.embed.loading import checked
 from rsshost.runtime.errors import Frame
 from rsshost.runtime.source import Source, Span
+from tests.compile.verifier import InvalidIR, verify
 from tests.differential.aliases import aliasing
 from tests.differential.outcomes import save
 from tests.differential.programs import generate

@@ -8,11 +8,12 @@ from typing import Any
 import attrs
 
 from rsshost.agent import intake, settings
-from rsshost.agent.json_text import copied, encode
+from rsshost.agent.json_text import encode
 from rsshost.agent.log import DecisionLog
 from rsshost.agent.messages import Message
 from rsshost.agent.outcome import Note, Rejection
 from rsshost.agent.session import Session, now_ms
+from rsshost.embed import hooks
 from rsshost.embed.policy import Policy
 from rsshost.formats.parts import Json
 
@@ -81,12 +82,9 @@ def _can_be_stored(decision: Json) -> bool:
     if [*map(type, maps), type(events), type(ordinals)] != [dict, dict, dict, list, list]:
         return False
     try:
-        is_json: bool = (not events or bool(encode(events, ""))) and (not any(maps) or copied(maps, "") == maps)
-    except Rejection:
+        hooks.check_events(events)
+        hooks.check_data(maps)
+        encode(events, "")
+    except (hooks.BadHook, Rejection):
         return False
-    return is_json and all(map(_is_own, events)) and all(type(ordinal) is int for ordinal in ordinals)
-
-
-def _is_own(event: object) -> bool:
-    """Only the runner says how a run stands."""
-    return isinstance(event, dict) and isinstance(event.get("type"), str) and not event["type"].startswith("run.")
+    return all(type(ordinal) is int for ordinal in ordinals)

@@ -11,7 +11,6 @@ import json
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from functools import cache
 from typing import Any, NamedTuple, TypeVar
 from uuid import uuid4
 
@@ -105,7 +104,7 @@ class Session:
                 self._write("session.create", generation=1, **identity, **given)
                 self.flush()
                 self._revision, self._generation = 0, 1
-                return _blanks("session.create") | given
+                return COMMANDS["session.create"].blank | given
             if not given.items() <= row.items():
                 fields = {name: row[name] for name in ("system_prompt", "model", "user_id", "metadata_json")}
                 self._write("session.update", session_id=self.id, **fields | given)
@@ -359,8 +358,9 @@ class Session:
         self._write("run.transition", run_id=self.run_id, from_status=from_status, to_status=to_status)
 
     def _write(self, op: str, variant: type[Command] | None = None, /, **fields: Any) -> None:
-        blanks, command = _blanks(op), variant or COMMANDS[op]
-        self._writes.append(command(**blanks | fields | ({"now_ms": now_ms()} if "now_ms" in blanks else {})))
+        command = variant or COMMANDS[op]
+        fields |= {"now_ms": now_ms()} if "now_ms" in command.blank else {}
+        self._writes.append(command(**command.blank | fields))
 
     def flush(self) -> Transaction:
         self._db = self._db or self._transaction.enter_context(self.storage.transaction(writes=True))
@@ -417,13 +417,6 @@ class Session:
 def _frozen(request: tuple[object, ...]) -> tuple[object, str]:
     """The embedder may change the arguments before it gives them again."""
     return request[:1], repr(request[1:])
-
-
-@cache
-def _blanks(op: str) -> Json:
-    """What a command's fields hold where the runner has no use for them."""
-    fields = attrs.fields(COMMANDS[op])  # type: ignore[arg-type]
-    return {each.name: 0 if each.type is int else "{}" if each.name.endswith("_json") else "" for each in fields}
 
 
 def _past(session_id: str) -> tuple[Query, Query]:

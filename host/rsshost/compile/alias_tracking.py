@@ -38,9 +38,9 @@ from rsshost.compile.ir import (
     Statement,
     Var,
     constant,
-    flatten,
     lets,
     lets_in_loops,
+    scans,
     summarise,
 )
 from rsshost.runtime.alias_table import UNTRACKED, UNTRACKED_TEXT
@@ -99,12 +99,11 @@ class AliasTracker:
             for source in sources(let) or reusable(let):
                 if let.target:
                     flows[source].append(let.target)
-        for each in flatten(self.function.body):
-            if isinstance(each, Loop) and each.each:
-                flows[each.each[1]].append(each.each[0])
+        for item, items in (loops := scans(self.function.body)):
+            flows[items].append(item)
         tracked = downstream(starts, flows)
         ordered = [CELLS, *self.function.parameters, *(let.target for let in self.statements)]
-        ordered += [each.each[0] for each in flatten(self.function.body) if isinstance(each, Loop) and each.each]
+        ordered += [item for item, _ in loops]
         self.tracked = {var: at for at, var in enumerate(dict.fromkeys(ordered)) if var and var in tracked}
         self._survey(self.function.body, [], [])
 
@@ -300,10 +299,10 @@ def _gives_no_part(let: Let) -> bool:
 def _may_return_arguments(function: IRFunction) -> bool:
     """Whether its result may be or hold any part of them."""
     flows: Flows = defaultdict(list)
-    for each in flatten(function.body):
-        if isinstance(each, Loop) and each.each:
-            flows[each.each[1]].append(each.each[0])
-        elif isinstance(each, Let) and each.target and not _gives_no_part(each):
-            for arg in each.args if not each.domain or each.domain.kinds - (SCALAR - SIZED) else ():
-                flows[arg].append(each.target)
+    for item, items in scans(function.body):
+        flows[items].append(item)
+    for let in lets(function.body):
+        if let.target and not _gives_no_part(let) and (not let.domain or let.domain.kinds - (SCALAR - SIZED)):
+            for arg in let.args:
+                flows[arg].append(let.target)
     return function.result in downstream(function.parameters, flows)

@@ -1,7 +1,7 @@
 """The pipeline from a checked program to code. docs/internals.md follows one function through it."""
 
 import ast
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from types import CodeType
 
 from rsshost.checker.contexts import context_table
@@ -16,7 +16,6 @@ from rsshost.compile.trampoline import add_generators
 from rsshost.runtime.compiled import Compiled
 from rsshost.runtime.limits import Limits
 from rsshost.runtime.stack import roomy
-from rsshost.syntax import tree
 
 # What an observer may be told. "optimise" is the end of all the passes.
 STAGES = ("lower", "meter", "inline", *STEPS, "optimise", "copy_on_write", "trampoline")
@@ -24,17 +23,10 @@ STAGES = ("lower", "meter", "inline", *STEPS, "optimise", "copy_on_write", "tram
 
 @roomy
 def compile_program(
-    program: Program, limits: Limits, passes: Collection[str] | None = None, probed: Sequence[tree.Node] = ()
+    program: Program, limits: Limits, passes: Collection[str] | None = None, lowered: Lowered | None = None
 ) -> Compiled:
-    """`passes` names the optimisations to apply, by default all. A probe reports its node by its index in `probed`."""
-    return compile_lowered(program, lower(program, limits, probed), limits, passes)
-
-
-@roomy
-def compile_lowered(
-    program: Program, lowered: Lowered, limits: Limits, passes: Collection[str] | None = None
-) -> Compiled:
-    """For tools that change the lowered functions first. It uses them up."""
+    """`passes` names the optimisations to apply, by default all. A tool may give its own lowering, which is used up."""
+    lowered = lowered or lower(program, limits, ())
     return _finish(program, lowered, limits, passes, lambda stage, function: None, _to_code)
 
 
@@ -47,11 +39,10 @@ def translate(
     program: Program,
     limits: Limits,
     passes: Collection[str] | None = None,
-    probed: Sequence[tree.Node] = (),
     observe: Observer = lambda stage, function: None,
 ) -> tuple[ast.Module, Compiled]:
     """The module starts with the functions that `observe` sees at the last stage, in that order."""
-    details = _finish(program, lower(program, limits, probed), limits, passes, observe, lambda definition: definition)
+    details = _finish(program, lower(program, limits, ()), limits, passes, observe, lambda definition: definition)
     return ast.Module(details.code, []), details._replace(code=None)
 
 

@@ -9,7 +9,6 @@ from rsshost.checker.program import Program
 from rsshost.compile.compiler import STAGES, translate
 from rsshost.compile.ir import IRFunction
 from rsshost.compile.printer import Printer
-from rsshost.compile.verifier import verify
 from rsshost.runtime.limits import Limits
 from rsshost.runtime.stack import roomy
 
@@ -24,13 +23,12 @@ class Listing(NamedTuple):
 def listings(
     program: Program, passes: Collection[str] | None = None, stages: Collection[str] = STAGES
 ) -> list[Listing]:
-    """Each function after each run of these stages, in order, and then as "python". Every stage is verified."""
+    """Each function after each run of these stages, in order, and then as "python"."""
     found: list[Listing] = []
     emitted: list[IRFunction] = []
     printers: dict[IRFunction, Printer] = defaultdict(Printer)
 
     def observe(stage: str, function: IRFunction) -> None:
-        verify(stage, function)
         if stage in stages:
             found.append(Listing(stage, function, printers[function].function(function)))
         if stage == STAGES[-1]:

@@ -247,6 +247,15 @@ def rewrite(block: Block, change: Callable[[Block], Block]) -> Block:
     return change(rebuilt)
 
 
+def replace_lets(block: Block, change: Callable[[Let], Block]) -> Block:
+    return rewrite(block, lambda part: [new for old in part for new in (change(old) if type(old) is Let else [old])])
+
+
+def scans(block: Block) -> list[tuple[Var, Var]]:
+    """For each loop that Python's `for` runs, its item and what it goes over. No statement sets or reads them."""
+    return [each.each for each in flatten(block) if type(each) is Loop and each.each]
+
+
 def count_uses(function: IRFunction) -> tuple[Counter[Atom | None], Counter[Atom | None]]:
     """How many places read each variable, and how many write it."""
     reads: list[Atom | None] = [function.result]

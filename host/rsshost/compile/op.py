@@ -60,9 +60,5 @@ class Op:
     def name(self) -> str:
         return self.signature.split()[0]
 
-    @property
-    def operands(self) -> list[str]:
-        return self.signature.split()[1:]
-
     def __repr__(self) -> str:
         return f"<op {self.name}>"

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from rsshost.compile.domain import ARRAY, INT, NULL, STRING
 from rsshost.compile.ir import Let, constant
 from rsshost.runtime.limits import SHORT, SMALL
-from rsshost.runtime.values import KIND_NAMES, NUMBER, Kinds
+from rsshost.runtime.values import KIND_NAMES, MAX_INT, MIN_INT, NUMBER, Kinds
 
 Template = Callable[[Let], str]
 
@@ -94,7 +94,13 @@ def truncating(symbol: str) -> Template:
 
 
 def wrap(let: Let) -> str:
-    return f"t = a\nif {'type(t) is int and ' * (float in let.operand(0).kinds)}t.bit_length() > 63: t = wrap(t)"
+    kinds, low, high = let.operand(0)[:3]
+    tests = ["type(t) is int"] * (float in kinds) + ["t.bit_length() > 63"]
+    # Most results are small, but a product of large ints may well be a hash.
+    if _guess(let, 0) is not float and (float in kinds or max(-low, high) < MAX_INT << 16):
+        signs = [f"t > {_ONE_DIGIT}"] * (high > MAX_INT) + [f"t < {-_ONE_DIGIT}"] * (low < MIN_INT)
+        tests = [f"({' or '.join(signs)})"] * bool(signs) + tests
+    return f"t = a\nif {' and '.join(tests)}: t = wrap(t)"
 
 
 # Collections

@@ -8,7 +8,7 @@ import math
 from functools import partial
 
 from rsshost.compile import ops
-from rsshost.compile.ir import Block, Const, IRFunction, Let, constant, lets, rewrite
+from rsshost.compile.ir import Block, Const, IRFunction, Let, constant, lets, replace_lets
 from rsshost.compile.metering import call_depths
 
 # A chain of up to this many calls always runs on Python's stack.
@@ -36,15 +36,11 @@ def add_generators(functions: list[IRFunction]) -> list[IRFunction]:
             function.body.insert(start + 1, Let(None, ops.PLAN_CALLS, (), ()))
         if heights[function] <= SHORT or depths[function] <= SHORT:
             continue
-        tall = {call for call in calls if calls[call] > SHORT}
-        body = rewrite(function.body, partial(_suspended, tall))
+        body = replace_lets(function.body, partial(_suspended, {call for call in calls if calls[call] > SHORT}))
         generators.append(IRFunction(function.parameters, body, function.result, f"{function.name} (generator)"))
         function.body.insert(0, Let(None, ops.TRAMPOLINE, (Const(generators[-1]), *function.parameters), ()))
     return generators + functions
 
 
-def _suspended(calls: set[Let], block: Block) -> Block:
-    def suspended(call: Let) -> Let:
-        return Let(call.target, _SUSPENDING[call.op], call.args, call.site)
-
-    return [suspended(each) if isinstance(each, Let) and each in calls else each for each in block]
+def _suspended(calls: set[Let], let: Let) -> Block:
+    return [Let(let.target, _SUSPENDING[let.op], let.args, let.site) if let in calls else let]

@@ -11,10 +11,12 @@ from importlib import import_module
 from rsshost.runtime import cache
 from rsshost.runtime.compiled import Compiled
 
+COMPILER = "runtime", "syntax", "checker", "compile"  # The packages that make or serve compiled code.
+
 
 def key(path: str, source: bytes, *options: object) -> str:
     # The folder and the checksum only keep like-named policies from evicting each other; `find` compares the sources.
-    return repr(("code", sys.version, _compiler_stamp(), path, os.path.abspath(path), crc32(source), options))
+    return repr(("code", sys.version, stamp(*COMPILER), path, os.path.abspath(path), crc32(source), options))
 
 
 def find(key: str, read: Callable[[str], bytes], resolve: Callable[[str], str]) -> Compiled | None:
@@ -43,19 +45,16 @@ def _contents(path: str, read: Callable[[str], bytes]) -> bytes | OSError | None
 
 
 @once
-def _compiler_stamp() -> int:
+def stamp(*packages: str) -> int:
     """It goes by times and sizes, as Python's own bytecode cache does."""
-    stamps = [(entry.path, entry.stat().st_mtime_ns, entry.stat().st_size) for entry in compiler_files()]
+    stamps = [(entry.path, entry.stat().st_mtime_ns, entry.stat().st_size) for entry in files_of(packages)]
     return crc32(repr(sorted(stamps)).encode())
 
 
-def compiler_files() -> Iterator[os.DirEntry[str]]:
-    """Those of the packages that make or serve compiled code."""
-    package = os.path.dirname(os.path.dirname(__file__))
-    folders = [
-        *import_module("rsshost.grammar").__path__,
-        *(os.path.join(package, name) for name in ("runtime", "syntax", "checker", "compile")),
-    ]
+def files_of(packages: tuple[str, ...]) -> Iterator[os.DirEntry[str]]:
+    """With the grammar."""
+    root = os.path.dirname(os.path.dirname(__file__))
+    folders = [*import_module("rsshost.grammar").__path__, *(os.path.join(root, name) for name in packages)]
     for folder in folders:
         for entry in os.scandir(folder):
             if not entry.is_dir():

@@ -142,13 +142,19 @@ def _check(decision: "Any", context: "Json") -> None:
                 raise BadHook(f"`{kind}` at {event} cannot have the key {key!r:.80}")
             if key in _TYPES or type(value) is not str:
                 raise BadHook(f"its `{key}` is of the wrong type")
-    for each in decision.get("events", ()):
+    if "events" in decision:
+        check_events(decision["events"])
+    check_data(decision.values())
+
+
+def check_events(events: "list[Any]") -> None:
+    """Only the runner says how a run stands."""
+    for each in events:
         if type(each) is not dict or type(each.get("type")) is not str or each["type"].startswith("run."):
             raise BadHook("each of its `events` must be a map with a `type` that does not start with `run.`")
-    _check_data(decision.values(), MAX_PAYLOAD_NESTING - 1)
 
 
-def _check_data(values: "Iterable[Any]", levels: int) -> None:
+def check_data(values: "Iterable[Any]", levels: int = MAX_PAYLOAD_NESTING - 1) -> None:
     """Any host must be able to store a decision. This walk takes a fraction of the time of encoding it."""
     for value in values:
         if (kind := type(value)) is int:  # A policy's ints all fit.
@@ -163,8 +169,8 @@ def _check_data(values: "Iterable[Any]", levels: int) -> None:
                 if type(key) is not str:
                     raise BadHook("its decision has a key that is not a string")
                 if not key.isascii():
-                    _check_data([key], 0)
-            _check_data(value.values() if kind is dict else value, levels - 1)
+                    check_data([key], 0)
+            check_data(value.values() if kind is dict else value, levels - 1)
         elif kind is not bool and value is not None and not (kind is float and isfinite(value)):
             raise BadHook(f"its decision is not JSON data: it holds {value!r:.80}")
 

@@ -64,4 +64,4 @@ def moved(compiled: Compiled, spelled: Callable[[str], str], real: Callable[[str
 @cache
 def compiler_digest() -> list[int]:
     """By the files' contents, since an installer does not keep their times."""
-    return sorted(crc32(read_file(entry.path)) for entry in code_cache.compiler_files())
+    return sorted(crc32(read_file(entry.path)) for entry in code_cache.files_of(code_cache.COMPILER))

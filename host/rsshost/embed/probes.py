@@ -62,26 +62,19 @@ def load_probed(
 
         code_cache.keep(key, ordinary := compile_program(program(), limits))
     # `find` has compared these files with those that are there now.
-    probed_key = repr((key, watcher.key, _package_stamp(), ordinary.files, ordinary.real_paths))
+    stamp = code_cache.stamp("embed", "solve", "tools")  # Probes are made outside the compiler.
+    probed_key = repr((key, watcher.key, stamp, ordinary.files, ordinary.real_paths))
     if saved := cache.read(probed_key):
         code, notes = pickle.loads(saved)
         probed = Compiled(*marshal.loads(code))
     else:
-        from rsshost.compile.compiler import compile_lowered
+        from rsshost.compile.compiler import compile_program
 
         lowered, notes = watcher.instrument(program(), limits)
-        probed = compile_lowered(program(), lowered, limits, _PASSES)
+        probed = compile_program(program(), limits, _PASSES, lowered)
         with suppress(RecursionError):  # Notes that nest very deeply are made anew each time.
             cache.write(probed_key, pickle.dumps((marshal.dumps(tuple(probed)), notes)))
     return _ProbedPolicy(ordinary, probed, watcher.connect(notes), limits, host)
-
-
-@once
-def _package_stamp() -> int:
-    """Probes and their notes are made outside the compiler, so the code cache's own stamp does not cover them."""
-    package = os.path.dirname(os.path.dirname(__file__))
-    paths = (os.path.join(top, name) for top, _, names in os.walk(package) for name in names if name.endswith(".py"))
-    return hash(tuple((status.st_mtime_ns, status.st_size) for status in map(os.stat, sorted(paths))))
 
 
 class _ProbedPolicy(Policy):

@@ -43,7 +43,7 @@ class Meter:
     __slots__ = ("admitted", "aliases", "cells", "in_trampoline", "limits", "owned", "patterns", "shallow", "steps")
 
     limits: Limits
-    write: Callable[[str], object]  # takes what the script prints
+    write: Callable[[str], object] = len  # takes what the script prints
     steps: int  # those that are left
     admitted: "dict[int, tuple[object, Any]]"  # plain copies of the host's tuples and subclasses, by their ids
     cells: "list[Any]"  # the values of variables that closures share; a cell is an index here
@@ -79,3 +79,11 @@ def too_nested() -> LimitError:
 def meter_class(limits: Limits, write: Callable[[str], object]) -> type[Meter]:
     """What all calls of one policy have in common is kept in their class."""
     return type("Meter", (Meter,), {"__slots__": (), "limits": limits, "write": staticmethod(write)})
+
+
+def new_meter(limits: Limits | None = None) -> Meter:
+    """For calling a builtin from outside a script."""
+    meter = Meter()
+    meter.limits = limits or Limits()
+    meter.steps = meter.limits.steps
+    return meter

@@ -12,7 +12,7 @@ from rsshost.checker.declarations import HostFunction
 from rsshost.checker.program import Program
 from rsshost.compile import ops
 from rsshost.compile.domain import BOOL
-from rsshost.compile.ir import TRUE, Atom, Const, If, Var
+from rsshost.compile.ir import TRUE, Atom, Const, Var
 from rsshost.compile.lower.builder import Builder, evaluate
 from rsshost.compile.lower.calls import call_outside
 from rsshost.compile.lower.expressions import operate, unary
@@ -116,13 +116,9 @@ def _lower(mutants: list[Mutant], is_on: Callable[[Mutant, Builder], Atom], node
     def switch(among: list[Mutant], changed: Callable[[Mutant], Atom], unchanged: Callable[[], Atom]) -> Atom:
         if not among:
             return unchanged()
-        test, result = is_on(among[0], builder), Var()
-        with builder.inside([]) as then:
-            builder.move(result, changed(among[0]), node)
-        with builder.inside([]) as otherwise:
-            builder.move(result, switch(among[1:], changed, unchanged), node)
-        builder.block.append(If(test, then, otherwise))
-        return result
+        first, *others = among
+        sides = partial(changed, first), partial(switch, others, changed, unchanged)
+        return builder.either(is_on(first, builder), node, *sides)
 
     def with_operator() -> Atom:
         swaps = [each for each in mutants if each.operator is not None]

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from rsshost.compile.compiler import compile_lowered
+from rsshost.compile.compiler import compile_program
 from rsshost.compile.lower.program import Lowered
 from rsshost.runtime.limits import Limits, Meter, meter_class
 from rsshost.solve.subject import Build, Subject
@@ -33,7 +33,7 @@ class Rationed(Build):
                     self.steps = 0
                     super().exhausted()
 
-        compiled = compile_lowered(subject.program, lowered, RATION, passes)
+        compiled = compile_program(subject.program, RATION, passes, lowered)
         super().__init__(subject, compiled, RATION, Meter=Counted, **names)
 
     def take_steps(self) -> int:

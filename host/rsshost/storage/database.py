@@ -11,7 +11,6 @@ even wait for the answers that are likely. It goes on as if it had them, and has
 wrong, the transaction raises `Contention`.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -44,20 +43,17 @@ def lock_timed_out(timeout_ms: int) -> str:
     return f"another connection held its lock for over {timeout_ms} ms"
 
 
-class Transaction(ABC):
-    is_alone = False  # Whether no one else can write while it does.
+class Transaction(Protocol):
+    is_alone: bool = False  # Whether no one else can write while it does.
     version: int  # Of the schema, when the transaction began. An empty database has 0.
     locked: set[tuple[str, str]]  # The table and id of rows that are known to exist, and whose session is locked.
 
-    @abstractmethod
     def execute(self, sql: str, *values: Any) -> None:
         """If the statement fails, a later one or the commit may raise that."""
 
-    @abstractmethod
     def changes(self, sql: str, *values: Any) -> bool:
         """Whether it changed its one row, which is likely."""
 
-    @abstractmethod
     def rows(self, sql: str, *values: Any) -> list[Values]: ...
 
     def read_all(self, *queries: Query) -> list[list[Values]]:
@@ -74,15 +70,12 @@ class Transaction(ABC):
         found = self.row(sql, *values, likely=() if likely is None else (likely,))
         return found[0] if found else None
 
-    @abstractmethod
     def stream(self, sql: str, *values: Any) -> AbstractContextManager[Iterable[Values]]:
         """Rows that are read only as they are asked for."""
 
-    @abstractmethod
     def lock(self, sql: str, *values: Any) -> bool:
         """Whether this `SELECT 1` finds its row, which is likely. No one else changes or locks that until the end."""
 
-    @abstractmethod
     def is_held(self, session_id: str) -> bool:
         """Whether a live runner has the session."""
 
@@ -94,15 +87,12 @@ class Transaction(ABC):
         """Keeps a long pause, between statements or in one, from being taken for a frozen client or server."""
         return
 
-    @abstractmethod
     def migrate(self, script: str, version: int) -> None:
         """Runs the migration that leads to this version."""
 
-    @abstractmethod
     def columns(self, table: str) -> list[str]:
         """Empty if there is no such table."""
 
-    @abstractmethod
     def load(self, table: str, columns: list[str], rows: Iterable[Values]) -> None:
         """Inserts many rows."""
 
@@ -116,16 +106,14 @@ class Client(Protocol):
     def check_open(self) -> None: ...
 
 
-class Database(ABC):
+class Database(Protocol):
     """One for each database in a process, shared by its clients. Every fault is a `Refusal`."""
 
     path: Path | None = None
 
-    @abstractmethod
     def transaction(self, client: Client, access: Access) -> AbstractContextManager[Transaction]:
         """Inside another transaction of the same thread, this is a part of that one."""
 
-    @abstractmethod
     def hold(
         self, client: Client, session_id: str, holder: object, if_alone: Callable[[], object]
     ) -> Callable[[], object]:

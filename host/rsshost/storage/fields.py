@@ -58,15 +58,15 @@ class Reader(Generic[T]):
 
     def __init__(self, cls: type[T]) -> None:
         self._cls = cls
-        self._fields = []
+        self.fields = []
         for field in attrs.fields(cls):  # type: ignore[arg-type]
             kind, rule = get_args(field.type) or (field.type, None)
-            self._fields.append((field.name, kind, rule, field.default))
-        self.names = [name for name, *_ in self._fields]
+            self.fields.append((field.name, kind, rule, field.default))
+        self.names = [name for name, *_ in self.fields]
 
     def __call__(self, data: dict[Any, Any]) -> T:
         values = []
-        for name, kind, rule, default in self._fields:
+        for name, kind, rule, default in self.fields:
             value: Any = data.get(name)
             if type(value) is not kind:
                 value = default if value is None and default is not attrs.NOTHING else _plain(name, kind, value)

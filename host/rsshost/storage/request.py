@@ -38,6 +38,7 @@ class Command:
     read: ClassVar[Reader["Command"]]
     json_fields: ClassVar[list[str]]
     content_fields: ClassVar[list[str]]
+    blank: ClassVar[Row]  # What the fields hold for a caller who has no use for them.
 
     def __init_subclass__(cls, op: str = "", writes: bool = False) -> None:
         """Without an `op`, it is a variant that no script can send."""
@@ -46,6 +47,7 @@ class Command:
             COMMANDS[op], cls.writes, cls.read = cls, writes, Reader(cls)
             cls.json_fields = [name for name in cls.read.names if name.endswith(("_json", "_payload"))]
             cls.content_fields = [name for name in cls.read.names if name != "now_ms"]
+            cls.blank = {name: "{}" if name.endswith("_json") else kind() for name, kind, *_ in cls.read.fields}
 
     def run(self, db: Transaction, settings: Settings) -> Answer:
         """Runs inside one transaction. A command that `writes` locks its session first: see `database`."""

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable
 from json.encoder import encode_basestring
-from typing import Any
 
 from rsshost.storage.envelope import Refusal
 
 MAX_PAYLOAD = 4 * 1024 * 1024  # As compact JSON in UTF-8.
 MAX_JSON_FIELD = 1024 * 1024
-_SURELY_SMALL = 100_000  # Characters: none takes more than six bytes in JSON, or four in UTF-8.
 
 
 def utf8_size(text: str) -> int:
@@ -17,22 +15,11 @@ def utf8_size(text: str) -> int:
 
 def check_size(payload: object, json_fields: Iterable[str]) -> None:
     if isinstance(payload, dict):
-        if _is_surely_small(payload):
-            return
         for name in json_fields:
             if isinstance(text := payload.get(name), str) and utf8_size(text) > MAX_JSON_FIELD:
                 raise Refusal("payload_too_large", f"`{name}` is over {MAX_JSON_FIELD >> 20} MiB")
     if _is_too_large(payload):
         raise Refusal("payload_too_large", f"the payload is over {MAX_PAYLOAD >> 20} MiB")
-
-
-def _is_surely_small(payload: dict[Any, Any]) -> bool:
-    characters = 0
-    for key, value in payload.items():
-        if type(key) is not str or (type(value) is not str and type(value) is not int):
-            return False
-        characters += len(key) + (len(value) if type(value) is str else 20) + 1
-    return characters < _SURELY_SMALL
 
 
 def _is_too_large(payload: object) -> bool:

@@ -23,7 +23,7 @@ def bind_parameters(walk: Walk, function: Function, captured: Sequence[Fact], ar
         walk.set_variable(variable, fact)
     for parameter, fact in zip(function.node.parameters, arguments, strict=True):
         variable = walk.program.variables[parameter]
-        walk.shared.annotations[variable] = walk.program.shapes[parameter.type] if parameter.type else None
+        walk.shared.annotations[parameter] = walk.program.shapes[parameter.type] if parameter.type else None
         walk.facts[parameter] = fact
         walk.set_variable(variable, fact)
 

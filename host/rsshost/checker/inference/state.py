@@ -87,7 +87,7 @@ class Shared:
     recursive: set[Function] = Factory(set)
     # Each variable as it was last set, and the type last written on it.
     latest: dict[Variable, Fact] = Factory(dict)
-    annotations: dict[Variable, Shape | None] = Factory(dict)
+    annotations: dict[tree.Binding, Shape | None] = Factory(dict)
     # The type arguments that a generic function takes from the type that is expected of it.
     implied: dict[tree.Name, list[Shape]] = Factory(dict)
     # The kind that each operator demands of its operands. None where two passes over a loop disagreed.
@@ -170,13 +170,11 @@ class Walk(Descent[Fact]):
 
     def declare(self, binding: tree.Binding, value: Fact, annotation: Shape | None = None) -> None:
         variable = self.program.variables[binding]
-        self.shared.annotations[variable] = annotation
+        self.shared.annotations[variable.declaration] = annotation
         self.facts[binding] = self.bind(variable, value, binding.name, annotation)
 
     def annotation_of(self, variable: Variable) -> Shape | None:
-        while variable.outer:
-            variable = variable.outer
-        return self.shared.annotations.get(variable)
+        return self.shared.annotations.get(variable.declaration)
 
     def takes_null(self, variable: Variable) -> bool:
         annotation = self.annotation_of(variable)

@@ -8,7 +8,7 @@ from rsshost.checker.forms import calls_builtin, literal_key, literal_kind, null
 from rsshost.checker.lints.lint import Lint
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.errors import LimitError, ScriptError
-from rsshost.runtime.limits import Limits, meter_class
+from rsshost.runtime.limits import new_meter
 from rsshost.runtime.values import KIND_NAMES
 from rsshost.syntax import tree
 from rsshost.syntax.fixes import Edit, Fix, Help, append, prepend, quote, write
@@ -20,8 +20,7 @@ _TYPE_NAMES = {"str": "string", "integer": "int", "boolean": "bool", "list": "ar
 class Futile(Lint):
     def run(self) -> None:
         self.literal_kinds: dict[tree.Expr, type | None] = {}
-        self.meter = meter_class(Limits(), print)()
-        self.meter.steps, self.meter.patterns = Limits().steps, {}
+        self.meter = new_meter()
         super().run()
 
     def sure_fact(self, node: tree.Expr) -> Fact:

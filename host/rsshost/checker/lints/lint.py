@@ -4,7 +4,7 @@ from functools import cached_property
 
 from rsshost.checker.declarations import Variable
 from rsshost.checker.facts import ANYTHING, Fact
-from rsshost.checker.forms import variable_of
+from rsshost.checker.forms import uncopied, variable_of
 from rsshost.checker.outline import Outline
 from rsshost.checker.program import Program
 from rsshost.checker.reporting import Reporter
@@ -47,8 +47,5 @@ class Lint:
 
     def _is_unchecked(self, node: tree.Expr) -> bool:
         """A member that a written type speaks for, or a value of no known type."""
-        node = tree.bare(node)
-        while isinstance(node, tree.Method) and node.name.text == "copy":
-            node = tree.bare(node.subject)
-        fact = self.fact(node)
+        fact = self.fact(node := uncopied(node))
         return fact.kind == "unknown" or (isinstance(node, tree.Index) and fact.declared)

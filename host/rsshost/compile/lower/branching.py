@@ -44,14 +44,9 @@ def _condition(builder: Builder, expr: tree.Expr) -> Atom:
 
 
 def logical(builder: Builder, expr: tree.Binary) -> Var:
-    result, test = Var(bool), _condition(builder, expr.left)
-    with builder.inside([]) as undecided:
-        builder.move(result, builder.value(expr.right), expr)
-    with builder.inside([]) as decided:
-        builder.move(result, Const(expr.operator == "||"), expr)
-    then, otherwise = (undecided, decided) if expr.operator == "&&" else (decided, undecided)
-    builder.block.append(If(test, then, otherwise, builder.site(expr.left)))
-    return result
+    sides: list[Callable[[], Atom]] = [partial(builder.value, expr.right), partial(Const, expr.operator == "||")]
+    then, otherwise = sides if expr.operator == "&&" else reversed(sides)
+    return builder.either(_condition(builder, expr.left), expr, then, otherwise, site=builder.site(expr.left))
 
 
 def _chain(builder: Builder, node: tree.Node, cases: list[Case], last: Callable[[], None]) -> None:
@@ -91,21 +86,13 @@ def _if_statement(statement: tree.If, builder: Builder) -> None:
 
 @evaluate.register
 def _if_expression(expr: tree.IfExpr, builder: Builder) -> Atom:
-    _choose(builder, expr, result := Var())
-    return result
-
-
-@deep
-def _choose(builder: Builder, expr: tree.IfExpr, result: Var) -> None:
     def give(block: tree.Block) -> None:
-        value = builder.run_to_value(block)
-        if isinstance(value, tree.IfExpr) and value not in builder.unit.probes:
-            _choose(builder, value, result)
-        else:
-            builder.move(result, builder.value(value), block)
+        builder.move(result, builder.value(builder.run_to_value(block)), block)
 
+    result = Var()
     cases: list[Case] = [(partial(branch, builder, each.condition), partial(give, each.body)) for each in expr.branches]
     _chain(builder, expr, cases, partial(give, expr.otherwise))
+    return result
 
 
 @evaluate.register

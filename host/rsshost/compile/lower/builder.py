@@ -97,6 +97,15 @@ class Builder:
             yield
         self.block.append(If(test, then, []))
 
+    def either(self, test: Atom, node: tree.Node, *sides: Callable[[], Atom], site: Site = ()) -> Var:
+        """The value that the first side gives if the test holds, and otherwise that of the second."""
+        result, blocks = Var(), tuple[Block, Block](([], []))
+        for block, side in zip(blocks, sides, strict=True):
+            with self.inside(block):
+                self.move(result, side(), node)
+        self.block.append(If(test, *blocks, site))
+        return result
+
     def check(self, value: Atom, kinds: Kinds, node: tree.Node, subject: str) -> None:
         if kinds != ANY:
             guess(value, kinds)
@@ -208,11 +217,8 @@ class Builder:
         assert variable
         return variable
 
-    def shape(self, annotation: tree.Type | None) -> Shape | None:
-        return self.program.shapes[annotation] if annotation else None
-
     def kinds(self, annotation: tree.Type | None, arguments: Mapping[str, Kinds] | None = None) -> Kinds:
-        return allowed_kinds(self.shape(annotation), arguments)
+        return allowed_kinds(self.program.shapes[annotation] if annotation else None, arguments)
 
 
 def guess(value: Atom, kinds: Kinds) -> None:

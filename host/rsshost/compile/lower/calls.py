@@ -68,8 +68,7 @@ def call_function(
     leading: Sequence[Atom],
     arguments: Arguments,
 ) -> Atom:
-    declaration = callee.node
-    assert isinstance(declaration, tree.Fn)
+    declaration = declaration_of(callee)
     types = {word.text: kinds for word, kinds in zip(declaration.type_parameters, type_arguments, strict=False)}
     values = [Const(builder.unit.function(callee)), *leading]
     for parameter, (value, source) in zip(declaration.parameters, arguments, strict=True):
@@ -162,7 +161,7 @@ def _define(statement: tree.Fn, builder: Builder) -> None:
     value = function_value(builder.unit, function, (), statement.name)
     header = Const(value.name), Const(value.function), Const(value.arity)
     builder.emit_into(_latest(builder, function), ops.CLOSURE, statement, *header, *captured)
-    builder.emit_into(None, ops.STORE, statement, builder.unit.cell_of(function), _latest(builder, function))
+    builder.emit_into(None, ops.STORE, statement, builder.unit.cells_of_functions[function], _latest(builder, function))
 
 
 def _capture(builder: Builder, function: checked.Function) -> list[Atom]:
@@ -195,7 +194,6 @@ def environment_of(builder: Builder, function: checked.Function, node: tree.Node
     if function.parent is builder.function:
         environment = _latest(builder, function)
     else:
-        environment = builder.emit(ops.LOAD, node, builder.unit.cell_of(function))
-    assert isinstance(function.node, tree.Fn)
-    builder.emit_into(None, ops.DEFINED, node, environment, Const(function.node.name.text))
+        environment = builder.emit(ops.LOAD, node, builder.unit.cells_of_functions[function])
+    builder.emit_into(None, ops.DEFINED, node, environment, Const(declaration_of(function).name.text))
     return environment

@@ -1,11 +1,12 @@
 """Lowering literals, operators and reads."""
 
 from collections.abc import Callable
+from functools import partial
 
 from rsshost.checker.forms import literal_kind
 from rsshost.compile import ops
 from rsshost.compile.domain import BOOL, NULL, SIZED, STRING
-from rsshost.compile.ir import ZERO, Atom, Const, If, Var
+from rsshost.compile.ir import ZERO, Atom, Const, Var
 from rsshost.compile.lower.branching import logical
 from rsshost.compile.lower.builder import Builder, evaluate
 from rsshost.runtime.values import MAX_INT
@@ -81,16 +82,13 @@ def _join_as_text(builder: Builder, expr: tree.Binary, left: Atom, right: Atom) 
     def join(text: Atom) -> Var:
         return operate(builder, expr, "+", (text, expr.left), (builder.emit(ops.NUMBER_TEXT, expr, right), expr.right))
 
-    if not isinstance(tree.bare(expr.left), tree.Name):
+    def converted() -> Var:
         return join(builder.emit(ops.NUMBER_TEXT, expr, left))
+
+    if not isinstance(tree.bare(expr.left), tree.Name):
+        return converted()
     # A variable that holds a string is joined as it is, so that it can be extended in place.
-    result = Var(str)
-    with builder.inside([]) as direct:
-        builder.move(result, join(left), expr)
-    with builder.inside([]) as converted:
-        builder.move(result, join(builder.emit(ops.NUMBER_TEXT, expr, left)), expr)
-    builder.block.append(If(builder.emit(ops.IS, expr, left, Const(STRING)), direct, converted))
-    return result
+    return builder.either(builder.emit(ops.IS, expr, left, Const(STRING)), expr, lambda: join(left), converted)
 
 
 def operate(builder: Builder, node: tree.Node, operator: str, *operands: tuple[Atom, tree.Node]) -> Var:
@@ -154,10 +152,6 @@ def _method(expr: tree.Method, builder: Builder) -> Atom:
     if expr.name.text != "unwrap_or":
         return _read_from(builder, expr.subject, [expr.argument] if expr.argument else [], read)
     assert expr.argument
-    subject, result = builder.value(expr.subject), Var()
-    with builder.inside([]) as absent:
-        builder.move(result, builder.value(expr.argument), expr)
-    with builder.inside([]) as present:
-        builder.move(result, subject, expr)
-    builder.block.append(If(builder.emit(ops.IS, expr, subject, Const(NULL)), absent, present, builder.site(expr)))
-    return result
+    is_null = builder.emit(ops.IS, expr, subject := builder.value(expr.subject), Const(NULL))
+    default = partial(builder.value, expr.argument)
+    return builder.either(is_null, expr, default, lambda: subject, site=builder.site(expr))

@@ -23,24 +23,18 @@ def float_divisions(program: Program) -> set[tree.Node]:
     if not mixed:
         return set()
     nodes = [node for module in program.modules for node in tree.walk(module.file)]
-    writes: dict[Variable | None, list[tree.Node]] = {}
+    writes: dict[tree.Binding, list[tree.Node]] = {}
     for node in nodes:
         if isinstance(node, tree.Let):
-            writes.setdefault(program.variables[node.binding], []).append(node.value)
-        elif isinstance(node, tree.Assign):
-            writes.setdefault(_original(variable_of(program, node.target)), []).append(node.value)
+            writes.setdefault(program.variables[node.binding].declaration, []).append(node.value)
+        elif isinstance(node, tree.Assign) and (target := variable_of(program, node.target)):
+            writes.setdefault(target.declaration, []).append(node.value)
 
     def sources(node: tree.Node) -> list[tree.Node]:
         variable = isinstance(node, tree.Name) and variable_of(program, node)
-        return writes.pop(_original(variable), []) if variable else _sources(node, program)
+        return writes.pop(variable.declaration, []) if variable else _sources(node, program)
 
     return mixed.intersection(reached((part for node in nodes for part in _wanted_as_floats(node, program)), sources))
-
-
-def _original(variable: Variable | None) -> Variable | None:
-    while variable and variable.outer:
-        variable = variable.outer
-    return variable
 
 
 def _wanted_as_floats(node: tree.Node, program: Program) -> Iterator[tree.Node]:

@@ -102,7 +102,7 @@ def _lower_function(unit: Unit, source: checked.Function, function: IRFunction) 
             builder.assign(variable, value, parameter)
     if isinstance(node, tree.Fn):
         assert node.body
-        last, returned = builder.run_to_value(node.body), builder.shape(node.result)
+        last, returned = builder.run_to_value(node.body), unit.program.shapes[node.result] if node.result else None
     else:
         last = node.body
     value = builder.conform(

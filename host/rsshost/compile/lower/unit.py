@@ -56,9 +56,6 @@ class Unit:
             isinstance(function.node, tree.Fn) and bool(function.captures) and function.node not in self._defined_once
         )
 
-    def cell_of(self, function: checked.Function) -> Const:
-        return self.cells_of_functions[function]
-
     def static(self, key: object) -> Const:
         return Const(self.statics.setdefault(key, Static(len(self.statics))))
 

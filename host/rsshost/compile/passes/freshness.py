@@ -7,7 +7,7 @@ from collections import defaultdict
 
 from rsshost.compile import ops
 from rsshost.compile.domain import ARRAY, SCALAR, STRING
-from rsshost.compile.ir import Atom, IRFunction, Let, Loop, flatten
+from rsshost.compile.ir import Atom, IRFunction, Let, lets, scans
 
 MAX_DEPTH = 16
 
@@ -15,12 +15,10 @@ MAX_DEPTH = 16
 def fresh_variables(function: IRFunction) -> set[Atom]:
     """A collection that may hold itself from an earlier pass is deeper than `MAX_DEPTH`."""
     unbounded = MAX_DEPTH + 1
-    depths: dict[Atom, int] = dict.fromkeys(function.parameters, unbounded)
+    depths: dict[Atom, int] = dict.fromkeys([*function.parameters, *dict(scans(function.body))], unbounded)
     flows: dict[Atom, list[tuple[Atom, int]]] = defaultdict(list)
-    for each in flatten(function.body):
-        if isinstance(each, Loop) and each.each:
-            depths[each.each[0]] = unbounded
-        elif isinstance(each, Let) and each.target:
+    for each in lets(function.body):
+        if each.target:
             members = _members(each)
             if members is None or not all(is_moved(each, member) for member in members):
                 depths[each.target] = unbounded

@@ -68,7 +68,7 @@ def _without_has(has: Statement, guard: Statement, writes: Counter[Atom | None])
                     when_null = choice.otherwise
                 case _:
                     return None
-            if _do_same(when_null, guard.otherwise):
+            if len(when_null) == len(guard.otherwise) and all(map(_does_same, when_null, guard.otherwise)):
                 return [Let(read.target, ops.GET, read.args, read.site), narrow, test, *rest]
     return None
 
@@ -98,10 +98,6 @@ def _as_choice(test: Statement, choice: Statement, writes: Counter[Atom | None])
 
 def _are_same(first: tuple[Atom, ...], second: tuple[Atom, ...]) -> bool:
     return [*map(identity, first)] == [*map(identity, second)]
-
-
-def _do_same(first: Block, second: Block) -> bool:
-    return len(first) == len(second) and all(map(_does_same, first, second))
 
 
 def _does_same(first: Statement, second: Statement) -> bool:

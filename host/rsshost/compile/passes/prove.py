@@ -13,12 +13,12 @@ from rsshost.compile.passes import prove_collections, prove_numbers  # noqa: F40
 from rsshost.compile.passes.prover import IMPLICATIONS, RULES, Prover, Value, registered
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.errors import ScriptError
-from rsshost.runtime.limits import SHORT, Limits, meter_class
+from rsshost.runtime.limits import SHORT, Limits, new_meter
 from rsshost.runtime.values import KIND_NAMES, NUMBER
 
 _KINDS = {name: frozenset({kind}) for kind, name in KIND_NAMES.items()}
 # Bounds the work and the result of a builtin that is called while compiling.
-_FoldingMeter = meter_class(Limits(steps=10_000, size=SHORT), len)
+_FOLDING = Limits(steps=10_000, size=SHORT)
 
 
 def prove(function: IRFunction) -> None:
@@ -176,7 +176,10 @@ def _call_builtin(p: Prover, function: Value, *args: Value) -> Value:
     builtin: Builtin = constant(function.location)
     if builtin.pure and all(type(arg.location) is Const for arg in args) and (result := _folded(p, builtin, args)):
         return result
-    domain = Domain(builtin.result, members=frozenset({builtin.makes}) if builtin.makes else RAW)
+    kinds, given = builtin.result, {arg.domain.kinds for arg in args}
+    if builtin.keeps_kind:
+        kinds = INT if given == {INT} else FLOAT if FLOAT in given else kinds
+    domain = Domain(kinds, members=frozenset({builtin.makes}) if builtin.makes else RAW)
     op = ops.CALL_PURE if builtin.pure and not builtin.fails else ops.CALL_BUILTIN
     return p.emit(op, function, *args, domain=domain)
 
@@ -186,13 +189,19 @@ def _folded(p: Prover, builtin: Builtin, args: tuple[Value, ...]) -> Value | Non
     # Otherwise a check before the call has failed.
     if not all(type(value) in kinds for value, kinds in zip(values, builtin.parameters.values(), strict=True)):
         return None
-    meter = _FoldingMeter()
-    meter.steps = meter.limits.steps
     try:
-        result = builtin.code(*[meter] * builtin.metered, *values)
+        result = builtin.code(*[new_meter(_FOLDING)] * builtin.metered, *values)
     except ScriptError:
         return None
     return p.constant(result) if result == result else None  # Constants do not keep the sign of a NaN.
+
+
+@registered(RULES, ops.CHECK_DEPTH)
+def _check_depth(p: Prover, depth: Value, limit: Value) -> Value:
+    if depth.domain.high >= limit.domain.low:
+        p.emit(ops.CHECK_DEPTH, depth, limit)
+        p.refine(depth, depth.domain._replace(high=limit.domain.low - 1))
+    return depth
 
 
 @registered(RULES, ops.SET_STATIC)

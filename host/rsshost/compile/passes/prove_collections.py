@@ -51,8 +51,6 @@ def _pay_for_key(p: Prover, key: Value) -> Value:
 
 @registered(RULES, ops.LENGTH)
 def _length(p: Prover, collection: Value) -> Value:
-    if collection.domain.known and collection.domain.kinds == STRING:
-        return p.constant(len(collection.domain.known[0]))
     return p.emit(ops.LENGTH, collection, domain=LENGTH)
 
 
@@ -111,11 +109,6 @@ def _at(p: Prover, collection: Value, key: Value) -> Value:
         p.refine(member, member.domain.only(_member(collection).kinds))
         return member
     return p.emit(ops.AT, collection, _pay_for_key(p, key), domain=_member(collection))
-
-
-@registered(RULES, ops.LOOP_KEYS)
-def _loop_keys(p: Prover, collection: Value) -> Value:
-    return p.emit(ops.LOOP_KEYS, collection, domain=Domain(ARRAY, members=STRING))
 
 
 @registered(RULES, ops.SLICE, ops.CUT)

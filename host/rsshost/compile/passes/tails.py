@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from rsshost.compile import ops
 from rsshost.compile.domain import ARRAY, LENGTH, SEQUENCE, STRING, Domain
 from rsshost.compile.flows import Flows, downstream, from_collections, on_cycles
-from rsshost.compile.ir import FALSE, TRUE, Atom, Block, Const, If, IRFunction, Let, Loop, Var, constant, flatten, lets
+from rsshost.compile.ir import FALSE, TRUE, Atom, Block, Const, If, IRFunction, Let, Loop, Var, constant, lets, scans
 from rsshost.runtime.stack import deep
 
 # Each base costs a walk over the function.
@@ -28,8 +28,7 @@ def hold_tails(function: IRFunction) -> bool:
         return False
     cyclic = on_cycles(statements)
     measured = {let.args[0] for let in statements if let.op is ops.LENGTH}
-    # Python's `for` reads its array and sets its item without a statement.
-    taken = {var for each in flatten(function.body) if isinstance(each, Loop) for var in each.each or ()}
+    taken = {var for scan in scans(function.body) for var in scan}
     flows: Flows = defaultdict(list)
     for let in links:
         assert let.target

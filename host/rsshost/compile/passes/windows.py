@@ -18,9 +18,9 @@ from rsshost.compile.ir import (
     Loop,
     Var,
     constant,
-    flatten,
     lets,
-    rewrite,
+    replace_lets,
+    scans,
 )
 from rsshost.compile.op import Op
 from rsshost.runtime.stack import deep
@@ -50,7 +50,7 @@ def _opened(block: Block) -> Block:
             each = If(each.test, _opened(each.then), _opened(each.otherwise), each.site, each.live_in)
         if isinstance(each, Loop) and each.live_out is not None and (windows := _Windows(each)).counts:
             result += [Let(count, ops.MOVE, (ZERO,), ()) for count in windows.counts.values()]
-            result.append(Loop(rewrite(each.body, windows.change), each.each, each.live_out))
+            result.append(Loop(replace_lets(each.body, windows.changed), each.each, each.live_out))
             result += [windows.close(var) for var in each.live_out if var in windows.counts]
         else:
             result.append(each)
@@ -64,14 +64,10 @@ class _Windows:
             [let for let in statements if let.op is ops.MOVE or let.op.aliases == "slice" or is_join(let)]
         )
         cuts = [let for let in statements if _drops_front(let) and {let.target, let.args[0]} <= cyclic]
-        # Python's `for` would go over the members that are gone, and sets its item without a statement.
-        scanned = {var for each in flatten([loop]) if isinstance(each, Loop) for var in each.each or ()}
+        scanned = {var for scan in scans([loop]) for var in scan}  # It would go over the members that are gone.
         variables = [let.target for let in statements if let.target in cyclic and cuts and cyclic.isdisjoint(scanned)]
         self.counts: dict[Atom | None, Var] = {var: Var() for var in variables}
         self.site = cuts[0].site if cuts else ()
-
-    def change(self, block: Block) -> Block:
-        return [new for each in block for new in (self._changed(each) if isinstance(each, Let) else [each])]
 
     def close(self, var: Var) -> If:
         count = self.counts[var]
@@ -82,7 +78,7 @@ class _Windows:
         fits = Let(test := Var(), op, (var, self.counts[var], *args), self.site)
         return If(self.counts[var], [fits, If(test, [], [self.close(var)])], [])
 
-    def _changed(self, let: Let) -> Block:
+    def changed(self, let: Let) -> Block:
         used = [arg for arg in let.args if isinstance(arg, Var) and arg in self.counts]
         count = self.counts.get(let.target)
         is_subject = len(used) == 1 and (used[0] is let.args[0] or let.op in _COMPARING)

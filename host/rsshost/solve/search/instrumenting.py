@@ -9,7 +9,7 @@ from rsshost.checker.branches import reachable
 from rsshost.checker.declarations import Function
 from rsshost.checker.program import Program
 from rsshost.compile import ops
-from rsshost.compile.ir import NULL, ONE, Atom, Block, Const, IRFunction, Let, Var, constant, lets, rewrite
+from rsshost.compile.ir import NULL, ONE, Atom, Block, Const, IRFunction, Let, Var, constant, lets, replace_lets
 from rsshost.compile.lower.program import Lowered, lower
 from rsshost.compile.op import Op
 from rsshost.runtime.limits import Limits
@@ -86,11 +86,8 @@ class _Rewriter:
             Let(self._origins[var], *((ops.MOVE, (NULL,)) if function.is_root else (RECEIVE, (Const(at),))), ())
             for at, var in enumerate(parameters, -len(parameters))
         ]
-        body = rewrite(function.body, self._block)
+        body = replace_lets(function.body, self._around)
         function.body = [*start, *body, Let(None, PASS, (self._origins[function.result],), ())]
-
-    def _block(self, block: Block) -> Block:
-        return [each for old in block for each in (self._around(old) if isinstance(old, Let) else [old])]
 
     def _origin(self, atom: Any) -> Atom:
         return self._origins.get(atom, NULL)

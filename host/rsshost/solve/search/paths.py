@@ -1,7 +1,7 @@
 """Parts of an input, by the steps that lead to them. A change makes a new input, and shares the rest."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import Enum
 from typing import Any
 
@@ -59,3 +59,10 @@ def walk(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
     if type(value) in (dict, list) and len(path) < MAX_DEPTH:
         for step, member in value.items() if type(value) is dict else enumerate(value):
             yield from walk(member, (*path, step))
+
+
+def mapped(whole: Any, kinds: tuple[type, ...], change: Callable[[Any], Any]) -> Any:
+    """With each part of these kinds changed."""
+    for path, value in walk(whole):
+        whole = put(whole, path, change(value)) if type(value) in kinds else whole
+    return whole

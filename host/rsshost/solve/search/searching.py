@@ -231,13 +231,9 @@ def _constants(subjects: Sequence[Subject]) -> dict[str, Any]:
     """By their `repr`, since Python takes 1, 1.0 and True for one key."""
     found: dict[str, Any] = {}
     for node in (node for subject in subjects for node in subject.nodes):
-        if isinstance(node, tree.Literal | tree.LiteralPattern):
-            found[repr(node.value)] = node.value
-    negated = [
-        node.operand
-        for subject in subjects
-        for node in subject.nodes
-        if isinstance(node, tree.Unary) and node.operator == "-"
-    ]
-    numbers = [node.value for node in negated if isinstance(node, tree.Literal)]
-    return found | {repr(-number): -number for number in numbers if isinstance(number, int | float)}
+        match node:
+            case tree.Literal(value=value) | tree.LiteralPattern(value=value):
+                found[repr(value)] = value
+            case tree.Unary(operator="-", operand=tree.Literal(value=int() | float() as number)):
+                found[repr(-number)] = -number
+    return found

@@ -40,17 +40,10 @@ def shrink(given: Input, still_does: Callable[[Input], bool], budget: Budget) ->
         for path in [("context",), *(("functions", name) for name in given["functions"])]:
             simplify(path)
         # A number or a name that must agree with another can change only together with it.
-        numbers = [
-            (path, value) for path, value in paths.walk(given) if type(value) in (int, float) and abs(value) < 2**62
-        ]
-        for number in [number for number, count in Counter(value for _, value in numbers).items() if count > 1]:
-            places = [(path, value) for path, value in numbers if value == number]
-            tries = (
-                _renumbered(given, places, other)
-                for other in _rounder(int(number))
-                if _oddness(other) < _oddness(int(number)) and budget
-            )
-            given = next(filter(still_does, tries), given)
+        numbers = Counter(value for _, value in paths.walk(given) if type(value) in (int, float) and abs(value) < 2**62)
+        for number in [number for number, count in numbers.items() if count > 1]:
+            rounder = (other for other in _rounder(int(number)) if _oddness(other) < _oddness(int(number)) and budget)
+            given = next(filter(still_does, (_renumbered(given, number, other) for other in rounder)), given)
         texts = [value for _, value in paths.walk(given) if type(value) is str and len(value) < MAX_RENAMED]
         for word in dict.fromkeys(word for text in texts for word in re.findall(r"[\w.]+", text)):
             if sum(word in text for text in texts) > 1:
@@ -59,16 +52,12 @@ def shrink(given: Input, still_does: Callable[[Input], bool], budget: Budget) ->
     return given
 
 
-def _renumbered(given: Input, places: list[tuple[Path, Any]], number: float) -> Input:
-    for path, value in places:
-        given = paths.put(given, path, type(value)(number))
-    return given
+def _renumbered(given: Input, old: float, new: float) -> Any:
+    return paths.mapped(given, (int, float), lambda value: type(value)(new) if value == old else value)
 
 
-def _renamed(given: Input, word: str, plain: str) -> Input:
-    for path, value in paths.walk(given):
-        given = paths.put(given, path, value.replace(word, plain)) if type(value) is str else given
-    return given
+def _renamed(given: Input, word: str, plain: str) -> Any:
+    return paths.mapped(given, (str,), lambda text: text.replace(word, plain))
 
 
 def _simpler(value: Any) -> Iterator[Any]:

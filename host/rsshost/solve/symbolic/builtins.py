@@ -11,12 +11,13 @@ from rsshost.checker.shapes import PLAIN, UNKNOWN, array_of
 from rsshost.compile import ops
 from rsshost.runtime.builtins.registry import Builtin
 from rsshost.runtime.errors import ScriptError
+from rsshost.runtime.limits import new_meter
 from rsshost.runtime.stack import deep
 from rsshost.runtime.values import KIND_NAMES, MAX_INT, MIN_INT
 from rsshost.solve.symbolic import collections as c
 from rsshost.solve.symbolic import floats, members, patterns  # noqa: F401 (members registers itself)
 from rsshost.solve.symbolic import terms as t
-from rsshost.solve.symbolic.concrete import NotKnownError, concrete, lift, new_meter
+from rsshost.solve.symbolic.concrete import NotKnownError, concrete, lift
 from rsshost.solve.symbolic.operators import MODELS, Model, boolean, model, numeric, under, wrap
 from rsshost.solve.symbolic.terms import (
     EMPTY,

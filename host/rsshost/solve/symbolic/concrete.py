@@ -3,24 +3,16 @@
 from contextlib import suppress
 from typing import Any
 
-from rsshost.runtime.limits import Limits, Meter, meter_class
+from rsshost.runtime.limits import new_meter
 from rsshost.runtime.values import Callable, plain_key, to_key
 from rsshost.solve.symbolic import collections as c
 from rsshost.solve.symbolic import floats
 from rsshost.solve.symbolic.terms import Term, const
 from rsshost.solve.symbolic.values import ABSENT, Value, scalar, single
 
-_Meter = meter_class(Limits(), len)
-
 
 class NotKnownError(Exception):
     """The value depends on the context."""
-
-
-def new_meter() -> Meter:
-    meter = _Meter()
-    meter.steps = meter.limits.steps
-    return meter
 
 
 def lift(value: Any) -> Value:

@@ -9,11 +9,11 @@ from rsshost.compile import ops
 from rsshost.compile.op import Op
 from rsshost.runtime import operators as runtime
 from rsshost.runtime.display import float_text
+from rsshost.runtime.limits import new_meter
 from rsshost.runtime.values import KIND_NAMES, MAX_INT, MIN_INT, Kinds
 from rsshost.solve.symbolic import collections as c
 from rsshost.solve.symbolic import equality, floats
 from rsshost.solve.symbolic import terms as t
-from rsshost.solve.symbolic.concrete import new_meter
 from rsshost.solve.symbolic.terms import FALSE, ONE, TRUE, ZERO, Term, and_, const, ite, not_, or_
 from rsshost.solve.symbolic.values import (
     WILD,

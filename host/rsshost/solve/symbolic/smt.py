@@ -14,10 +14,10 @@ from time import monotonic
 from typing import Any
 
 from rsshost.runtime.builtins.core import string_lower_ascii
+from rsshost.runtime.limits import new_meter
 from rsshost.solve.budget import Budget
 from rsshost.solve.symbolic import floats, unknowns
 from rsshost.solve.symbolic import terms as t
-from rsshost.solve.symbolic.concrete import new_meter
 from rsshost.solve.symbolic.remote import Remote
 from rsshost.solve.symbolic.terms import Term
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from rsshost.runtime.values import MAX_INT
 from rsshost.storage.commands import events, messages
 from rsshost.storage.database import Transaction
-from rsshost.storage.envelope import Answer, Refusal, count, quoted, results
+from rsshost.storage.envelope import Answer, Refusal, Row, count, quoted, results
 from rsshost.storage.fields import Json, NewId, invalid, is_json, not_empty, one_of, require
 from rsshost.storage.request import Command, Settings
 from rsshost.storage.tables import EVENTS, RUNS, SESSIONS
@@ -174,20 +174,9 @@ class Terminal(Command, op="run.terminal", writes=True):
         return [first, second][: self.event_count]
 
     def _message(self) -> messages.Append:
-        return messages.Append(
-            id=self.message_id,
-            session_id=self.message_session_id,
-            role=self.message_role,
-            content_json=self.message_content_json,
-            name="",
-            tool_call_id="",
-            parent_message_id="",
-            token_estimate=0,
-            metadata_json="{}",
-            run_id=self.message_run_id,
-            finish_reason=self.message_finish_reason,
-            now_ms=self.now_ms,
-        )
+        names = "id", "session_id", "role", "content_json", "run_id", "finish_reason"
+        own: Row = {name: getattr(self, f"message_{name}") for name in names} | {"now_ms": self.now_ms}
+        return messages.Append(**messages.Append.blank | own)
 
 
 def finish(db: Transaction, run_id: str, status: str, code: str, message: str, reason: str, now_ms: int) -> None:

@@ -17,7 +17,7 @@ from rsshost.embed.loading import load
 from rsshost.embed.policy import Policy
 from rsshost.runtime.builtins.json import encode
 from rsshost.runtime.errors import ScriptError
-from rsshost.runtime.limits import meter_class
+from rsshost.runtime.limits import new_meter
 from rsshost.runtime.terminal import printable
 from rsshost.tools import grants
 from rsshost.tools.inputs import (
@@ -96,9 +96,7 @@ def _decide(policy: Policy, context: Document, base: object) -> object:
 
 def _as_json(policy: Policy, decision: object) -> str:
     """By the script's own encoder, which keeps to the limits and refuses what JSON cannot hold."""
-    meter = meter_class(policy.limits, print)()
-    meter.steps = policy.limits.steps
     try:
-        return encode(meter, decision)
+        return encode(new_meter(policy.limits), decision)
     except ScriptError as error:
         raise ScriptError(error.code, f"the decision of {policy.path} cannot be printed: {error.message}") from None

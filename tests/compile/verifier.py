@@ -1,4 +1,4 @@
-"""Checks the rules of the intermediate form. The tests and `rss dump` run it after every stage; `load` never does."""
+"""Checks the rules of the intermediate form. Give `verify` to `translate`, which calls it after every stage."""
 
 import re
 from functools import cache
@@ -36,7 +36,6 @@ class _Fault(Exception):
 
 
 def verify(stage: str, function: IRFunction) -> None:
-    """Fits `translate`'s `observe`."""
     try:
         summary = summarise(function.body)
         if summary.jumps:
@@ -75,12 +74,15 @@ def _check_let(let: Let, stage: str) -> None:
         raise _Fault("an op that may raise has no site", let)
 
 
+def operand_names(op):
+    return op.signature.split()[1:]
+
+
 @cache
 def _operand_pattern(op: Op) -> re.Pattern[str]:
     """Matches a letter for each operand: `c` for a constant and `v` for a variable."""
-    return re.compile(
-        "".join(("c" if name.isupper() else ".") + "*" * ("*" in name) + "?" * ("?" in name) for name in op.operands)
-    )
+    names = operand_names(op)
+    return re.compile("".join(("c" if n.isupper() else ".") + "*" * ("*" in n) + "?" * ("?" in n) for n in names))
 
 
 @deep
