@@ -33,7 +33,7 @@ def trips(monkeypatch):
 
 
 @pytest.mark.postgres
-def test_opening_takes_two_trips_and_each_step_one(url, trips):
+def test_opening_and_each_step_take_one_trip(url, trips):
     def counted(call, *arguments):
         trips.clear()
         outcome = call(*arguments)
@@ -50,7 +50,7 @@ def test_opening_takes_two_trips_and_each_step_one(url, trips):
             counted(runner.resume, [result(id)])
             assert counted(runner.resume, says("done")).text == "done"
             counted(runner.suspend)
-    assert counts == [2, 1, 1, 1, 1, 1, 1]
+    assert counts == [1, 1, 1, 1, 1, 1, 1]
 
 
 def test_a_step_sees_what_others_have_written_since_the_last(location):

@@ -91,7 +91,7 @@ def test_a_fork_while_another_thread_writes_leaves_both_working(on_disk):
 def test_a_child_neither_keeps_nor_frees_its_parents_sessions(on_disk):
     def is_free():
         try:
-            on_disk.hold("s", on_disk, lambda: None)()
+            on_disk.hold("s", on_disk, lambda: None)[0]()
         except Refusal:
             return False
         return True
@@ -101,7 +101,7 @@ def test_a_child_neither_keeps_nor_frees_its_parents_sessions(on_disk):
         yield is_free()
         yield is_free()
 
-    release = on_disk.hold("s", on_disk, lambda: None)
+    release, _ = on_disk.hold("s", on_disk, lambda: None)
     with child(worker()) as step:
         assert not step()
         release()
@@ -114,7 +114,7 @@ def test_reading_every_file_beside_the_database_frees_no_session(on_disk, any_pl
 from rsshost import Storage; store = Storage({str(on_disk.path)!r}); store.hold({session!r}, store, int)"""
         return subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
 
-    releases = [on_disk.hold(session, on_disk, int) for session in "st"]
+    releases = [on_disk.hold(session, on_disk, int)[0] for session in "st"]
     for path in on_disk.path.parent.rglob("*"):
         if path.is_file():
             path.read_bytes()

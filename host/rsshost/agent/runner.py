@@ -22,7 +22,7 @@ from rsshost.agent.tools import Functions, Toolbox
 from rsshost.embed.policy import Policy
 from rsshost.formats.parts import Content, ModelUsage, PastMessage, ProviderRequest, Usage
 from rsshost.storage import Storage
-from rsshost.storage.database import Contention
+from rsshost.storage.database import Contention, Held
 
 Provider = Callable[[ProviderRequest], Any]
 
@@ -204,16 +204,18 @@ class Runner:
         self._stepper.close(self._steps.close if error_type is None else self._steps.abandon)
 
     def _take(self, labels: dict[str, str], resources: ExitStack) -> dict[str, Any]:
-        def hold() -> Callable[[], object]:
+        def hold() -> Held:
             with self.storage.transaction(False, now_ms(), quick=True):  # Migrates. A wrong file must get no lock.
                 pass
-            return self.storage.hold(self._session.id, self, lambda: checked(self.storage.recover(now_ms())))
+            return self.storage.hold(session.id, self, lambda: checked(self.storage.recover(now_ms())), *session.reads)
 
+        session = self._session
         try:
-            resources.callback(hold())
+            release, found = hold()
         except Contention:
-            resources.callback(hold())
-        return self._session.open(labels)
+            release, found = hold()
+        resources.callback(release)
+        return session.open(labels, found)
 
     def _watched_call(self) -> Pending | None:
         with self.storage.transaction(writes=False):

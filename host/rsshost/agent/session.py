@@ -96,10 +96,15 @@ class Session:
         """What the run under way awaits. `progress` also remembers what a killed run awaited."""
         return self.progress.awaited if self.run_id else None
 
-    def open(self, given: Json) -> Json:
-        """Creates the session, or replaces the fields that are given. Gives its row."""
+    @property
+    def reads(self) -> tuple[Query, ...]:
+        own = SESSIONS.query("WHERE id = ?", self.id), PROGRESS.query("WHERE session_id = ?", self.id)
+        return *own, (STANDING, (self.id,)), *_past(self.id)
+
+    def open(self, given: Json, found: list[list[Values]]) -> Json:
+        """Creates the session, or replaces the fields that are given. Gives its row. `found` may answer `reads`."""
         with self._atomically():
-            if not (row := self._read_anew()):
+            if not (row := self._read_anew(found)):
                 identity = {"id": self.id, "profile": "default", "platform": "runner", "chat_id": self.id}
                 self._write("session.create", generation=1, **identity, **given)
                 self.flush()
@@ -174,7 +179,7 @@ class Session:
                     pass
             if now.revision == self._revision:
                 self._catch_up(now)
-            elif not self._read_anew():
+            elif not self._read_anew([]):
                 raise SESSIONS.not_found(self.id)
 
     def _catch_up(self, now: Standing) -> None:
@@ -184,11 +189,10 @@ class Session:
         self.suspended = bool(self.run_id and now.suspended)
         self._generation, self.last_ordinal, self.withdrawals = now.generation, now.last_ordinal, now.withdrawals
 
-    def _read_anew(self) -> Json | None:
+    def _read_anew(self, found: list[list[Values]]) -> Json | None:
         """Gives the session's row. A run that is under way, and is not suspended, has died."""
-        own = SESSIONS.query("WHERE id = ?", self.id), PROGRESS.query("WHERE session_id = ?", self.id)
         with self.reading() as db:
-            row, saved, stands, *past = db.read_all(*own, (STANDING, (self.id,)), *_past(self.id))
+            row, saved, stands, *past = found or db.read_all(*self.reads)
         if not row:
             return None
         if not (now := Standing(*stands[0])).suspended:

@@ -26,6 +26,8 @@ Access = Literal["single", "read", "write", "hopeful", "exclusive"]
 WRITING = ("write", "hopeful", "exclusive")
 Values = tuple[Any, ...]
 Query = tuple[str, Values]
+Action = Callable[[], object]
+Held = tuple[Action, list[list[Values]]]  # What lets a session go, and the rows that were read on the way.
 
 
 class Contention(Refusal):
@@ -114,10 +116,8 @@ class Database(Protocol):
     def transaction(self, client: Client, access: Access) -> AbstractContextManager[Transaction]:
         """Inside another transaction of the same thread, this is a part of that one."""
 
-    def hold(
-        self, client: Client, session_id: str, holder: object, if_alone: Callable[[], object]
-    ) -> Callable[[], object]:
-        """Takes the session until the result is called or `holder` is gone.
+    def hold(self, client: Client, session_id: str, holder: object, if_alone: Action, *reads: Query) -> Held:
+        """Takes the session until it is let go or `holder` is gone. If that saves a trip, it then makes the `reads`.
 
         It first calls `if_alone`, if it can be sure that no runner is open on any session. It raises `Contention` if
         the schema is not as it was last seen.

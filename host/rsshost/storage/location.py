@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
@@ -48,5 +47,5 @@ class _Unusable(Database):
     def transaction(self, client: Client, access: Access) -> NoReturn:
         raise unavailable(self._why)
 
-    def hold(self, client: Client, session_id: str, holder: object, if_alone: Callable[[], object]) -> NoReturn:
+    def hold(self, client: Client, session_id: str, *_: object) -> NoReturn:
         raise unavailable(self._why)

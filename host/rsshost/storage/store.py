@@ -11,7 +11,7 @@ import rsshost.storage.commands  # noqa: F401 (declares the commands)
 from rsshost.runtime.values import MAX_INT
 from rsshost.storage import schema
 from rsshost.storage.copying import copy_rows
-from rsshost.storage.database import MODES, Access, Contention, Transaction
+from rsshost.storage.database import MODES, Access, Action, Contention, Held, Query, Transaction
 from rsshost.storage.envelope import Answer, Envelope, NoDatabase, Refusal, envelope, unavailable
 from rsshost.storage.interrupts import T, guarded, watched
 from rsshost.storage.location import Location, find_database, is_url
@@ -123,9 +123,9 @@ class Storage:
         with self.transaction(writes=True) as db:
             return write(db)
 
-    def hold(self, session_id: str, holder: object, if_alone: Callable[[], object]) -> Callable[[], object]:
+    def hold(self, session_id: str, holder: object, if_alone: Action, *reads: Query) -> Held:
         """For the runner: see `Database.hold`."""
-        return self._database.hold(self, session_id, holder, if_alone)
+        return self._database.hold(self, session_id, holder, if_alone, *reads)
 
     def guarded(self, action: Callable[[], T]) -> T:
         """For this package and the runner: however `action` is interrupted, it leaves no transaction open."""

@@ -15,9 +15,13 @@ from rsshost.storage import schema
 from rsshost.storage.database import (
     WRITING,
     Access,
+    Action,
     Client,
     Contention,
     Database,
+    Held,
+    Query,
+    Values,
     lock_timed_out,
     session_in_use,
 )
@@ -91,17 +95,14 @@ class PostgresDatabase(Database):
         if not self._thread.transaction:
             self._pool.give_back(is_sound=False)
 
-    def hold(
-        self, client: Client, session_id: str, holder: object, if_alone: Callable[[], object]
-    ) -> Callable[[], object]:
+    def hold(self, client: Client, session_id: str, holder: object, if_alone: Action, *reads: Query) -> Held:
         """It is never sure to be alone: after a restart of the server, other workers may be about to come back."""
         with self._mutex:
             worker = self._worker = self._worker or Worker(partial(connect, self._address))
         hold = worker.new_hold(session_id)
         try:
             hold.reserve()
-            if not any(self._take(client, hold, pause) for pause in _PAUSES):
-                raise session_in_use(session_id)
+            found = self._take(client, hold, session_id, reads)
             self._holds[client] = hold
             if_dropped = weakref.finalize(holder, self._drop, weakref.ref(client), hold)
             if_dropped.atexit = False
@@ -110,7 +111,7 @@ class PostgresDatabase(Database):
             if isinstance(error, psycopg.Error):
                 raise self._refusal(error, client) from None
             raise
-        return partial(self._release, client, hold, if_dropped.detach)
+        return partial(self._release, client, hold, if_dropped.detach), found
 
     def join(self, client: Client) -> None:
         self._clients.add(client)
@@ -125,11 +126,15 @@ class PostgresDatabase(Database):
             worker.stop()
         self._pool.drain()
 
-    def _take(self, client: Client, hold: Hold, pause: float) -> bool:
-        if pause:
-            time.sleep(pause)
-        with self.transaction(client, "single") as db:
-            return hold.take(db)
+    def _take(self, client: Client, hold: Hold, session_id: str, reads: tuple[Query, ...]) -> list[list[Values]]:
+        for pause in _PAUSES:
+            if pause:
+                time.sleep(pause)
+            with self.transaction(client, "single") as db:
+                is_taken, *found = db.write_then_read(hold.taking, *reads)
+            if is_taken:
+                return found
+        raise session_in_use(session_id)
 
     def _release(self, client: Client, hold: Hold, keep_fence: Callable[[], object]) -> None:
         try:

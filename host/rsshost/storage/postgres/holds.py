@@ -102,6 +102,7 @@ class Hold:
         self._session_id = session_id
         self._number = number
         self.row = dialect.hold_key(session_id), worker.id, number
+        self.taking = _TAKE, self.row
 
     def reserve(self) -> None:
         self._worker.reserve(self._session_id, self._number)
@@ -109,10 +110,6 @@ class Hold:
     @property
     def is_reserved(self) -> bool:
         return self._worker.held.get(self._session_id) == self._number
-
-    def take(self, db: PostgresTransaction) -> bool:
-        db.check_version()
-        return bool(db.rows(_TAKE, *self.row))
 
     def check(self, db: PostgresTransaction) -> None:
         if not db.fence(self.row):

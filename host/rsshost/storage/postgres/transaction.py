@@ -15,6 +15,7 @@ from rsshost.storage.postgres import dialect
 from rsshost.storage.postgres.connection import Connection
 
 _SNAPSHOT = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+_COMMIT: Query = "COMMIT", ()
 OWN_HOLD = "FROM holds WHERE session = decode(?, 'hex') AND worker = ? AND number = ?"
 _FENCE = f"SELECT 1 {OWN_HOLD} FOR NO KEY UPDATE"
 _LARGEST_BATCH = 512
@@ -53,10 +54,13 @@ class PostgresTransaction(Transaction):
             self.end()
             self._run("BEGIN")
 
-    def check_version(self) -> None:
-        """For "single" access, which takes the version on trust. It goes with the next trip."""
+    def write_then_read(self, write: Query, *reads: Query) -> list[list[Values]]:
+        """Two transactions in one trip. It is for "single" access, and checks the version that this takes on trust."""
         self.is_hopeful = True
+        self.execute("BEGIN")
         self.value("SELECT version FROM rsshost_version", likely=self.version)
+        written, _, _, *found, _ = self.read_all(write, _COMMIT, (_SNAPSHOT, ()), *reads, _COMMIT)
+        return [written, *found]
 
     def fence(self, hold: HoldRow) -> bool:
         """Whether the row is there. If so, no one can take the session from here to the end of the transaction."""
@@ -104,7 +108,7 @@ class PostgresTransaction(Transaction):
         if stands_alone := not (self._unsent or self._is_open()):
             self.execute(_SNAPSHOT)
         first = len(self._unsent)
-        for sql, values in [*queries, *[("COMMIT", ())] * stands_alone]:
+        for sql, values in [*queries, *[_COMMIT] * stands_alone]:
             self.execute(sql, *values)
         return [*map(self.connection.rows, self._send()[first : first + len(queries)])]
 

@@ -6,14 +6,14 @@ fork, and opened again when next used: a child that inherited it would believe t
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from weakref import WeakSet, WeakValueDictionary
 
 import apsw
 
-from rsshost.storage.database import WRITING, Access, Client, Database, Transaction, lock_timed_out
+from rsshost.storage.database import WRITING, Access, Action, Client, Database, Held, Query, Transaction, lock_timed_out
 from rsshost.storage.envelope import NoDatabase, Refusal, unavailable
 from rsshost.storage.sqlite import lock_guard, session_locks
 from rsshost.storage.sqlite.file_locks import keep_trying
@@ -66,10 +66,8 @@ class SqliteDatabase(Database):
         except _FAULTS as error:
             raise self._refusal(error, client) from None
 
-    def hold(
-        self, client: Client, session_id: str, holder: object, if_alone: Callable[[], object]
-    ) -> Callable[[], object]:
-        return self.holds.hold(session_id, holder, if_alone)
+    def hold(self, client: Client, session_id: str, holder: object, if_alone: Action, *reads: Query) -> Held:
+        return self.holds.hold(session_id, holder, if_alone), []
 
     def tidy_up(self) -> None:
         with self.mutex:
