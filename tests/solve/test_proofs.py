@@ -10,6 +10,8 @@ from rsshost.solve.prove import prove
 from rsshost.solve.sessions import prove_sessions
 from rsshost.solve.subject import Subject
 from rsshost.solve.symbolic.scene import always_ends
+from rsshost.solve.symbolic.solver import Solver
+from tests.solve.support import ends_as, given, is_possible
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 BUGS = {
@@ -102,3 +104,28 @@ def test_two_versions_that_share_a_loop_are_proved_equal(tmp_path):
         (tmp_path / f"{name}.rss").write_text(source % test)
     old, new = (Subject(str(tmp_path / f"{name}.rss"), {}) for name in ("old", "new"))
     assert diff(old, new, lambda a, b: "differs" * (a != b), [], unhurried(10))[1].verdict == "proved"
+
+
+RECURSIVE = """fn built(n: int) -> array {
+    if n <= 0 => { [] } else => { let mut all = built(n - 1); all[all.length] = 100 / (n - %d); all }
+}
+struct Request { n: int }
+pub fn run(request: Request) -> map { { items: built(request.n), n: request.n } }"""
+
+
+@pytest.mark.parametrize(("zero_at", "n"), [(-1, 0), (-1, 1), (-1, 12), (5, 4), (5, 5), (5, 12)])
+def test_a_recursion_that_is_not_followed_may_do_all_that_it_really_does(zero_at, n, tmp_path):
+    (path := tmp_path / "p.rss").write_text(RECURSIVE % zero_at)
+    subject = Subject(str(path), {})
+    lowered, outcome = subject.lowered(), subject.real.outcome(given({"n": n}))
+    solver = Solver(subject.context_shape, subject.hosts)
+    assert is_possible(solver, {"n": n}, lambda scene: ends_as(scene.run(lowered), outcome))
+
+
+def test_only_what_holds_at_every_depth_is_proved_of_a_recursion(tmp_path):
+    (tmp_path / "p.rss").write_text(RECURSIVE % -1)
+    (tmp_path / "r.rss").write_text("""use std::read;
+    pub fn echoes(context: map, decision: map) -> bool { read::int(decision, "n") == read::int(context, "n") }
+    pub fn is_short(_context: map, decision: map) -> bool { read::array(decision, "items").length != 37 }""")
+    policy, rules = (Subject(str(tmp_path / name), {}) for name in ("p.rss", "r.rss"))
+    assert verdicts(prove(policy, rules, [], unhurried(5))) == ["proved", "refuted"]

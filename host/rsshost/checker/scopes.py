@@ -28,9 +28,6 @@ class Scope:
     def find(self, name: tree.Name) -> Variable | None:
         """Also notes the use. A variable of an outer scope is captured by each scope on the way here."""
         text, scope = name.path[0].text, self
-        if variable := self.tables[-1].get(text):  # Most are found at once.
-            variable.uses.append(name)
-            return variable
         inner: list[tuple[Scope, Function]] = []
         while not (variable := scope._own(text)):
             if not (scope.function and scope.outer):

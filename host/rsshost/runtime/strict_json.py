@@ -30,27 +30,23 @@ class TooDeepError(ValueError):
         super().__init__(f"nested more than {limit} levels deep")
 
 
-def decoder(
-    *,
-    parse_int: Decode = int,
-    parse_float: Decode | None = None,
-    allow_repeated_keys: bool = False,
-    allow_overflow: bool = False,
-) -> Decode:
-    """`NaN` and `Infinity` are always refused. `allow_overflow` lets a number such as 1e999 become an infinity."""
-    return json.JSONDecoder(
-        object_pairs_hook=None if allow_repeated_keys else _with_unique_keys,
-        parse_constant=finite_float,
-        parse_float=parse_float or (float if allow_overflow else finite_float),
-        parse_int=parse_int,
-    ).decode
-
-
 def finite_float(text: str) -> float:
     number = float(text)
     if -inf < number < inf:
         return number
     raise NotFiniteError(text)
+
+
+def decoder(
+    *, parse_int: Decode = int, parse_float: Decode = finite_float, allow_repeated_keys: bool = False
+) -> Decode:
+    """`NaN` and `Infinity` are always refused."""
+    return json.JSONDecoder(
+        object_pairs_hook=None if allow_repeated_keys else _with_unique_keys,
+        parse_constant=finite_float,
+        parse_float=parse_float,
+        parse_int=parse_int,
+    ).decode
 
 
 def _with_unique_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:

@@ -38,11 +38,7 @@ class Exploration:
     safety: Answer = UNKNOWN
 
 
-def explore(subject: Subject, branches: list[Branch], cases: Sequence[Input], budget: Budget) -> Exploration:
-    return _Explorer(subject, branches, budget).explore(cases)
-
-
-class _Explorer:
+class Explorer:
     def __init__(self, subject: Subject, branches: list[Branch], budget: Budget) -> None:
         self._subject, self._budget = subject, budget
         self._probes = {node: at for at, node in enumerate(dict.fromkeys(branch.node for branch in branches))}

@@ -30,7 +30,7 @@ def one_of(choices: Collection[str]) -> Rule:
     return rule
 
 
-_decode = decoder(allow_repeated_keys=True, allow_overflow=True)
+_decode = decoder(allow_repeated_keys=True, parse_float=float)
 
 
 def is_json(text: str) -> None:

@@ -99,7 +99,7 @@ class PostgresDatabase(Database):
         """It is never sure to be alone: after a restart of the server, other workers may be about to come back."""
         with self._mutex:
             worker = self._worker = self._worker or Worker(partial(connect, self._address))
-        hold = worker.new_hold(session_id)
+        hold = Hold(worker, session_id)
         try:
             hold.reserve()
             found = self._take(client, hold, session_id, reads)

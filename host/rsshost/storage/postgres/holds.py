@@ -40,16 +40,13 @@ class Worker:
     def __init__(self, connect: Callable[[], Connection]) -> None:
         self.id = secrets.randbits(63)
         self.held: dict[str, int] = {}  # The number of the hold on each session.
-        self._numbers = count(1)
+        self.numbers = count(1)
         self._connect = connect
         self._connection: Connection | None = None
         self._has_lock = False
         self._mutex = threading.Lock()
         self._stopped = threading.Event()
         threading.Thread(target=self._keep_beating, name="rsshost-heartbeat", daemon=True).start()
-
-    def new_hold(self, session_id: str) -> "Hold":
-        return Hold(self, session_id, next(self._numbers))
 
     def reserve(self, session_id: str, number: int) -> None:
         """Keeps the process's other runners off the session."""
@@ -97,11 +94,11 @@ class Worker:
 
 
 class Hold:
-    def __init__(self, worker: Worker, session_id: str, number: int) -> None:
+    def __init__(self, worker: Worker, session_id: str) -> None:
         self._worker = worker
         self._session_id = session_id
-        self._number = number
-        self.row = dialect.hold_key(session_id), worker.id, number
+        self._number = next(worker.numbers)
+        self.row = dialect.hold_key(session_id), worker.id, self._number
         self.taking = _TAKE, self.row
 
     def reserve(self) -> None:

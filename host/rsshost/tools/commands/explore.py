@@ -39,11 +39,12 @@ def main(args: argparse.Namespace) -> int:
     if args.write:
         cases_there(args.write)
     with solving.working(args) as budget:
-        from rsshost.solve.explore import explore
+        from rsshost.solve.explore import Explorer
 
         subject = solving.subject_of(args.policy, args)
         branches = [branch for node in solving.measured(subject, args.include) for branch in branches_of(node)]
-        found = explore(subject, branches, [*map(solving.input_of, solving.cases_for(args.policy, args.cases))], budget)
+        given = [*map(solving.input_of, solving.cases_for(args.policy, args.cases))]
+        found = Explorer(subject, branches, budget).explore(given)
     _report(found, len(branches))
     if args.write:
         cases = [NewCase(_name(each), **each.input, outcome=each.outcome) for each in found.examples + found.failures]
