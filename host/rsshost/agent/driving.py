@@ -140,13 +140,12 @@ def _in_thread(call: Callable[[], object]) -> futures.Future[Any]:
     return result
 
 
-def tell(listener: Listener, event: Json) -> object:
+def tell(listener: Listener, event: Json) -> None:
     """A listener that fails, as when its client has left, does not stop the run."""
     try:
-        return listener(event)
+        listener(event)
     except Exception:
         _log.exception("on_event failed")
-        return None
 
 
 async def listening(listener: Listener, chat: Callable[[Listener], Awaitable[AnyOutcome]]) -> AnyOutcome:

@@ -58,9 +58,6 @@ class Progress:
     def lasting(self) -> Json:
         return {name: getattr(self, name) for name in _LASTING}
 
-    def for_a_new_run(self) -> Self:
-        return type(self)(self.run_number, **self.lasting())
-
     def encoded(self, stored: Stored | None) -> str:
         """A provider's request is the whole conversation. Only a suspended run needs it, and gives `stored`."""
         outcome = self.outcome.to_json() if self.outcome else {}

@@ -239,7 +239,7 @@ class Steps:
 
     def _begin(self) -> None:
         judged = self._run.dispatched if self._run.verdict else []
-        self._session.progress = self._run.for_a_new_run()
+        self._session.progress = Progress(self._run.run_number, **self._run.lasting())
         match self._policies.ask_loop(self._session, "start"):
             case {"kind": "rejected", "code": str(code), "message": str(message)}:
                 raise Rejection(code, message)

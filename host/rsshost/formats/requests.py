@@ -86,14 +86,11 @@ def arguments(request: Mapping[str, Any], define: Callable[[Json], Json], **fiel
     return {"model": request["model"]} | {name: value for name, value in (fields | {"tools": tools}).items() if value}
 
 
-def joined_text(parts: list[Json]) -> str:
-    return "\n\n".join(part["text"] for part in parts if part["type"] == "text")
-
-
 def text_or_blocks(parts: list[Json], to_block: Callable[[Json], Json]) -> str | list[Json]:
     """Many servers take a list only where there is more than plain text."""
     blocks = [*map(to_block, parts)]
-    return joined_text(parts) if all(block.keys() == {"type", "text"} for block in blocks) else blocks
+    is_plain = all(block.keys() == {"type", "text"} for block in blocks)
+    return "\n\n".join(part["text"] for part in parts if part["type"] == "text") if is_plain else blocks
 
 
 def image_url(image: Json) -> str:

@@ -11,12 +11,11 @@ from rsshost.storage.envelope import Refusal, Row
 from rsshost.tools.inputs import UsageError
 from rsshost.tools.style import counted
 
-_EVERYTHING = MAX_INT
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def read(store: Storage, op: str, **payload: object) -> list[Row]:
-    return records(checked(store.execute(op, payload, max_rows=_EVERYTHING, max_bytes=_EVERYTHING)))
+    return records(checked(store.execute(op, payload, max_rows=MAX_INT, max_bytes=MAX_INT)))
 
 
 def sessions(store: Storage) -> Iterator[str]:

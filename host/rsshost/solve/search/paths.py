@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from enum import Enum
+from functools import reduce
 from typing import Any
 
 MAX_DEPTH = 24
@@ -32,9 +33,7 @@ def child(value: Any, step: str | int | Step) -> Any:
 
 
 def get(value: Any, path: Path) -> Any:
-    for step in path:
-        value = child(value, step)
-    return value
+    return reduce(child, path, value)
 
 
 def put(value: Any, path: Path, new: Any) -> Any:

@@ -45,7 +45,7 @@ def _same(kind: type, nan: bool, room: int, left: Any, right: Any) -> Term:
     same = partial(_same, kind, nan, room)
     if type(left) is Choice and type(right) is Choice and left.test is right.test:
         return ite(left.test, same(left.then, right.then), same(left.otherwise, right.otherwise))
-    if kind is list and room and (count := _shorter(left, right)) <= SHORT:
+    if kind is list and room and (count := min(length(left).high, length(right).high)) <= SHORT:
         room -= not (length(left).is_const or length(right).is_const)
         positions = map(const, range(int(count)))
         items = [
@@ -59,10 +59,6 @@ def _same(kind: type, nan: bool, room: int, left: Any, right: Any) -> Term:
         return decided
     is_empty = t.equal(length(left), ZERO)
     return and_(t.equal(length(left), length(right)), or_(is_empty, _unknown(left, right, nan, is_reflexive)))
-
-
-def _shorter(left: Compound, right: Compound) -> float:
-    return min(length(left).high, length(right).high)
 
 
 def _unknown(left: Compound, right: Compound, nan: bool, is_reflexive: bool) -> Term:

@@ -7,6 +7,7 @@ from typing import Any
 
 from rsshost.compile import ops
 from rsshost.compile.op import Op
+from rsshost.compile.passes.prover import registered
 from rsshost.runtime import operators as runtime
 from rsshost.runtime.display import float_text
 from rsshost.runtime.limits import new_meter
@@ -39,14 +40,7 @@ MODELS: dict[Op, Model] = {}
 MISMATCH = "type_mismatch"
 TEXTS, SEQUENCES = (str, bytes), (str, bytes, list)
 PERIOD = 2**64
-
-
-def model(*modelled: Op) -> Callable[[Model], Model]:
-    def declare(function: Model) -> Model:
-        MODELS.update(dict.fromkeys(modelled, function))
-        return function
-
-    return declare
+model = partial(registered, MODELS)
 
 
 def require(fail: Fail, value: Value, *kinds: type, code: str = MISMATCH) -> Value:

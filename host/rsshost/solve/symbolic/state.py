@@ -76,8 +76,8 @@ def join(test: Term, then: State, otherwise: State, guard: Term, known: dict[Ter
 
 
 def join_all(states: list[State], known: dict[Term, bool]) -> State | None:
-    if len(states) <= 1:
-        return states[0] if states else None
+    if not states:
+        return None
     result = states[-1]
     for state in reversed(states[:-1]):
         result = join(state.guard, state, result, or_(state.guard, result.guard), known)

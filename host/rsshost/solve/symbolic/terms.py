@@ -183,7 +183,7 @@ def equal(left: Term, right: Term) -> Term:
     if left.sort == "Bool":
         return ite(right, left, not_(left))
     if right.is_const and left.op == "ite":
-        return _is_among(left, right)
+        return _distributed(equal, left, right)
     for part, other in (left, right), (right, left):
         if part.op == "str.substr" and (
             part.args[1] is ZERO or part.value
@@ -198,9 +198,9 @@ def equal(left: Term, right: Term) -> Term:
 
 @cache
 @deep
-def _is_among(choice: Term, constant: Term) -> Term:
+def _distributed(work: Callable[[Term, Term], Term], choice: Term, constant: Term) -> Term:
     test, then, otherwise = choice.args
-    return ite(test, equal(then, constant), equal(otherwise, constant))
+    return ite(test, work(then, constant), work(otherwise, constant))
 
 
 @cache
@@ -262,15 +262,8 @@ def plus(left: Term, right: Term) -> Term:
     if right.is_const and not right.value:
         return left
     if right.is_const and left.op == "ite" and constants(left):
-        return _shifted(left, right)
+        return _distributed(plus, left, right)
     return make("+", left.sort, left, right, low=left.low + right.low, high=left.high + right.high)
-
-
-@cache
-@deep
-def _shifted(choice: Term, by: Term) -> Term:
-    test, then, otherwise = choice.args
-    return ite(test, plus(then, by), plus(otherwise, by))
 
 
 def minus(left: Term, right: Term) -> Term:

@@ -42,9 +42,11 @@ class _Thread(threading.local):
 class PostgresDatabase(Database):
     def __init__(self, address: Address) -> None:
         self._address = address
-        self.start_afresh()
+        self._start_afresh()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._start_afresh)
 
-    def start_afresh(self) -> None:
+    def _start_afresh(self) -> None:
         self._mutex = threading.Lock()
         self._thread = _Thread()
         self._clients: weakref.WeakSet[Client] = weakref.WeakSet()
@@ -196,12 +198,3 @@ _databases: dict[Address, PostgresDatabase] = {}
 def find_database(after_scheme: str) -> PostgresDatabase:
     address = read_address(after_scheme)
     return _databases.get(address) or _databases.setdefault(address, PostgresDatabase(address))
-
-
-def _in_child() -> None:
-    for database in _databases.values():
-        database.start_afresh()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_in_child)

@@ -20,9 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     try:
-        import pygls.lsp.server  # noqa: F401
+        from rsshost.tools.lsp.server import serve
     except ImportError:
         raise UsageError("the language server needs pygls: install rsshost with its `lsp` extra") from None
-    from rsshost.tools.lsp.server import serve
-
     return serve(grants.declared(args))
