@@ -230,7 +230,13 @@ class Emitter:
         if let.target in reads and template.reads_late and not let.op.in_place:
             body += self._fill(template, "_", operands)
             operands, template = [_name("_", LOAD)], _template("t = a")
-        body += self._fill(template, target, operands)
+        made = self._fill(template, target, operands)
+        # `x = f()` and then `t = x` become `t = f()`, if nothing else reads `x`.
+        match body[-1:] + made[:1]:
+            case [ast.Assign([ast.Name(held)]) as last, ast.Assign(targets, ast.Name(read))] if held == read:
+                if read == self._locals.get(let.args[0]) and let.args[0] in self._single and 0 not in template.repeated:
+                    last.targets, made = targets, made[1:]
+        body += made
 
     def _note_lookup(self, let: Let, holder: Any) -> None:
         """Records which variable holds the map. A line has room for one, so another gets a line of its own."""

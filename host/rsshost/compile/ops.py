@@ -23,6 +23,7 @@ from rsshost.compile.templates import (
 from rsshost.runtime.limits import SHORT
 from rsshost.runtime.values import ANY, NUMBER, Callable
 
+_SAME_TEXT = f"(len(a) <= {SHORT} or pay_to_compare(meter, a, b)) and a == b"
 _MISMATCH = "type_mismatch"
 _BAD_KEY = f"{_MISMATCH} invalid_key"
 _BAD_PLACE = f"{_BAD_KEY} index_out_of_bounds"
@@ -67,7 +68,7 @@ OR_ELSE = _passing("or_else value default", "t = b if a is None else a", pure=Tr
 
 # Operators on values of any kind
 NOT = _test("not test", "t = not a")
-EQUAL = Op("equal left right", "t = equal(meter, a, b)", 1, BOOL)
+EQUAL = Op("equal left right", f"t = ({_SAME_TEXT}) if type(a) is str else equal(meter, a, b)", 1, BOOL)
 ADD = Op("add left right", "t = add(meter, a, b)", 2, NUMBER | SEQUENCE, raises=_MISMATCH, fresh=True)
 SUBTRACT = _numeric("subtract left right", "t = subtract(meter, a, b)", 2)
 MULTIPLY = _numeric("multiply left right", "t = multiply(meter, a, b)", 4)
@@ -83,7 +84,7 @@ NUMBER_TEXT = _passing("number_text value", "t = number_text(meter, a)", 10, ANY
 
 # Operators on values whose kinds are proved
 SAME = _test("same left right", "t = a == b")
-SAME_TEXT = _test("same_text text other", f"t = (len(a) <= {SHORT} or pay_to_compare(meter, a, b)) and a == b")
+SAME_TEXT = _test("same_text text other", f"t = {_SAME_TEXT}")
 SAME_SCALAR = _test("same_scalar left right", "t = type(a) is type(b) and a == b")
 BELOW = _test("below left right", "t = a < b")
 NOT_ABOVE = _test("not_above left right", "t = a <= b")
@@ -109,6 +110,8 @@ HAS = Op("has collection key", by_key("b in a", "has(meter, a, b)"), 1, BOOL, ra
 HAS_KEY = _test("has_key map key", "t = b in a", reads="member")
 HAS_POSITION = _test("has_position sequence position", lambda let: f"t = {' and '.join(within(let))}", reads="member")
 INDEX = _reading("index collection key", templates.index, 3, raises=f"{_BAD_PLACE} key_not_found")
+# The position is below the length of the collection, whose kind is not known.
+INDEX_BELOW = _reading("index_below collection key", partial(templates.index, bounded=True), raises="key_not_found")
 # `collection?.[key]`
 PEEK = _reading(
     "peek collection key", by_key("a.get(b)", "None if a is None else peek(meter, a, b)"), 4, raises="invalid_key"
@@ -128,7 +131,8 @@ SLICE = Op(
 CUT = Op("cut sequence start end", paid("a[b:c]"), pure=True, aliases="slice", fresh=True)
 # A SLICE in place.
 TRIM = Op("trim sequence start end", "t = trim(meter, t, b, c)", raises=_MISMATCH, in_place=True)
-# The items of a counted loop.
+# These two give the items of a counted loop.
+REST = Op("rest sequence start", "t = a[b:]", pure=True)
 RANGE = Op("range start end", "t = range(a, b)", pure=True)
 
 # For the `windows` pass. The first members of a sequence are `gone`, and each test says whether an op can do without
@@ -197,7 +201,7 @@ CLOSURE = Op(
 CAPTURE = Op("capture closure POSITION", "t = a.captures[b]", 2, pure=True)
 DEFINED = Op("defined closure NAME", "if a is None: undefined(b)", 1, raises="undefined_function")
 # A copy for the host, which shares nothing with the script.
-EXPORT = _inspecting("export value", "t = export(meter, a)", raises="invalid_value")
+EXPORT = _inspecting("export value", "t = a if type(a) is str else export(meter, a)", raises="invalid_value")
 
 # Deep calls. See `trampoline`.
 PLAN_CALLS = Op("plan_calls", "plan_calls(meter)")

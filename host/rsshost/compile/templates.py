@@ -128,11 +128,11 @@ def by_key(fast: str, slow: str) -> Template:
     return lambda let: _either(fast, _key_guards(let), slow)
 
 
-def index(let: Let) -> str:
+def index(let: Let, bounded: bool = False) -> str:
     if not _by_position(let):
         return _either("a.get(b)", _key_guards(let), "None") + "\nif t is None: t = index(meter, a, b)"
     guards = _guards(let, str if _guess(let, 0) is str else list, int)
-    return _either("a[b]", guards + within(let), "index(meter, a, b)")
+    return _either("a[b]", guards if bounded else guards + within(let), "index(meter, a, b)")
 
 
 def put(let: Let) -> str:

@@ -69,13 +69,15 @@ class _Counter:
                 return None
         if body is None or position in (shape := summarise(body)).writes:
             return None
-        start, array = _start(position, before), self.measured.get(end)
+        start, array, items = _start(position, before), self.measured.get(end), Var()
         from_zero = isinstance(start, Const) and start.value == 0
+        # Copying the rest of an array is paid for only by passes that are sure to run.
+        may_copy = test.operand(0).low >= 0 and BREAK not in shape.jumps
         reads = [let for let in lets(body) if let.op is ops.AT and let.args == (array, position)]
-        reads = [let for let in reads if let.operand(0).kinds != MAP and from_zero]
+        reads = [let for let in reads if let.operand(0).kinds != MAP and (from_zero or may_copy)]
         setup: Block = []
         if not (reads and isinstance(array, Var) and array not in shape.writes):
-            setup.append(Let(items := Var(), ops.RANGE, (start, end), ()))
+            setup.append(Let(items, ops.RANGE, (start, end), ()))
             each, body = (position, items), body[:-1]
         else:
             # Where the counter has other uses, stepping it is cheaper than making a range.
@@ -85,7 +87,8 @@ class _Counter:
                 item = reads[0].target
             moves: dict[Statement, Statement] = {read: Let(read.target, ops.MOVE, (item,), read.site) for read in reads}
             body = rewrite(body, lambda block: [moves.get(one, one) for one in block if not _sets(one, item)])
-            each = item, array
+            setup += [] if from_zero else [Let(items, ops.REST, (array, start), ())]
+            each = item, array if from_zero else items
         if BREAK in shape.jumps:
             return [*setup, Loop([charge, *body], each, loop.live_out)]
         proved = Domain(INT, 0, 0) if from_zero else UNKNOWN, test.operand(1), UNKNOWN

@@ -37,8 +37,11 @@ def _kinds(values: Iterable[Value]) -> Kinds:
 def _is_present(p: Prover, collection: Value, key: Value) -> bool:
     if collection.domain.kinds == MAP:
         return p.is_true(ops.HAS_KEY, collection, key)
-    is_inside = key.domain.low >= 0 and p.is_true(ops.BELOW, key, p.recall(ops.LENGTH, collection))
-    return is_inside or p.is_true(ops.HAS_POSITION, collection, key)
+    return _is_below_length(p, collection, key) or p.is_true(ops.HAS_POSITION, collection, key)
+
+
+def _is_below_length(p: Prover, collection: Value, key: Value) -> bool:
+    return key.domain.low >= 0 and p.is_true(ops.BELOW, key, p.recall(ops.LENGTH, collection))
 
 
 @registered(RULES, ops.PAY_FOR_KEY)
@@ -67,7 +70,7 @@ def _has(p: Prover, collection: Value, key: Value) -> Value | None:
     return p.emit(ops.HAS_KEY, collection, _pay_for_key(p, key))
 
 
-@registered(RULES, ops.INDEX, ops.FIELD)
+@registered(RULES, ops.INDEX, ops.INDEX_BELOW, ops.FIELD)
 def _index(p: Prover, collection: Value, key: Value) -> Value:
     if key.domain.kinds == STRING:
         p.demand(collection, MAP, "index(meter, a, d)", key)
@@ -80,7 +83,8 @@ def _index(p: Prover, collection: Value, key: Value) -> Value:
         p.remember(member, ops.AT, collection, key)
         p.remember(p.constant(True), ops.HAS_KEY, collection, key)
     else:
-        member = p.emit(p.current.op, collection, key, domain=_member(collection))
+        op = ops.INDEX_BELOW if _is_below_length(p, collection, key) else p.current.op
+        member = p.emit(op, collection, key, domain=_member(collection))
     p.remember(member, ops.INDEX, collection, key)
     return member
 

@@ -28,7 +28,7 @@ from rsshost.runtime.values import MAX_INT
 
 # The ops for which this pass has a form that allows for the count.
 _COMPARING = {ops.EQUAL, ops.SAME, ops.SAME_TEXT}
-_READING = {ops.INDEX, ops.AT, ops.PEEK, ops.HAS_POSITION}
+_READING = {ops.INDEX, ops.INDEX_BELOW, ops.AT, ops.PEEK, ops.HAS_POSITION}
 
 
 def open_windows(function: IRFunction) -> bool:
