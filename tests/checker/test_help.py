@@ -104,6 +104,11 @@ def test_a_subject_of_unknown_kind_gets_the_advice_for_each(mistake):
     ]
 
 
+def test_the_type_of_the_elements_is_not_guessed_without_a_sign():
+    help = analysed(program("for item in xs { xs.contains(item); }")).diagnostics[-1].help
+    assert "`arrays::contains::<T>(xs, item)`" in help and "where T is the elements' type" in help
+
+
 def test_strings_are_sorted_otherwise():
     [found] = analysed(program('let mut names = ["b", "a"]; names.sort();')).diagnostics
     assert found.help == "write `names = strings::sort(names);`, after `use std::strings;`"

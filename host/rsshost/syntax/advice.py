@@ -85,12 +85,12 @@ def method_help(subject: tree.Expr, name: str, arguments: list[tree.Expr], call:
         spelling = "{0} = strings::sort({0});"
     # What is looked for among the elements shows their type.
     sought = [KIND_NAMES[type(each.value)] for each in arguments if isinstance(each, tree.Literal)]
-    member = known.member or next(iter(sought), "int" if "sort_by" in spelling else "map")
+    member = known.member or next(iter(sought), "int" if "sort_by" in spelling else "T")
     help = f"write `{_filled(spelling, [quote(part.span) for part in (subject, *arguments)], member)}`"
     if module := re.search(r"(\w+)::", spelling):
         help += f", after `use {'' if module[1] == 'math' else 'std::'}{module[1]};`"
     if "{T}" in spelling and not known.member:
-        return f"{help}, if the elements are {member}s"
+        return f"{help}, " + ("where T is the elements' type" if member == "T" else f"if the elements are {member}s")
     if spelling[0] != "!" or len(arguments) != ("{1}" in spelling) or re.search(r"//|/\*", call.text):
         return help
     code = _filled(spelling, [part.span.text for part in (subject, *arguments)], member)
