@@ -486,3 +486,13 @@ for _name in "year", "month", "day", "hour":
     model(f"time::{_name}", MOMENT, OFFSET)(lambda ms, offset, name=_name: getattr(_local(ms, offset), name))
 model("time::weekday", MOMENT, OFFSET)(lambda ms, offset: _local(ms, offset).isoweekday())
 model("time::days", MOMENT, OFFSET)(lambda ms, offset: (_local(ms, offset).date() - EPOCH.date()).days)
+
+
+@model(
+    "hook::may_run",
+    one_of(*({"event": event, "tool": "pay"} for event in ("before_tool", "after_tool"))),
+    one_of(*({"kind": kind} for kind in ("allow", "ask", "deny", "stop"))),
+    one_of("pay", "search"),
+)
+def may_run(context, decision, tool):
+    return context == {"event": "before_tool", "tool": tool} and decision["kind"] not in ("deny", "stop")

@@ -122,3 +122,10 @@ def test_a_long_session_is_found_and_shown_by_its_ends(rss):
 def test_a_rules_own_name_is_no_word_of_the_hook(rss):
     write("h.rss", CAP), write("r.rss", AT_MOST % ("rollbacks", 41))
     assert rss("prove", "--hook", "h.rss", "r.rss")[1].startswith("proved   rollbacks")
+
+
+def test_the_starter_rule_counts_a_call_that_a_person_may_grant(rss):
+    rss("init", "--hook", "new", ".")
+    write("new.rss", Path("new.rss").read_text().replace("hook::deny", "hook::ask"))
+    status, output = rss("prove", "--hook", "new.rss", "rules/new.rss", "--config", "rules/new.json")
+    assert status == 1 and output.startswith("refuted") and '"kind": "ask"' in output
